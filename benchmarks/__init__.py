@@ -1,0 +1,1 @@
+"""Named cases, each timed beside its peers. Run `python -m benchmarks --help`."""

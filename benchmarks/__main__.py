@@ -1,0 +1,96 @@
+"""Run named cases beside their peers, and print time ratio, quality and peak memory."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from collections import defaultdict
+from fnmatch import fnmatch
+from pathlib import Path
+from statistics import geometric_mean
+
+from benchmarks.case import Case, find
+
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+
+
+def run(case: Case, contender: str, python: str, threads: int) -> dict | str:
+    """The contender's measurements, or why there are none."""
+    done = subprocess.run(
+        [python, "-m", "benchmarks.measure", case.name, contender],
+        env=os.environ | dict.fromkeys(THREAD_VARIABLES, str(threads)),
+        cwd=Path(__file__).parent.parent,
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode != 0:
+        return (done.stderr.strip().splitlines() or [f"exit status {done.returncode}"])[-1]
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def print_case(results: dict[str, dict | str]) -> None:
+    measured = {name: result for name, result in results.items() if isinstance(result, dict)}
+    peer_times = [result["seconds"] for name, result in measured.items() if not name.startswith("likely")]
+    for name, result in results.items():
+        if isinstance(result, str):
+            print(f"  {name:<26} failed: {result}")
+            continue
+        ratio = f"{min(peer_times) / result['seconds']:6.2f}x" if peer_times else " " * 7
+        quality = "  ".join(f"{key} {value:.5g}" for key, value in result["quality"].items())
+        print(
+            f"  {name:<26} {result['seconds']:8.3f} s {ratio}  cpu {result['cpu_seconds']:7.2f} s  "
+            f"peak {result['peak_mb']:5.0f} MB (+{result['working_mb']:.0f})  {quality}",
+            flush=True,
+        )
+
+
+def print_totals(cases: list[dict[str, dict | str]]) -> None:
+    """Total time and geometric mean quality, for contenders that finished every case."""
+    for name in cases[0]:
+        results = [case.get(name) for case in cases]
+        if not all(isinstance(result, dict) for result in results):
+            continue
+        scores = defaultdict(list)
+        for result in results:
+            for key, value in result["quality"].items():
+                scores[key].append(value)
+        means = "  ".join(f"{key} {geometric_mean(v):.5g}" for key, v in scores.items() if min(v) > 0)
+        print(f"  {name:<26} {sum(result['seconds'] for result in results):8.3f} s  {means}")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("patterns", nargs="*", help="cases, such as main or 'main/a*'; none lists them")
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--only", default="*", help="run only the contenders that match this pattern")
+    parser.add_argument(
+        "--python",
+        action="append",
+        default=[],
+        metavar="PEER=PATH",
+        help="the interpreter for a peer that needs an environment of its own",
+    )
+    arguments = parser.parse_args()
+    if not arguments.patterns:
+        print("\n".join(case.name for case in find("*")))
+        return 0
+    cases = [case for pattern in arguments.patterns for case in find(pattern)]
+    if not cases:
+        parser.error("no case matches; run with no arguments to list them")
+    pythons = dict(setting.split("=", 1) for setting in arguments.python)
+    print(f"{arguments.threads} threads; x is the fastest peer's time over this one's; + is memory added by the run")
+    finished = []
+    for case in cases:
+        print(case.name, flush=True)
+        names = [name for name in case.contenders if fnmatch(name, arguments.only)]
+        finished.append({n: run(case, n, pythons.get(n, sys.executable), arguments.threads) for n in names})
+        print_case(finished[-1])
+    if len(finished) > 1:
+        print("total time, and geometric means")
+        print_totals(finished)
+    return int(any(isinstance(result, str) for results in finished for result in results.values()))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

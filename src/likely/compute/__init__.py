@@ -1,0 +1,30 @@
+"""The one thread pool, chunk sources with map-reduce over them, and shared linear algebra."""
+
+from likely.compute._chunks import Rows, add, map_reduce, map_rows, row_blocks
+from likely.compute._linalg import stable_cholesky
+from likely.compute._moments import Moments, moments, weighted_quantile
+from likely.compute._pool import n_threads, parallel_iter, parallel_map, threads
+from likely.compute._progress import progress, watching
+from likely.compute._stopping import OutOfTime, checkpoint, time_left, time_limit
+
+__all__ = [
+    "Moments",
+    "OutOfTime",
+    "Rows",
+    "add",
+    "checkpoint",
+    "map_reduce",
+    "map_rows",
+    "moments",
+    "n_threads",
+    "parallel_iter",
+    "parallel_map",
+    "progress",
+    "row_blocks",
+    "stable_cholesky",
+    "threads",
+    "time_left",
+    "time_limit",
+    "watching",
+    "weighted_quantile",
+]
