@@ -2,6 +2,7 @@
 
 from likely.compute._chunks import Rows, add, map_reduce, map_rows, row_blocks
 from likely.compute._linalg import stable_cholesky
+from likely.compute._memory import available_memory, require_memory
 from likely.compute._moments import Moments, moments, weighted_quantile
 from likely.compute._pool import n_threads, parallel_iter, parallel_map, threads
 from likely.compute._progress import progress, watching
@@ -12,6 +13,7 @@ __all__ = [
     "OutOfTime",
     "Rows",
     "add",
+    "available_memory",
     "checkpoint",
     "map_reduce",
     "map_rows",
@@ -20,6 +22,7 @@ __all__ = [
     "parallel_iter",
     "parallel_map",
     "progress",
+    "require_memory",
     "row_blocks",
     "stable_cholesky",
     "threads",
