@@ -1,0 +1,101 @@
+"""Gaussian bumps centred on training rows."""
+
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from likely.errors import InputError
+from likely.linear._basis_shell import MAX_COLUMNS, Basis, whole_number
+
+_CANDIDATE_FACTORS = (0.125, 0.25, 0.5, 1.0, 2.0)
+_POOL_ROWS = 4096  # centres are picked among this many rows, or four for each centre if that is more
+
+
+class RadialBasis(Basis):
+    """Gaussian bumps exp(-|z - c|² / (2 bandwidth²)) on the standardised columns z.
+
+    The centres c are training rows, spread by k-means++ seeding.
+
+    Parameters
+    ----------
+    bandwidth : float or "auto"
+        In standard deviations. On its own, "auto" is sqrt(d / 2) for d columns, which is scikit-learn's
+        `gamma="scale"`. A model averages over 1/8, 1/4, 1/2, 1 and 2 times that by their evidence.
+    n_centers : int
+        The most bumps; there are fewer if there are fewer distinct rows.
+    random_state : int, RandomState or None
+        Seeds the choice of centres.
+
+    Attributes
+    ----------
+    bandwidth_ : float
+    centers_ : ndarray (n_features_out_, n_features_in_)
+        In the units of the input.
+
+    Examples
+    --------
+    >>> RadialBasis(n_centers=5).fit_transform(np.arange(40.0).reshape(20, 2)).shape
+    (20, 5)
+    """
+
+    def __init__(
+        self, bandwidth: float | str = "auto", *, n_centers: int = 100, random_state: Any = 0
+    ) -> None:
+        self.bandwidth = bandwidth
+        self.n_centers = n_centers
+        self.random_state = random_state
+
+    def candidates(self, X: Any) -> tuple[str, dict[Any, Self]]:
+        """`"bandwidth"`, and an unfitted basis for each bandwidth to average over."""
+        bandwidths = [self.bandwidth]
+        if self.bandwidth == "auto":
+            usual = _usual_bandwidth(self._with()._validated(X, reset=True))
+            bandwidths = [factor * usual for factor in _CANDIDATE_FACTORS]
+        return "bandwidth", {bandwidth: self._with(bandwidth=bandwidth) for bandwidth in bandwidths}
+
+    def _learn(self, X: np.ndarray, weight: np.ndarray | None) -> int:
+        from sklearn.cluster import kmeans_plusplus  # slow to import, and the other bases do without it
+
+        most = whole_number("n_centers", self.n_centers, 1, MAX_COLUMNS)
+        if self.bandwidth == "auto":
+            self.bandwidth_ = _usual_bandwidth(X)
+        elif isinstance(self.bandwidth, Real) and 0 < float(self.bandwidth) < np.inf:
+            self.bandwidth_ = float(self.bandwidth)
+        else:
+            raise InputError(f'bandwidth must be "auto" or a positive number, not {self.bandwidth!r}.')
+        pool, counts = self._pool(X, weight, max(_POOL_ROWS, 4 * most))
+        if len(pool) > most:
+            z = self._standardized(pool)
+            pool = pool[kmeans_plusplus(z, most, sample_weight=counts, random_state=self.random_state)[1]]
+        self.centers_ = pool.astype(float)
+        return len(pool)
+
+    def _pool(self, X: np.ndarray, weight: np.ndarray | None, size: int) -> tuple[np.ndarray, np.ndarray]:
+        """Distinct rows and their counts in an even sample, from the mean outwards.
+
+        That order depends on neither the order of the rows nor that of the columns.
+        """
+        radius = np.linalg.norm(self._standardized(X), axis=1).round(9)
+        order = np.lexsort((X[:, -1], X[:, 0], radius))
+        total = np.cumsum(np.ones(len(X)) if weight is None else weight[order])
+        picks = order[np.searchsorted(total, (np.arange(size) + 0.5) / size * total[-1])]
+        _, first, counts = np.unique(X[picks], axis=0, return_index=True, return_counts=True)
+        outwards = np.argsort(radius[picks[first]], kind="stable")
+        return X[picks[first[outwards]]], counts[outwards].astype(float)
+
+    def _expand(self, X: np.ndarray, out: np.ndarray) -> None:
+        z, centers = (self._standardized(rows) / self.bandwidth_ for rows in (X, self.centers_))
+        exponent = z @ centers.T
+        exponent -= 0.5 * np.einsum("ij,ij->i", z, z)[:, None]
+        exponent -= 0.5 * np.einsum("ij,ij->i", centers, centers)
+        # The floor keeps float32 clear of subnormal numbers, which slow every later product.
+        np.exp(exponent.clip(-40, 0, out=exponent), out=out, dtype=out.dtype, casting="same_kind")
+
+    def _names(self, inputs: np.ndarray) -> list[str]:
+        return [f"radial{k}" for k in range(self.n_features_out_)]
+
+
+def _usual_bandwidth(X: np.ndarray) -> float:
+    varying = np.count_nonzero(np.ptp(X, axis=0))
+    return float(np.sqrt(max(1, varying) / 2))
