@@ -79,7 +79,9 @@ def main() -> int:
     if not cases:
         parser.error("no case matches; run with no arguments to list them")
     pythons = dict(setting.split("=", 1) for setting in arguments.python)
-    print(f"{arguments.threads} threads; x is the fastest peer's time over this one's; + is memory added by the run")
+    print(
+        f"{arguments.threads} threads; x is the fastest peer's time over this one's; + is memory added by the run"
+    )
     finished = []
     for case in cases:
         print(case.name, flush=True)

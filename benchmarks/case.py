@@ -21,13 +21,17 @@ class Case:
     load: Callable[[], Any]  # makes the data; not timed
     contenders: dict[str, Callable[[Any], Any]]  # data to result; timed; ours start with "likely"
     score: Callable[[Any, Any], dict[str, float]]  # data and result to quality; not timed
-    warm_up: Callable[[Any], Any] | None = None  # cuts the data down for one untimed run that imports and compiles
+    warm_up: Callable[[Any], Any] | None = (
+        None  # cuts the data down for one untimed run that imports and compiles
+    )
     repeats: int = 1  # the fastest run counts
 
 
 def find(pattern: str) -> list[Case]:
     """The cases whose name matches a shell pattern; a module's name alone means all of its cases."""
     module_pattern, _, case_pattern = pattern.partition("/")
-    modules = [info.name for info in pkgutil.iter_modules(cases.__path__) if fnmatch(info.name, module_pattern)]
+    modules = [
+        info.name for info in pkgutil.iter_modules(cases.__path__) if fnmatch(info.name, module_pattern)
+    ]
     found = [case for module in modules for case in import_module(f"{cases.__name__}.{module}").CASES]
     return [case for case in found if fnmatch(case.name.partition("/")[2], case_pattern or "*")]

@@ -31,7 +31,9 @@ def table(name: str, part: str = "file"):
 
     entry = index()[name]
     missing = ["", " ", "NA", *entry.get("na_values", [])]
-    frame = pd.read_csv(data_path(entry[part]), sep=entry.get("sep", ","), na_values=missing, keep_default_na=False)
+    frame = pd.read_csv(
+        data_path(entry[part]), sep=entry.get("sep", ","), na_values=missing, keep_default_na=False
+    )
     return frame.drop(columns=entry["drop"]), entry["target"]
 
 
@@ -64,7 +66,9 @@ def mnist() -> tuple[np.ndarray, ...]:
     """X_train, y_train, X_test, y_test, with pixels as float32 from 0 to 1."""
 
     def read(name: str, header: int) -> np.ndarray:
-        return np.frombuffer(gzip.decompress(data_path(f"mnist/{name}-ubyte.gz").read_bytes()), np.uint8, offset=header)
+        return np.frombuffer(
+            gzip.decompress(data_path(f"mnist/{name}-ubyte.gz").read_bytes()), np.uint8, offset=header
+        )
 
     parts = []
     for part in ("train", "t10k"):

@@ -3,7 +3,7 @@
 from likely.compute._chunks import Rows, add, map_reduce, map_rows, row_blocks
 from likely.compute._linalg import stable_cholesky
 from likely.compute._memory import available_memory, require_memory
-from likely.compute._moments import Moments, moments, weighted_quantile
+from likely.compute._moments import Moments, moments, row_counts, weighted_quantile
 from likely.compute._pool import n_threads, parallel_iter, parallel_map, threads
 from likely.compute._progress import progress, watching
 from likely.compute._stopping import OutOfTime, checkpoint, time_left, time_limit
@@ -24,6 +24,7 @@ __all__ = [
     "progress",
     "require_memory",
     "row_blocks",
+    "row_counts",
     "stable_cholesky",
     "threads",
     "time_left",

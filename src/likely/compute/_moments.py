@@ -55,3 +55,14 @@ def moments(chunks: Iterable[tuple[Any, ...]], *, full: bool = False) -> Moments
 def weighted_quantile(values: np.ndarray, levels: ArrayLike, weight: np.ndarray | None = None) -> np.ndarray:
     """Quantiles along the first axis. A weight of 3 gives exactly what three copies of the row would."""
     return np.quantile(values, np.asarray(levels, float), axis=0, weights=weight, method="inverted_cdf")
+
+
+def row_counts(weight: np.ndarray | None, n_rows: int) -> np.ndarray:
+    """How many rows each row counts for as evidence.
+
+    A weight of 3 is three copies. Weights that average below 1 or above 10 are plainly shares or
+    survey factors, not copies, and are scaled into that range.
+    """
+    if weight is None:
+        return np.ones(n_rows)
+    return weight * (np.clip(weight.mean(), 1, 10) / weight.mean())

@@ -4,7 +4,17 @@ from functools import cache
 from importlib import import_module
 
 # Each of these packages lists its own in `SAVED_CLASSES`. None is imported until a file names it.
-_PACKAGES = ("auto", "distributions", "kernels", "linear", "neighbors", "neural", "selection", "tables", "trees")
+_PACKAGES = (
+    "auto",
+    "distributions",
+    "kernels",
+    "linear",
+    "neighbors",
+    "neural",
+    "selection",
+    "tables",
+    "trees",
+)
 
 
 @cache

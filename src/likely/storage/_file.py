@@ -68,7 +68,9 @@ def load(path: PathLike) -> Any:
     except InputError:
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-        raise InputError(f"Cannot open the model {path}: {str(error.strerror).lower()}. Check the path.") from error
+        raise InputError(
+            f"Cannot open the model {path}: {str(error.strerror).lower()}. Check the path."
+        ) from error
     except _DAMAGE as error:
         raise InputError(
             f"{path} is damaged or is not a likely model file. Copy it again from its source, or fit it again."

@@ -127,11 +127,15 @@ class StateReader:
                 items = self.decode(node["items"])
                 return np.fromiter(items, object, len(items)).reshape(node["shape"])
             case "sparse" if node["class"] in _SPARSE:
-                matrix = getattr(sparse, node["class"])(tuple(self.decode(node["parts"])), tuple(node["shape"]))
+                matrix = getattr(sparse, node["class"])(
+                    tuple(self.decode(node["parts"])), tuple(node["shape"])
+                )
                 matrix.check_format()
                 return matrix
             case "object":
-                return _restore(saved_class(node["class"]), {k: self.decode(v) for k, v in node["state"].items()})
+                return _restore(
+                    saved_class(node["class"]), {k: self.decode(v) for k, v in node["state"].items()}
+                )
             case _ if kind in _TIMES:
                 return _TIMES[kind].fromisoformat(node["value"])
         return _COLLECTIONS[kind](self.decode(node["items"]))

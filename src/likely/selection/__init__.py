@@ -1,0 +1,19 @@
+"""Folds, cross-validation and complexity curves."""
+
+from likely.selection._copies import copy_groups
+from likely.selection._cross_validate import CrossValidation, cross_validate, validation_curve
+from likely.selection._curve import Curve
+from likely.selection._folds import Fold, make_folds, merge_groups
+
+SAVED_CLASSES = (Curve,)
+
+__all__ = [
+    "CrossValidation",
+    "Curve",
+    "Fold",
+    "copy_groups",
+    "cross_validate",
+    "make_folds",
+    "merge_groups",
+    "validation_curve",
+]

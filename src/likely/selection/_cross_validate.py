@@ -1,0 +1,171 @@
+"""Cross-validation and validation curves, for any estimator."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone, is_classifier
+from sklearn.utils import _safe_indexing as take_rows
+from sklearn.utils.validation import check_consistent_length
+
+from likely.compute import parallel_map, threads
+from likely.distributions import check_weights, mean_and_error, own_dist, score_table, unwrap
+from likely.errors import InputError
+from likely.selection._copies import copy_groups
+from likely.selection._curve import Curve
+from likely.selection._folds import Fold, make_folds, merge_groups
+
+_HIGHER_IS_BETTER = ("accuracy",)
+
+
+@dataclass
+class CrossValidation:
+    """Held-out scores by name; the first is the headline. `result["log_loss"]` is `scores["log_loss"]`."""
+
+    scores: dict[str, float]
+    errors: dict[str, float]  # standard errors
+    fold_scores: dict[str, np.ndarray]
+    folds: list[Fold]
+    estimators: list[Any]  # one fitted on each fold
+
+    def __getitem__(self, name: str) -> float:
+        return self.scores[name]
+
+    def __repr__(self) -> str:
+        scores = ", ".join(
+            f"{name}={score:.4g}±{self.errors[name]:.2g}" for name, score in self.scores.items()
+        )
+        return f"CrossValidation({scores})"
+
+
+def cross_validate(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    cv: Any = 5,
+    groups: Any = None,
+    times: Any = None,
+    sample_weight: Any = None,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+) -> CrossValidation:
+    """Fit a clone of any estimator on each fold, side by side, and score it on the rows held out.
+
+    `cv` is a number of folds, a scikit-learn splitter or a list of (train, test) rows. Given a number, folds
+    are stratified for classifiers, keep each of `groups` and the copies of a row together, and run forward in
+    `times`. An estimator without distributions gets only accuracy, or absolute and squared error.
+    """
+    check_consistent_length(X, y, groups, times)
+    X, y = X.tocsr() if sparse.issparse(X) else X, np.asarray(y)
+    weight = check_weights(sample_weight, len(y))
+    groups = None if groups is None else np.asarray(groups)
+    if isinstance(cv, Integral):
+        if times is None:
+            groups = merge_groups(groups, copy_groups(_as_numbers(X), y))
+        classes = y if is_classifier(estimator) and y.ndim == 1 else None
+        folds = make_folds(len(y), int(cv), classes, groups, times, random_state)
+    else:
+        folds = [
+            Fold(*map(np.asarray, pair)) for pair in (cv.split(X, y, groups) if hasattr(cv, "split") else cv)
+        ]
+
+    def run(fold: Fold) -> tuple[Any, dict[str, np.ndarray]]:
+        options = {} if weight is None else {_weight_keyword(estimator): weight[fold.train]}
+        fitted = clone(estimator).fit(take_rows(X, fold.train), y[fold.train], **options)
+        return fitted, _row_scores(fitted, take_rows(X, fold.test), y[fold.test])
+
+    with threads(n_jobs):
+        estimators, tables = zip(*parallel_map(run, folds), strict=True)
+    tested = np.concatenate([fold.test for fold in folds])
+    weight = np.ones(len(y)) if weight is None else weight
+    result = CrossValidation({}, {}, {}, folds, list(estimators))
+    for name in tables[0]:
+        rows = [table[name] for table in tables]
+        result.scores[name], result.errors[name] = mean_and_error(
+            np.concatenate(rows), weight[tested], tested if groups is None else groups[tested]
+        )
+        per_fold = [
+            np.average(scores, weights=weight[fold.test]) for scores, fold in zip(rows, folds, strict=True)
+        ]
+        result.fold_scores[name] = np.array(per_fold)
+    return result
+
+
+def validation_curve(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    parameter: str,
+    values: Sequence[Any],
+    *,
+    score: str | None = None,
+    **options: Any,
+) -> Curve:
+    """The held-out and training `score` at each of the `values` of one parameter, on the same folds.
+
+    `score` defaults to the headline score, and `options` are those of `cross_validate`.
+    """
+    y, held_out, errors, train = np.asarray(y), [], [], []
+    if len(values) == 0:
+        raise InputError(f"Give at least one value of {parameter} to try.")
+    for value in values:
+        result = cross_validate(clone(estimator).set_params(**{parameter: value}), X, y, **options)
+        options["cv"] = result.folds
+        score = score or next(iter(result.scores))
+        if score not in result.scores:
+            raise InputError(
+                f"There is no score {score!r} for this estimator. Use one of: {', '.join(result.scores)}."
+            )
+        held_out.append(result.scores[score])
+        errors.append(result.errors[score])
+        fits = zip(result.estimators, result.folds, strict=True)
+        train.append(
+            np.mean([_row_scores(fit, take_rows(X, f.train), y[f.train])[score].mean() for fit, f in fits])
+        )
+    best = np.argmax(held_out) if score in _HIGHER_IS_BETTER else np.argmin(held_out)
+    tried = np.array(values) if all(np.isscalar(value) for value in values) else np.fromiter(values, object)
+    return Curve(
+        parameter, tried, np.array(held_out), str(score), values[best], np.array(errors), np.array(train)
+    )
+
+
+def _row_scores(fitted: Any, X: Any, y: np.ndarray) -> dict[str, np.ndarray]:
+    model, X = unwrap(fitted, X)
+    if (dist := own_dist(model, X)) is not None:
+        return score_table(dist, y)
+    predicted, y = np.reshape(model.predict(X), (len(y), -1)), y.reshape(len(y), -1)
+    if is_classifier(model):
+        return {"accuracy": np.mean(predicted == y, axis=1)}
+    return {
+        "squared_error": np.mean((predicted - y) ** 2, axis=1),
+        "absolute_error": np.abs(predicted - y).mean(1),
+    }
+
+
+def _weight_keyword(estimator: Any) -> str:
+    if hasattr(estimator, "steps"):
+        name, last = estimator.steps[-1]
+        return f"{name}__{_weight_keyword(last)}"
+    return "sample_weight"
+
+
+def _as_numbers(X: Any) -> Any:
+    """X with a code for each distinct text, so that any table's rows can be compared."""
+    if sparse.issparse(X):
+        return X
+    cells = np.asarray(X)
+    cells = cells.reshape(len(cells), -1)
+    if cells.dtype.kind in "biuf":
+        return cells
+    return np.column_stack([_column_numbers(column) for column in cells.T])
+
+
+def _column_numbers(column: np.ndarray) -> np.ndarray:
+    if all(isinstance(cell, float) for cell in column):
+        return column.astype(float)
+    codes: dict[str, int] = {}
+    return np.array([codes.setdefault(str(cell), len(codes)) for cell in column], float)
