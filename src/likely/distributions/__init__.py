@@ -32,7 +32,7 @@ from likely.distributions._scores import (
     score_table,
 )
 
-SAVED_CLASSES = (ClassCalibration, ResidualShape)
+SAVED_CLASSES = (ClassCalibration, Reliability, ResidualShape)
 
 __all__ = [
     "Asymmetric",

@@ -21,6 +21,10 @@ class Reliability(NamedTuple):
     observed: np.ndarray
     share: np.ndarray  # how much each point counts; sums to 1
 
+    @property
+    def error(self) -> float:
+        return float(self.share @ np.abs(self.claimed - self.observed))
+
 
 def log_loss(dist: Distribution, y: ArrayLike, weight: ArrayLike | None = None) -> float:
     """The mean of -log p(y), in nats."""
@@ -49,8 +53,7 @@ def calibration_error(dist: Distribution, y: ArrayLike, weight: ArrayLike | None
     if isinstance(dist, MultiTarget):
         pairs = zip(dist.marginals, dist.columns(y), strict=True)
         return float(np.mean([calibration_error(marginal, column, weight) for marginal, column in pairs]))
-    curve = reliability(dist, y, weight)
-    return float(curve.share @ np.abs(curve.claimed - curve.observed))
+    return reliability(dist, y, weight).error
 
 
 def reliability(dist: Distribution, y: ArrayLike, weight: ArrayLike | None = None) -> Reliability:
