@@ -31,8 +31,9 @@ from likely.distributions._scores import (
     reliability,
     score_table,
 )
+from likely.distributions._warp import Warp
 
-SAVED_CLASSES = (ClassCalibration, Reliability, ResidualShape)
+SAVED_CLASSES = (ClassCalibration, Reliability, ResidualShape, Warp)
 
 __all__ = [
     "Asymmetric",
@@ -54,6 +55,7 @@ __all__ = [
     "ResidualShape",
     "Rounded",
     "StudentT",
+    "Warp",
     "brier",
     "calibration_error",
     "check_weights",

@@ -18,6 +18,7 @@ from likely.distributions._base import (
 
 class _Counts(Distribution):
     discrete = True
+    _most_nodes = N_NODES
 
     @abstractmethod
     def _cdf(self, k: np.ndarray) -> np.ndarray: ...
@@ -45,7 +46,7 @@ class _Counts(Distribution):
     def nodes(self) -> tuple[np.ndarray, np.ndarray]:
         # Every count where they are few enough, and evenly spaced ones where they are not.
         low, high = self.inverse_cdf(np.array([[1e-7], [1 - 1e-7]]))
-        size = int(min(N_NODES, np.max(high - low, initial=0) + 1))
+        size = int(min(self._most_nodes, np.max(high - low, initial=0) + 1))
         step = np.ceil((high - low + 1) / size)
         ends = low + step * np.arange(1, size + 1)[:, None] - 1
         mass = np.diff(self.cdf(ends[:-1]), axis=0, prepend=0, append=1)
@@ -131,9 +132,13 @@ class NegativeBinomial(_Counts):
 
 
 class Rounded(_Counts):
-    """A continuous distribution rounded to the nearest count, for counts of any shape."""
+    """A continuous distribution rounded to the nearest count, for counts of any shape.
+
+    `mean`, `std` and `crps` are sums, exact for rows that span up to 160 counts and within 1% beyond.
+    """
 
     _row_fields = ("continuous",)
+    _most_nodes = 160
 
     def __init__(self, continuous: Distribution) -> None:
         self.continuous = continuous

@@ -75,9 +75,12 @@ class Quantiles(Distribution):
     def _locate(self, y: ArrayLike) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """y for every row; how many quantiles are at or below it; the nearest segment's index and width."""
         y = np.broadcast_to(np.asarray(y, float), np.broadcast_shapes(np.shape(y), (len(self),)))
-        passed = np.sum(self.values <= y[..., None], axis=-1)
-        left = np.clip(passed - 1, 0, len(self.levels) - 2)
-        rows = np.arange(len(self))
+        rows, m = np.arange(len(self)), len(self.levels)
+        passed = np.zeros(y.shape, np.intp)
+        for power in reversed(range(m.bit_length())):  # a binary search in all rows at once
+            trial = np.minimum(passed + (1 << power), m)
+            passed = np.where(self.values[rows, trial - 1] <= y, trial, passed)
+        left = np.clip(passed - 1, 0, m - 2)
         return (
             y,
             passed,
@@ -105,10 +108,10 @@ class Quantiles(Distribution):
         )
 
     def logpdf(self, y: ArrayLike) -> np.ndarray:
-        y, _, left, width = self._locate(y)
+        y, passed, left, width = self._locate(y)
         # A tail starts at its neighbouring segment's density, and its exponent is 0 everywhere else.
         log_density = np.log(np.diff(self.levels)[left] / width) + sum(self._tail_exponents(y))
-        on_point = np.sum(self.values == y[..., None], axis=-1) > 1
+        on_point = (passed > 1) & (self.values[np.arange(len(self)), passed - 2] == y)
         if not on_point.any():
             return log_density
         just_below = y - 1e-12 * np.maximum(np.abs(y), np.ptp(self.values, axis=1)) - 1e3 * SMALLEST_SCALE

@@ -7,6 +7,7 @@ from scipy import special
 
 from likely.compute import row_counts, weighted_quantile
 from likely.distributions._quantiles import Quantiles, probit_levels
+from likely.distributions._warp import Warp
 
 _REACH, _N_LEVELS = 3.5, 57
 _ROWS_PER_ANCHOR, _MOST_ANCHORS = 120, 16
@@ -29,6 +30,7 @@ class ResidualShape:
     floor: float  # a value that y piles up on and never passes, such as 0 for sales; else -inf
     ceiling: float
     least_positive: float  # the least y where y is evidently always positive; else 0
+    warp: Warp  # means and scales are those of warp(y)
 
     @classmethod
     def fit(
@@ -37,10 +39,12 @@ class ResidualShape:
         mean: np.ndarray,
         scale: np.ndarray | None = None,
         weight: np.ndarray | None = None,
+        warp: Warp | None = None,
     ) -> "ResidualShape":
         """Fit to the held-out `mean`, and `scale` if there is one, of rows whose targets are `y`."""
         y, mean = np.asarray(y, float), np.asarray(mean, float)
-        z = (y - mean) / _usable(scale)
+        warp = warp or Warp()
+        z = (warp(y) - mean) / _usable(scale)
         order = np.argsort(z, kind="stable")
         counts = row_counts(weight, len(y))
         n_anchors = int(np.clip(counts.sum() // _ROWS_PER_ANCHOR, 1, _MOST_ANCHORS))
@@ -50,9 +54,9 @@ class ResidualShape:
         anchors = np.unique(weighted_quantile(mean, ranks, counts))
         levels = probit_levels(_REACH, _N_LEVELS)
         quantiles = _anchor_quantiles(z[order], counts[order], _shares(mean[order], anchors), levels)
-        shape = cls(levels, anchors, quantiles, *_limits(y, counts), least_positive=0.0)
+        shape = cls(levels, anchors, quantiles, *_limits(y, counts), least_positive=0.0, warp=warp)
         # Only where negative values were to be expected does their absence say something.
-        if y.min() > 0 and shape(mean, scale).cdf(0.0) @ counts > 3:
+        if y.min() > 0 and warp.power != 0 and shape(mean, scale).cdf(0.0) @ counts > 3:
             shape.least_positive = float(y.min())
         return shape
 
@@ -60,7 +64,7 @@ class ResidualShape:
         mean = np.asarray(mean, float)
         values = _shares(mean, self.anchors) @ self.quantiles
         values *= np.reshape(_usable(scale), (-1, 1))
-        values += mean[:, None]
+        values = self.warp.inverse(values + mean[:, None])
         if self.least_positive:
             below = values < self.least_positive
             values[below] = self.least_positive / (2 - values[below] / self.least_positive)
