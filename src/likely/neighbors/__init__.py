@@ -1,0 +1,9 @@
+"""Nearest-neighbour search, and the models built on it."""
+
+from likely.neighbors._index import NeighborIndex
+from likely.neighbors._knn import KNNClassifier, KNNRegressor, neighbors_cost
+from likely.neighbors._shares import ShareCalibration
+
+SAVED_CLASSES = (KNNClassifier, KNNRegressor, NeighborIndex, ShareCalibration)
+
+__all__ = ["KNNClassifier", "KNNRegressor", "NeighborIndex", "neighbors_cost"]

@@ -1,0 +1,181 @@
+"""The public index for nearest-neighbour search."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from likely.compute import threads
+from likely.errors import InputError
+from likely.neighbors._metric import (
+    ARRAY_OPTIONS,
+    METRICS,
+    as_floats,
+    check_count,
+    checked_magnitude,
+    on_unit_sphere,
+)
+from likely.neighbors._search import Searcher
+
+TIE = 1e-6  # distances within this share of each other are equal: about what rounding to float32 does
+_DEFAULT_K = 10
+_LARGEST_COPY_BYTES = 64 << 20
+
+
+class NeighborIndex(BaseEstimator):
+    """Finds the nearest rows of an array, exactly unless `recall` is below 1.
+
+    It chooses among a k-d tree, a search pruned by lower bounds and a plain blocked search.
+    Whichever it uses, distances come from float64 differences, so they are right far from the origin.
+
+    Parameters
+    ----------
+    metric : {"euclidean", "cosine", "manhattan"}
+    recall : float in (0, 1]
+        The share of the true neighbours to find. Below 1, the index measures on its own rows how
+        little work reaches that share, once for each k.
+    n_jobs : int, optional
+
+    Attributes
+    ----------
+    rows_ : array or CSR array
+        The indexed rows. An array above 64 MB is not copied: do not change it while the index is in use.
+    recall_ : float
+        The measured recall for 10 neighbours; see `measured_recall` for other k.
+
+    Examples
+    --------
+    >>> index = NeighborIndex().fit([[0.0], [1.0], [3.0]])
+    >>> index.query([[2.5]], k=2)
+    (array([[0.5, 1.5]]), array([[2, 1]]))
+    """
+
+    def __init__(self, metric: str = "euclidean", recall: float = 1.0, *, n_jobs: int | None = None) -> None:
+        self.metric = metric
+        self.recall = recall
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: None = None) -> "NeighborIndex":
+        """Index the rows of X: dense or sparse, of floats or integers."""
+        if self.metric not in METRICS:
+            raise InputError(f"There is no metric named {self.metric!r}. Use one of: {', '.join(METRICS)}.")
+        if not (isinstance(self.recall, Real) and 0 < self.recall <= 1):
+            raise InputError(f"recall must be above 0 and at most 1, such as 0.95, not {self.recall!r}.")
+        given = self._validated(X, reset=True)
+        vars(self).pop("_searcher", None)
+        with threads(self.n_jobs):
+            rows = as_floats(given)
+            self.metric_, self.magnitude_ = self.metric, checked_magnitude(rows)
+            if self.metric == "cosine":
+                rows, self.magnitude_ = on_unit_sphere(rows), 1.0
+            elif rows is given and rows.nbytes <= _LARGEST_COPY_BYTES:
+                rows = rows.copy()
+            self.rows_ = rows
+        return self
+
+    @property
+    def recall_(self) -> float:
+        check_is_fitted(self)
+        return self.measured_recall(min(_DEFAULT_K, self.rows_.shape[0]))
+
+    def measured_recall(self, k: int) -> float:
+        """The share of the true k neighbours that were found for a sample of rows; 1 where search is exact."""
+        check_is_fitted(self)
+        with threads(self.n_jobs):
+            return self._searcher.tuning(check_count("k", k, self.rows_.shape[0]))[1]
+
+    def query(self, Q: Any = None, k: int | None = None, *, radius: float | None = None) -> tuple[Any, Any]:
+        """Distances and row numbers of the `k` nearest rows (10 by default), or of all within `radius`.
+
+        Both are (n_queries, k) and nearest first; for a radius they are lists with an array for each query.
+        Without Q the queries are the indexed rows, and none is its own neighbour.
+        """
+        if radius is None:
+            return self._nearest(Q, _DEFAULT_K if k is None else k)
+        found = self._within(Q, k, radius)
+        return np.split(found.data, found.indptr[1:-1]), np.split(found.indices, found.indptr[1:-1])
+
+    def graph(self, k: int | None = None, *, radius: float | None = None) -> Any:
+        """An (n, n) CSR array of the distances from each row to its neighbours. Zero distances are stored."""
+        if radius is not None:
+            return self._within(None, k, radius)
+        distances, rows = self.query(None, k)
+        starts = np.arange(0, rows.size + 1, rows.shape[1])
+        return sparse.csr_array((distances.ravel(), rows.ravel(), starts), (len(rows), len(rows)))
+
+    def _with_ties(self, Q: Any, k: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Pieces of (queries, distances, rows) that hold the k nearest rows and all that tie with the k-th."""
+
+        def is_complete(distances: np.ndarray) -> np.ndarray:
+            return steps_up(distances[:, k - 1 :]).any(axis=1)
+
+        for queries, distances, rows in self._searcher.widening(
+            self._queries(Q), k + 2 + k // 8, is_complete
+        ):
+            yield queries, self._in_metric(distances), rows
+
+    def _nearest(self, Q: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
+        check_is_fitted(self)
+        n_rows = self.rows_.shape[0]
+        with threads(self.n_jobs):
+            if Q is not None:
+                distances, rows = self._searcher.nearest(self._queries(Q), check_count("k", k, n_rows))
+                return self._in_metric(distances), rows
+            distances, rows = self._searcher.nearest(
+                self.rows_, check_count("k", k, n_rows - 1, "other rows") + 1
+            )
+        is_other = rows != np.arange(n_rows)[:, None]
+        is_other[is_other.all(axis=1), -1] = False  # the row's copies have crowded it out of its own list
+        return self._in_metric(distances[is_other].reshape(-1, k)), rows[is_other].reshape(-1, k)
+
+    def _within(self, Q: Any, k: int | None, radius: float) -> Any:
+        check_is_fitted(self)
+        if k is not None:
+            raise InputError("Give k or radius, not both.")
+        if not (isinstance(radius, Real) and radius >= 0):
+            raise InputError(f"radius must be a number that is not negative, not {radius!r}.")
+        reach = np.sqrt(2 * radius) if self.metric_ == "cosine" else radius
+        with threads(self.n_jobs):
+            found = self._searcher.within(self.rows_ if Q is None else self._queries(Q), reach)
+        found.data = self._in_metric(found.data)
+        if Q is not None:
+            return found
+        is_other = found.indices != np.repeat(np.arange(found.shape[0]), np.diff(found.indptr))
+        starts = found.indptr - np.arange(len(found.indptr))
+        return sparse.csr_array((found.data[is_other], found.indices[is_other], starts), found.shape)
+
+    def _validated(self, X: Any, reset: bool) -> Any:
+        try:
+            return validate_data(self, X, reset=reset, **ARRAY_OPTIONS)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+
+    def _queries(self, Q: Any) -> Any:
+        Q = as_floats(self._validated(Q, reset=False), dense=not sparse.issparse(self.rows_))
+        checked_magnitude(Q)
+        return on_unit_sphere(Q) if self.metric_ == "cosine" else Q
+
+    def _in_metric(self, distances: np.ndarray) -> np.ndarray:
+        return distances**2 / 2 if self.metric_ == "cosine" else distances
+
+    @cached_property
+    def _searcher(self) -> Searcher:
+        return Searcher(self.rows_, self.magnitude_, self.metric_ == "manhattan", self.recall)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_searcher"}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def steps_up(distances: np.ndarray) -> np.ndarray:
+    """Whether each distance after the first is beyond the one before it, and not tied with it."""
+    return distances[:, 1:] > distances[:, :-1] * (1 + TIE)

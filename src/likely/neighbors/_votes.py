@@ -1,0 +1,119 @@
+"""Averages over neighbours, for every K at once.
+
+Each point has a line of *sums*: its weight w, then w times each value to average (a class's indicator,
+or y). A neighbour at distance d counts for
+
+    w / (d^2 + softening^2)^(power / 2).
+
+Tied neighbours are all given the mean of their sums. Cutting the list after any K then shares the
+vote among the tied exactly, and one cumulative sum gives the average for every K.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from likely.compute import parallel_iter, row_blocks
+from likely.neighbors._index import NeighborIndex, steps_up
+
+_BLOCK_CELLS = 2**16
+
+
+class Neighborhoods(NamedTuple):
+    """The nearest points of a block of queries, by rank."""
+
+    queries: np.ndarray  # (q,): their positions among all the queries
+    distances: np.ndarray  # (reach, q); infinite past the last point
+    groups: np.ndarray  # (reach, q): the group of tied points at each rank
+    group_sums: Any  # (n_groups, m): each group's mean line of sums; CSR where the points' sums are
+
+    def sums(self) -> np.ndarray:
+        """(reach, m, q): queries come last, because m is often tiny and short axes are slow."""
+        dense = self.group_sums.toarray() if sparse.issparse(self.group_sums) else self.group_sums
+        return np.ascontiguousarray(dense.take(self.groups, axis=0).transpose(0, 2, 1))
+
+    def closeness(self, power: float, softening: float) -> np.ndarray:
+        """(reach, q): the weight of each rank, relative to the first."""
+        if power == 0:
+            return np.ones(self.distances.shape)
+        softened = np.minimum(self.distances / softening, 1e150) ** 2 + 1
+        return (softened[0] / softened) ** (power / 2)
+
+    def average(self, k: int, power: float = 0, softening: float = 1) -> np.ndarray:
+        """(q, m - 1): the average over the k nearest; 0 where there is no neighbour."""
+        totals = np.einsum("kq,kmq->qm", self.closeness(power, softening)[:k], self.sums()[:k])
+        return totals[:, 1:] / np.maximum(totals[:, :1], 1e-300)
+
+
+class HeldOut(NamedTuple):
+    """For queries that are indexed points: what of each to keep out of its own neighbourhood."""
+
+    points: np.ndarray  # (q,)
+    whole: np.ndarray  # (q,): whether the point itself goes
+    sums: Any  # (q, m): what to take from the sums of a point that stays
+
+
+def neighborhoods(
+    index: NeighborIndex, Q: Any, reach: int, sums: Any, held_out: HeldOut | None = None
+) -> Iterator[Neighborhoods]:
+    """The `reach` nearest points of each query, in blocks that come in no set order."""
+    for piece in index._with_ties(Q, reach + (held_out is not None)):
+        blocks = row_blocks(len(piece[0]), max(64, _BLOCK_CELLS // (reach * sums.shape[1])))
+        parts = ([array[block] for array in piece] for block in blocks)
+        yield from parallel_iter(lambda part: _group_ties(*part, reach, sums, held_out), parts)
+
+
+def _group_ties(
+    queries: np.ndarray,
+    distances: np.ndarray,
+    points: np.ndarray,
+    reach: int,
+    sums: Any,
+    held_out: HeldOut | None,
+) -> Neighborhoods:
+    present = np.ones(points.shape)
+    if held_out is not None:
+        is_own = points == held_out.points[queries, None]
+        gone = is_own & held_out.whole[queries, None]
+        order = np.argsort(gone, axis=1, kind="stable")
+        distances, points, present, is_own = (
+            np.take_along_axis(array, order, axis=1)
+            for array in (np.where(gone, np.inf, distances), points, 1.0 - gone, is_own & ~gone)
+        )
+    opens = np.column_stack([np.ones(len(points), bool), steps_up(distances)])
+    starts = np.append(np.flatnonzero(opens), opens.size)
+    groups = np.cumsum(opens).reshape(opens.shape) - 1
+    shares = present / np.diff(starts)[groups]
+    group_sums = (
+        sparse.csr_array((shares.ravel(), points.ravel(), starts), (len(starts) - 1, sums.shape[0])) @ sums
+    )
+    if held_out is not None and is_own.any():
+        own = (shares[is_own], (groups[is_own], queries[np.nonzero(is_own)[0]]))
+        group_sums = (
+            group_sums - sparse.csr_array(own, (len(starts) - 1, len(held_out.points))) @ held_out.sums
+        )
+    groups = groups[:, :reach].T
+    return Neighborhoods(queries, distances.ravel()[starts[groups]], groups, group_sums)
+
+
+def squared_errors(
+    block: Neighborhoods, truth: np.ndarray, count: np.ndarray, powers: tuple[float, ...], softening: float
+) -> np.ndarray:
+    """(len(powers), reach): the summed squared error of the average, for each power and each K.
+
+    `truth` is (q, m), of which the first m columns of the averages are estimates.
+    """
+    sums = block.sums()
+    # The average's error is the average of the neighbours' errors.
+    weight, misses = sums[:, 0], sums[:, 1 : 1 + truth.shape[1]] - sums[:, :1] * truth.T
+    errors, running = np.empty((len(powers), len(sums))), np.empty(misses.shape)
+    for line, power in enumerate(powers):
+        closeness = block.closeness(power, softening)
+        np.multiply(misses, closeness[:, None], out=running)
+        for rank in range(1, len(running)):  # several times faster than cumsum along the first axis
+            running[rank] += running[rank - 1]
+        totals = np.maximum(np.cumsum(weight * closeness, axis=0), 1e-150)
+        errors[line] = (np.einsum("kmq,kmq->kq", running, running) / totals**2) @ count
+    return errors
