@@ -1,0 +1,45 @@
+"""Reads and writes tables, finds what each column is, and turns columns into model inputs."""
+
+from typing import TYPE_CHECKING, Any
+
+from likely.tables._encoders import DenseEncoder, TreeEncoder
+from likely.tables._features import Features
+from likely.tables._frames import to_frame
+from likely.tables._infer import infer_schema
+from likely.tables._labels import read_costs, read_labels
+from likely.tables._read import read_table
+from likely.tables._scaling import Scaling
+from likely.tables._schema import Column, Schema
+from likely.tables._table import Table
+from likely.tables._text import TextEncoder, Vocabulary
+from likely.tables._write import write_table
+
+if TYPE_CHECKING:
+    from likely.tables._model import TableModel
+
+__all__ = [
+    "Column",
+    "DenseEncoder",
+    "Features",
+    "Schema",
+    "Table",
+    "TableModel",
+    "TextEncoder",
+    "TreeEncoder",
+    "infer_schema",
+    "read_costs",
+    "read_labels",
+    "read_table",
+    "to_frame",
+    "write_table",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """`TableModel` needs scikit-learn, which reading a table should not wait for."""
+    if name not in ("TableModel", "SAVED_CLASSES"):
+        raise AttributeError(f"module 'likely.tables' has no attribute {name!r}")
+    from likely.tables._model import TableModel
+
+    saved = Column, DenseEncoder, Scaling, Schema, TableModel, TextEncoder, TreeEncoder, Vocabulary
+    return TableModel if name == "TableModel" else saved

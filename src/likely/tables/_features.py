@@ -1,0 +1,81 @@
+"""A table as a schema reads it: the input of every encoder."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+_deriving = threading.Lock()
+
+
+class Features:
+    """Numbers, category codes and texts, with nothing yet learned from them.
+
+    `values` is (n, d) float64, with NaN for what is missing. For each of its columns, `sources` is the
+    user's name, `parts` the part of a date (else ""), `levels` a category's values and `n_levels` their
+    number (0 for numbers). `texts` maps a column's name to its strings, and `notes` a row to what was odd in it.
+    """
+
+    def __init__(
+        self,
+        values: np.ndarray,
+        sources: list[str],
+        parts: list[str],
+        levels: list[Sequence[str]],
+        texts: dict[str, np.ndarray],
+        notes: dict[int, str],
+    ) -> None:
+        self.values = values
+        self.sources = sources
+        self.parts = parts
+        self.levels = levels
+        self.n_levels = np.fromiter(map(len, levels), int, len(levels))
+        self.texts = texts
+        self.notes = notes
+        self._derived: dict[tuple[Any, int], tuple[np.ndarray, Any]] = {}
+        self._origins: dict[str, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def names(self) -> list[str]:
+        """A readable name for each column of `values`."""
+        return [
+            f"{name} ({part})" if part else name for name, part in zip(self.sources, self.parts, strict=True)
+        ]
+
+    def take(self, rows: Any) -> "Features":
+        """The rows picked by indices, a mask or a slice."""
+        rows = np.arange(len(self))[rows]
+        noted = np.flatnonzero(np.isin(rows, list(self.notes))).tolist() if self.notes else []
+        notes = {place: self.notes[rows[place]] for place in noted}
+        texts = {name: strings[rows] for name, strings in self.texts.items()}
+        taken = Features(
+            self.values.T.take(rows, axis=1).T, self.sources, self.parts, self.levels, texts, notes
+        )
+        taken._derived = self._derived
+        for name in texts:
+            whole, places = self._origin(name)
+            taken._origins[name] = texts[name], whole, places[rows]
+        return taken
+
+    def _origin(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """The strings that a text column was taken from, and its rows among them; its own if it was replaced."""
+        strings = self.texts[name]
+        if name in self._origins and self._origins[name][0] is strings:
+            return self._origins[name][1:]
+        return strings, np.arange(len(strings))
+
+    def derived(self, name: str, function: Callable[[np.ndarray], T]) -> tuple[T, np.ndarray]:
+        """`function` of a text column, worked out once for all folds, and the places of these rows in it.
+
+        The function must treat each row by itself, or held-out rows would leak into a fold.
+        """
+        whole, places = self._origin(name)
+        with _deriving:
+            if (function, id(whole)) not in self._derived:
+                self._derived[function, id(whole)] = whole, function(whole)
+            return self._derived[function, id(whole)][1], places

@@ -1,0 +1,219 @@
+"""Decides what kind each column is."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from likely.errors import InputError
+from likely.tables._cells import EXACT_WHOLE, Cells
+from likely.tables._conventions import Conventions, Parsed, mostly
+from likely.tables._dates import DAY, date_part, from_compact, is_date
+from likely.tables._numbers import is_number
+from likely.tables._read import read_table
+from likely.tables._schema import Column, Schema
+from likely.tables._table import Table, check_one_unit
+from likely.tables._words import Words, blank_words, levels_of, quoted
+
+_KEY_NAME = re.compile(r"(?:^|[\W_])(?i:id|uuid|guid|key)$|^(?i:id)[\W_]|[a-z]I[dD]$|^[A-Z]?ID$")
+_COUNTER_NAME = re.compile(
+    r"(?i)(?:^|[\W_])(?:index|idx|row|no|nr|num|number|#)\.?$|^unnamed|^column_[0-9]+$"
+)
+_MEASURE_NAME = re.compile(
+    r"(?:^|[\W_])(?:[xt][0-9]*|(?i:year|month|week|day|hour|time|age|period|size|dose)s?)(?:$|[\W_])"
+)
+_CODE = re.compile(r"0[0-9]+|[0-9]{16,}|\+[0-9]{9,}")
+_DIGITS = re.compile(r"[0-9]+")
+_FEWEST_KEYS = 10  # fewer distinct values say nothing, without a telling name
+_SAMPLE = 1000
+
+
+def infer_schema(table: Any, *, exclude: Iterable[str] = (), as_is: bool = False) -> Schema:
+    """Find the kind of every column but those in `exclude`.
+
+    With `as_is`, every column is a number and none is set aside.
+    """
+    table = read_table(table)
+    excluded = {table.find(name) for name in exclude}
+    names = [name for name in table.columns if name not in excluded]
+    if as_is:
+        columns = [
+            Column(name, "number", has_blanks=bool(np.isnan(table.numbers(name)).any())) for name in names
+        ]
+        return Schema(columns, named=table.named)
+    if not len(table):
+        raise InputError("The table has no rows. Give a table with at least one row.")
+    notices: list[str] = []
+    columns = [_infer(name, table.columns[name], table.conventions, notices) for name in names]
+    if not Schema(columns).used:
+        columns = [_as_only_input(column, table) for column in columns]
+    return Schema(columns, notices, table.named)
+
+
+def _infer(name: str, cells: Cells, conventions: Conventions, notices: list[str]) -> Column:
+    if cells.is_number or (cells.values is None and mostly(is_number, cells) and not holds_codes(cells)):
+        if is_readable(cells, is_number):
+            parsed = conventions.numbers(name, cells)
+            check_one_unit(name, parsed)
+            notices += _unreadable_notice(name, cells, parsed, "numbers")
+            return _number_column(name, cells, parsed)
+    elif cells.is_time or (mostly(is_date, cells) and is_readable(cells, is_date)):
+        parsed = conventions.times(name, cells)
+        if parsed.unreadable.mean() < 0.5:
+            notices += _unreadable_notice(name, cells, parsed, "dates")
+            return _date_column(name, parsed.values, parsed.style)
+    return _word_column(name, cells.words)
+
+
+def holds_codes(cells: Cells) -> bool:
+    """Whether whole numbers are written as only codes are: with leading zeros, or too long for a float."""
+    distinct = cells.words.distinct
+    codes = (
+        word for word in filter(_CODE.fullmatch, distinct) if word[0] in "0+" or float(word) >= EXACT_WHOLE
+    )
+    return any(codes) and not any("." in word or "," in word for word in distinct if len(word) > 1)
+
+
+def is_readable(cells: Cells, test: Any) -> bool:
+    """Whether the cells that fail `test` are strays ("unknown", a typing error), as opposed to categories."""
+    if cells.values is not None:
+        return True
+    from likely.tables._words import is_gap
+
+    distinct = cells.words.distinct
+    step = max(1, len(distinct) // _SAMPLE)
+    sample = {
+        word: count
+        for word, count in zip(distinct[::step], cells.words.counts()[::step].tolist(), strict=True)
+        if not is_gap(word)
+    }
+    strays = [count for word, count in sample.items() if not test(word)]
+    n_read = len(sample) - len(strays)
+    if not strays:
+        return True
+    few_rows = sum(strays) <= 0.1 * sum(sample.values())
+    return n_read >= 8 * len(strays) and (few_rows or (len(strays) <= 3 and n_read > 20))
+
+
+def _unreadable_notice(name: str, cells: Cells, parsed: Parsed, what: str) -> list[str]:
+    if not parsed.unreadable.any():
+        return []
+    row, count = int(parsed.unreadable.argmax()), int(parsed.unreadable.sum())
+    return [
+        f"Column {quoted(name)} holds {what}, except in {count:,} of its rows (row {row + 1} is "
+        f"{quoted(cells.word(row))}). Those cells count as missing."
+    ]
+
+
+def _constant(name: str, n_values: int, has_blanks: bool) -> Column | None:
+    """One value and blanks are still two states, like a ticked box."""
+    if n_values == 0:
+        return Column(name, "constant", "it is blank in every row")
+    if n_values == 1 and not has_blanks:
+        return Column(name, "constant", "it has the same value in every row")
+    return None
+
+
+def _number_column(name: str, cells: Cells, parsed: Parsed) -> Column:
+    blank = np.isnan(parsed.values)
+    has_blanks = bool(blank.any())
+    values = parsed.values[~blank] if has_blanks else parsed.values
+    span = (float(values.min()), float(values.max())) if len(values) else ()
+    if constant := _constant(name, len(set(span)), has_blanks):
+        return constant
+    if (
+        span[0].is_integer()
+        and span[1].is_integer()
+        and not parsed.units
+        and (values == np.floor(values)).all()
+    ):
+        if span[0] > 19000000 and len(values) >= _FEWEST_KEYS and not np.isnan(from_compact(values)).any():
+            return _date_column(name, from_compact(parsed.values), None)
+        if reason := _why_key(name, values, len(parsed.values)):
+            return Column(name, "identifier", reason)
+        if _KEY_NAME.search(name):
+            return _word_column(name, cells.words)  # such as store_id: a label, not an amount
+    return Column(
+        name, "number", "", has_blanks, style=parsed.style, unit=min(parsed.units, default=""), span=span
+    )
+
+
+def _why_key(name: str, values: np.ndarray, n_rows: int) -> str | None:
+    """Why these whole numbers identify rows, if they do."""
+    n, room = len(values), float(values.max()) - float(values.min()) + 1
+    if room < 0.9 * n or n < n_rows / 2 or room > EXACT_WHOLE:
+        return None
+    distinct = np.unique(values)
+    if _KEY_NAME.search(name) and len(distinct) > 0.9 * n:
+        return "its name and its values, which hardly repeat, show that it is a key"
+    if len(distinct) < 0.99 * n or _MEASURE_NAME.search(name):
+        return None
+    steps = np.diff(distinct).astype(np.int64)
+    counts_rows = room <= 2 * n and (n >= 2 * _FEWEST_KEYS or _COUNTER_NAME.search(name))
+    if counts_rows or (room == n >= _FEWEST_KEYS and (np.diff(values) == 1).all()):
+        return "it numbers the rows"
+    # Among n measurements spread over `room` values, about n^2 / (2 room) pairs would be equal.
+    expected_pairs = n * n / (2 * room)
+    if np.gcd.reduce(steps) == 1 and expected_pairs > 10 + 20 * (n - len(distinct)):
+        return "its whole numbers do not repeat, as measurements so close together would"
+    return None
+
+
+def _date_column(name: str, seconds: np.ndarray, order: str | None) -> Column:
+    known = seconds[~np.isnan(seconds)]
+    has_blanks = len(known) < len(seconds)
+    span = (float(known.min()), float(known.max())) if len(known) else ()
+    if constant := _constant(name, len(set(span)), has_blanks):
+        return constant
+    # Until a cycle has come round again, its phase only repeats the elapsed time.
+    cycles = {"month": 365 * DAY, "weekday": 7 * DAY, "hour": DAY}
+    parts = [
+        part
+        for part, length in cycles.items()
+        if span[1] - span[0] >= length and np.ptp(date_part(known, part))
+    ]
+    return Column(name, "date", "", has_blanks, style=order, span=span, parts=("time", *parts))
+
+
+def _word_column(name: str, words: Words) -> Column:
+    blank = blank_words(words.distinct)
+    has_blanks = bool(blank.any())
+    filled = [word for word, is_blank in zip(words.distinct, blank.tolist(), strict=True) if not is_blank]
+    n_filled = int(words.counts()[~blank].sum())
+    unique = len(filled) > 0.9 * n_filled and 2 * n_filled >= len(words.codes) and len(filled) > 1
+    if unique and (_KEY_NAME.search(name) or (name == "file" and all("." in w or "/" in w for w in filled))):
+        return Column(
+            name, "identifier", "its name and its values, which hardly repeat, show that it is a key"
+        )
+    if _is_prose(filled, n_filled):
+        return Column(name, "text", has_blanks=has_blanks)
+    if unique and len(filled) >= _FEWEST_KEYS:
+        return Column(name, "identifier", "nearly every row has its own value")
+    levels = levels_of(words)[0]
+    return _constant(name, len(levels), has_blanks) or Column(name, "category", "", has_blanks, levels)
+
+
+def _is_prose(filled: list[str], n_filled: int) -> bool:
+    """Whether values are phrases that seldom repeat, and differ in more than a number."""
+    if len(filled) < 4:
+        return False
+    sample = sorted(filled)[:: max(1, len(filled) // _SAMPLE)]
+    # Chinese, Japanese and Thai have no spaces, and about two characters to a word.
+    n_words = np.mean([max(len(word.split()), sum(c >= "\u0e00" for c in word[:100]) / 2) for word in sample])
+    if len({_DIGITS.sub("", word) for word in sample}) < 0.2 * len(sample) and n_words < 4:
+        return False
+    share = len(filled) / n_filled
+    if n_words >= 3:
+        return share > 0.5 or len(filled) > (200 if n_words < 5 else 30)
+    return bool(n_words >= 1.8 and share > 0.5 and len(filled) > 20)
+
+
+def _as_only_input(column: Column, table: Table) -> Column:
+    """With nothing else to predict from, what looks like a key but is not named as one is meant as the input."""
+    name, cells = column.name, table.columns[column.name]
+    if column.kind != "identifier" or _KEY_NAME.search(name) or _COUNTER_NAME.search(name):
+        return column
+    if cells.values is not None:
+        return Column(name, "number", has_blanks=bool(cells.empty().any()))
+    return column if any(map(_DIGITS.search, cells.words.distinct)) else Column(name, "text")

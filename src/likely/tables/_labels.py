@@ -1,0 +1,126 @@
+"""A target column as typed values, and a table of costs."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from likely.errors import InputError
+from likely.tables._cells import Cells, spell
+from likely.tables._conventions import mostly
+from likely.tables._infer import holds_codes, is_readable
+from likely.tables._numbers import is_number, read_numbers
+from likely.tables._read import read_table
+from likely.tables._table import Table
+from likely.tables._words import MARKERS, levels_of, match_levels, quoted
+
+if TYPE_CHECKING:
+    from likely.distributions import CostTable
+
+_FEW_LABELS = 10
+
+
+def read_labels(table: Any, name: str, classes: Sequence[Any] | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """A target column as booleans, whole numbers, floats or strings, and the mask of its blank rows.
+
+    Blank rows hold a filler. Spellings that differ in case or spaces become the commonest. With `classes`,
+    a cell that matches one of them becomes that label, and any other keeps its own value.
+    """
+    table = read_table(table)
+    name = table.find(name, "target column")
+    cells = table.columns[name]
+    if classes is not None:
+        return _matched(cells, np.asarray(classes))
+    if _holds_numbers(cells):
+        values = table.numbers(name)
+        blank = np.isnan(values)
+        if (blank | (values == np.floor(values)) & (np.abs(values) < 2**53)).all() and not _is_float(cells):
+            return np.where(blank, 0, values).astype(np.int64), blank
+        return values, blank
+    levels, codes = levels_of(cells.words)
+    blank = codes < 0
+    if levels and {level.casefold() for level in levels} <= {"true", "false"} and not _given_as_text(cells):
+        return np.array([level.casefold() == "true" for level in levels] + [False])[codes], blank
+    if cells.given is not None and cells.given.dtype.kind in "iu":
+        return cells.given.copy(), blank
+    return np.array([*levels, ""], object)[codes], blank
+
+
+def _given_as_text(cells: Cells) -> bool:
+    return cells.given is not None and any(isinstance(value, str) for value in cells.given[:100].tolist())
+
+
+def _is_float(cells: Cells) -> bool:
+    """Whether whole numbers came as floats. A blank forces that on pandas, so then it says nothing."""
+    return cells.given is not None and cells.given.dtype.kind == "f" and not cells.empty().any()
+
+
+def _holds_numbers(cells: Cells) -> bool:
+    if cells.values is not None:
+        return cells.is_number
+    distinct = cells.words.distinct
+    if (
+        _given_as_text(cells)
+        and len(distinct) <= _FEW_LABELS
+        and all(word.lstrip("-").isdecimal() for word in distinct)
+    ):
+        return False  # the caller made these labels strings
+    if not mostly(is_number, cells) or holds_codes(cells) or not is_readable(cells, is_number):
+        return False
+    # Among few values, "None" is a label like "1" and "2".
+    return len(distinct) > _FEW_LABELS or all(word in MARKERS or is_number(word) for word in distinct)
+
+
+def _matched(cells: Cells, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    distinct, codes = cells.words
+    found = match_levels(distinct, [spell(label) for label in classes.tolist()])
+    own: list[Any] = list(distinct)
+    if classes.dtype.kind in "iuf":
+        numbers = read_numbers(distinct).values(".").tolist()
+        own = [
+            word if np.isnan(x) else int(x) if x.is_integer() else x
+            for word, x in zip(own, numbers, strict=True)
+        ]
+        place = {label: i for i, label in enumerate(classes.tolist())}
+        found = np.where(found < 0, [place.get(value, -1) for value in own], found).astype(int)
+    blank = np.array([word in MARKERS for word in distinct], bool) & (found < 0)
+    labels = classes[np.maximum(found, 0)]
+    unknown = np.flatnonzero((found < 0) & ~blank)
+    if len(unknown):
+        labels = labels.astype(object)
+        labels[unknown] = [own[i] for i in unknown]
+    return labels[codes], blank[codes]
+
+
+def read_costs(source: Any) -> "CostTable":
+    """A cost table: the true class in the first column, then a column for each action.
+
+    A cell is a number, or the name of an input column that holds each row's cost.
+    """
+    from likely.distributions import CostTable
+
+    table = read_table(source)
+    where = table.source or "The cost table"
+    first, *actions = table.names
+    if not actions or table.repeats:
+        raise InputError(
+            f"{where} needs the true class in its first column, then one column for each action."
+        )
+    classes, blank = read_labels(table, first)
+    if blank.any() or len(set(classes.tolist())) < len(classes):
+        raise InputError(f"{where} must name each true class once in its first column.")
+    columns = [_cost_cells(table, action, where) for action in actions]
+    return CostTable(classes.tolist(), actions, [list(row) for row in zip(*columns, strict=True)])
+
+
+def _cost_cells(table: Table, action: str, where: str) -> list[float | str]:
+    cells = table.columns[action]
+    parsed = table.conventions.numbers(action, cells)
+    missing = np.isnan(parsed.values) & ~parsed.unreadable
+    if missing.any():
+        raise InputError(
+            f"{where} has no cost for {quoted(action)} in row {missing.argmax() + 1}. Write 0 if it is free."
+        )
+    return [
+        cells.word(row) if parsed.unreadable[row] else float(parsed.values[row]) for row in range(len(table))
+    ]

@@ -1,0 +1,165 @@
+"""What each column of a training table is, and how later tables are read the same way."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likely.errors import InputError
+from likely.tables._cells import Cells
+from likely.tables._conventions import Conventions, Parsed
+from likely.tables._dates import date_part, from_compact, from_serial, year_of
+from likely.tables._features import Features
+from likely.tables._read import read_table
+from likely.tables._table import Table, check_one_unit
+from likely.tables._words import MARKERS, TRUTH, match_levels, quoted
+
+_MOST_NOTES = 5  # for one row
+Note = Callable[[np.ndarray, Callable[[int], str]], None]  # takes a mask of rows, and a row's message
+
+
+class Column(NamedTuple):
+    name: str
+    kind: str  # "number", "category", "date", "text", "identifier" or "constant"
+    reason: str = ""  # why it is set aside
+    has_blanks: bool = False
+    levels: Sequence[str] = ()  # of a category, sorted
+    style: str | None = None  # the decimal mark, or the order of dates
+    unit: str = ""  # a currency or percent sign
+    span: Sequence[float] = ()  # the least and greatest number or time
+    parts: Sequence[str] = ()  # the parts of a date that vary
+
+
+class Schema:
+    """The columns of a training table. `notices` says what was odd in them."""
+
+    def __init__(self, columns: list[Column], notices: Sequence[str] = (), named: bool = True) -> None:
+        self.columns = columns
+        self.notices = list(notices)
+        self.named = named
+
+    @property
+    def used(self) -> list[Column]:
+        return [column for column in self.columns if column.kind not in ("identifier", "constant")]
+
+    @property
+    def set_aside(self) -> list[Column]:
+        return [column for column in self.columns if column.kind in ("identifier", "constant")]
+
+    @property
+    def identifiers(self) -> list[Column]:
+        return [column for column in self.columns if column.kind == "identifier"]
+
+    def __repr__(self) -> str:
+        listed = ", ".join(f"{column.name}: {column.kind}" for column in self.columns[:30])
+        return f"Schema({listed}{', ...' if len(self.columns) > 30 else ''})"
+
+    def read(self, table: Any) -> Features:
+        """The table as numbers and texts. Columns are matched by name, and extra ones are ignored."""
+        table = read_table(table)
+        found = list(zip(self.used, self._locate(table), strict=True))
+        # Only the columns known to be numbers or dates are evidence of how this table writes them.
+        conventions = table.conventions.among(
+            cells for column, cells in found if column.kind in ("number", "date")
+        )
+        notes: dict[int, list[str]] = defaultdict(list)
+
+        def note(rows: np.ndarray, message: Callable[[int], str]) -> None:
+            for row in rows.nonzero()[0].tolist():
+                if len(notes[row]) < _MOST_NOTES:
+                    notes[row].append(message(row))
+
+        outputs: list[tuple[Column, str, np.ndarray]] = []
+        texts = {}
+        for column, cells in found:
+            if column.kind == "text":
+                texts[column.name] = cells.words.respelled(
+                    lambda word: "" if word in MARKERS else word
+                ).strings()
+            elif column.kind == "date":
+                seconds = _read_dates(column, cells, conventions, note)
+                outputs += [(column, part, date_part(seconds, part)) for part in column.parts]
+            elif column.kind == "category":
+                outputs.append((column, "", _read_category(column, cells, note)))
+            else:
+                outputs.append((column, "", _read_numbers(column, cells, conventions, note)))
+        return Features(
+            np.array([values for _, _, values in outputs]).reshape(len(outputs), len(table)).T,
+            [column.name for column, _, _ in outputs],
+            parts=[part for _, part, _ in outputs],
+            levels=[column.levels for column, _, _ in outputs],
+            texts=texts,
+            notes={row: "; ".join(notes[row]) for row in sorted(notes)},
+        )
+
+    def _locate(self, table: Table) -> list[Cells]:
+        """The cells of each used column. Where either side has no names, columns are matched by position."""
+        if table.named and (self.named or all(column.name in table.columns for column in self.used)):
+            own = {column.name for column in self.columns}
+            return [table.columns[_match(table, column.name, own)] for column in self.used]
+        if len(table.columns) != len(self.columns):
+            raise InputError(
+                f"X has {len(table.columns)} features, but the model is expecting {len(self.columns)} features as "
+                "input. Columns without names must come as they did in training."
+            )
+        by_name = dict(zip((column.name for column in self.columns), table.columns.values(), strict=True))
+        return [by_name[column.name] for column in self.used]
+
+
+def _match(table: Table, name: str, own: set[str]) -> str:
+    found = table.find(name)
+    where = table.source or "The table"
+    if found != name and found in own:
+        raise InputError(
+            f"{where} has no column {quoted(name)}, which the model uses beside {quoted(found)}. Add it."
+        )
+    if found in table.repeats and table.repeats[found] not in own:
+        raise InputError(f"{where} has two columns named {quoted(found)}. Remove or rename one.")
+    return found
+
+
+def _read_category(column: Column, cells: Cells, note: Note) -> np.ndarray:
+    distinct, codes = cells.words
+    levels = match_levels(distinct, column.levels)
+    blank = np.array([word in MARKERS for word in distinct], bool) & (levels < 0)
+    note(((levels < 0) & ~blank)[codes], lambda row: f"{column.name}: new category {quoted(cells.word(row))}")
+    _note_blanks(column, blank[codes], note)
+    return np.where(levels < 0, np.nan, levels)[codes]
+
+
+def _read_numbers(column: Column, cells: Cells, conventions: Conventions, note: Note) -> np.ndarray:
+    parsed = conventions.numbers(column.name, cells, column.style or ".")
+    if cells.values is None:
+        check_one_unit(column.name, parsed._replace(units=parsed.units | {column.unit} - {""}))
+        if tuple(column.span) == (0, 1):
+            truth = np.array([TRUTH.get(word.casefold(), np.nan) for word in cells.words.distinct], float)
+            parsed = _filled(parsed, truth[cells.words.codes])
+    return _noted(column, cells, parsed, "number", note)
+
+
+def _read_dates(column: Column, cells: Cells, conventions: Conventions, note: Note) -> np.ndarray:
+    parsed = conventions.times(column.name, cells, column.style, year_of(sum(column.span) / 2))
+    if parsed.unreadable.any():
+        numbers = conventions.numbers(column.name, cells, ".").values
+        parsed = _filled(_filled(parsed, from_compact(numbers)), from_serial(numbers))
+    return _noted(column, cells, parsed, "date", note)
+
+
+def _filled(parsed: Parsed, other: np.ndarray) -> Parsed:
+    """With another reading of the unreadable cells."""
+    values = np.where(parsed.unreadable, other, parsed.values)
+    return parsed._replace(values=values, unreadable=parsed.unreadable & np.isnan(values))
+
+
+def _noted(column: Column, cells: Cells, parsed: Parsed, what: str, note: Note) -> np.ndarray:
+    missing = np.isnan(parsed.values)
+    if missing.any():
+        note(parsed.unreadable, lambda row: f"{column.name}: {quoted(cells.word(row))} is not a {what}")
+        _note_blanks(column, missing & ~parsed.unreadable, note)
+    return parsed.values
+
+
+def _note_blanks(column: Column, blank: np.ndarray, note: Note) -> None:
+    if not column.has_blanks:
+        note(blank, lambda _: f"{column.name}: blank, which it never was in training")

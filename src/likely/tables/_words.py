@@ -1,0 +1,158 @@
+"""Cells as words: what counts as blank, and when two spellings are the same value."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+# Blank in any column. "None", "Na" and "Null" are real text: an answer, sodium, a surname.
+MARKERS = frozenset(
+    [
+        "",
+        "?",
+        "NA",
+        "N/A",
+        "n/a",
+        "N/a",
+        "n.a.",
+        "N.A.",
+        "#N/A",
+        "#NA",
+        "<NA>",
+        "null",
+        "NULL",
+        "(null)",
+        "\\N",
+    ]
+) | {"NaN", "nan", "NaT", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
+# Blank among numbers and dates, in any letter case.
+_GAPS = frozenset(marker.casefold() for marker in MARKERS) | {
+    "none",
+    "nil",
+    "missing",
+    "-",
+    "--",
+    "–",
+    "—",
+    ".",
+}
+
+TRUTH = {"true": True, "yes": True, "y": True, "t": True, "false": False, "no": False, "n": False, "f": False}
+_SHORT_CODE = re.compile(r"[A-Z]{2,5}")
+_DECIMAL = re.compile(r"[+-]?[0-9]+([.,][0-9]+)?")
+
+
+class Words(NamedTuple):
+    """A column as its distinct strings, so that each is parsed once."""
+
+    distinct: list[str]  # without surrounding spaces; each occurs in some row
+    codes: np.ndarray  # (n,): index into `distinct`
+
+    @classmethod
+    def of(cls, strings: Sequence[str]) -> "Words":
+        code_of = {string: code for code, string in enumerate(dict.fromkeys(strings))}
+        codes = np.fromiter(map(code_of.__getitem__, strings), np.int32, len(strings))
+        return cls(list(code_of), codes).respelled(str.strip)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Words"]) -> "Words":
+        if len(parts) == 1:
+            return parts[0]
+        merged = cls.of([word for part in parts for word in part.distinct])
+        maps = np.split(merged.codes, np.cumsum([len(part.distinct) for part in parts[:-1]]))
+        return cls(merged.distinct, np.concatenate([m[p.codes] for m, p in zip(maps, parts, strict=True)]))
+
+    def respelled(self, spell: Callable[[str], str]) -> "Words":
+        spelled = list(map(spell, self.distinct))
+        if spelled == self.distinct:
+            return self
+        merged = Words.of(spelled)
+        return Words(merged.distinct, merged.codes[self.codes])
+
+    def take(self, rows: np.ndarray | slice) -> "Words":
+        codes = self.codes[rows]
+        present = np.bincount(codes, minlength=len(self.distinct)) > 0
+        renumbered = np.cumsum(present, dtype=np.int32) - 1
+        return Words([self.distinct[i] for i in np.flatnonzero(present).tolist()], renumbered[codes])
+
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.codes, minlength=len(self.distinct))
+
+    def strings(self) -> np.ndarray:
+        return np.array(self.distinct, object)[self.codes]
+
+
+def is_gap(word: str) -> bool:
+    """Whether a cell among numbers or dates stands for a missing value."""
+    return word.casefold() in _GAPS
+
+
+def blank_words(distinct: Sequence[str]) -> np.ndarray:
+    """Which of a text column's words are blank. Among codes such as EU, US and APAC, NA is a code too."""
+    blank = np.fromiter((word in MARKERS for word in distinct), bool, len(distinct))
+    if "NA" in distinct:
+        others = [word for word in distinct if word not in MARKERS]
+        codes = all(_SHORT_CODE.fullmatch(word) for word in others)
+        if codes and any(len(word) == 2 and word != "NO" for word in others):
+            blank[distinct.index("NA")] = False
+    return blank
+
+
+def fold(word: str) -> str:
+    """The same string for spellings that differ only in case, spacing or how accents are composed."""
+    return " ".join(unicodedata.normalize("NFC", word).casefold().split())
+
+
+def levels_of(words: Words) -> tuple[list[str], np.ndarray]:
+    """A column's values in sorted order, each in its commonest spelling, and each row's index (-1 if blank)."""
+    filled = np.flatnonzero(~blank_words(words.distinct)).tolist()
+    key = str if _case_matters([words.distinct[i] for i in filled]) else fold
+    keys = {i: key(words.distinct[i]) for i in filled}
+    counts = words.counts().tolist()
+    spelling: dict[str, str] = {}
+    for i in sorted(filled, key=lambda i: (keys[i], -counts[i], words.distinct[i])):
+        spelling.setdefault(keys[i], words.distinct[i])
+    position = {value: place for place, value in enumerate(spelling)}
+    index = np.full(len(words.distinct), -1)
+    index[filled] = [position[keys[i]] for i in filled]
+    return list(spelling.values()), index[words.codes]
+
+
+def _case_matters(words: list[str]) -> bool:
+    """True of an alphabet, where many single letters come in both cases."""
+    letters = Counter(word.casefold() for word in words if len(word) == 1)
+    return sum(count > 1 for count in letters.values()) > 6
+
+
+def match_levels(words: Sequence[str], levels: Sequence[str]) -> np.ndarray:
+    """Each word's index in `levels`, or -1. A looser match counts only where it fits a single level."""
+    found = np.full(len(words), -1)
+    for key in (str, fold, _meaning):
+        waiting = [i for i in np.flatnonzero(found < 0).tolist() if words[i]]
+        if not waiting:
+            break
+        index: dict[Hashable, int] = {}
+        for place, level in enumerate(map(key, levels)):
+            index[level] = -1 if level in index else place
+        found[waiting] = [index.get(key(words[i]), -1) for i in waiting]
+    return found
+
+
+def _meaning(word: str) -> str:
+    """What survives a trip through a spreadsheet or data frame: 007 is 7.0, and yes is TRUE or 1."""
+    word = fold(word)
+    if word in TRUTH:
+        return "1" if TRUTH[word] else ""
+    if _DECIMAL.fullmatch(word):
+        whole, _, fraction = word.replace(",", ".").partition(".")
+        return f"{whole.lstrip('+0')}.{fraction}".rstrip("0").rstrip(".")
+    return word
+
+
+def quoted(word: object) -> str:
+    """A user's name or value, short and on one line, for a message."""
+    text = str(word)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
