@@ -1,0 +1,49 @@
+"""Seconds on one core, by which the route of a fit is chosen and the main job is planned."""
+
+# Past this many columns and rows, an eigendecomposition costs more than it saves.
+MOST_AXES = 2000
+
+
+def _full_seconds(n: int, d: int, k: int, n_stored: int | None) -> float:
+    """For one penalty, with the whole Hessian."""
+    p = k * (d + 1)
+    if k > 1:
+        return 1e-10 * p**3 + n * (4e-11 * p**2 + 1e-9 * k * p + 6e-8 * k**2 + 1e-6)
+    rows = (
+        4.5e-11 * n * p**2 + 4e-9 * n * p
+        if n_stored is None
+        else n_stored * (4e-9 * n_stored / n + 7e-10 * p)
+    )
+    return 1e-10 * p**3 + rows + 2e-7 * n
+
+
+def _mean_field_seconds(n: int, d: int, k: int, n_stored: int | None) -> float:
+    """For one penalty, with the Hessian's diagonal."""
+    products = (
+        n * d * (4e-10 + 1e-10 * k) if n_stored is None else n_stored * (2e-9 if k == 1 else 1.2e-9 * (k + 2))
+    )
+    return 30 * (products + 1e-8 * n * k + 2e-8 * d * k + 1e-4)
+
+
+def full_hessian_pays(n: int, d: int, k: int, n_stored: int | None) -> bool:
+    """It is exact and needs fewer passes, so it is worth some more time."""
+    return _full_seconds(n, d, k, n_stored) < max(0.04, 3 * _mean_field_seconds(n, d, k, n_stored))
+
+
+def linear_cost(n_rows: int, n_columns: int, n_outputs: int, n_stored: int | None = None) -> float:
+    """Seconds on one core for a ridge-penalised fit that chooses its penalty, within about a factor of 2.
+
+    `n_outputs` is 1 for a number and the number of classes otherwise. `n_stored` counts the stored
+    cells of sparse input.
+    """
+    n, d, k = n_rows, n_columns, 1 if n_outputs <= 2 else n_outputs
+    seconds = 0.003 + (1e-8 * n * d if n_stored is None else 3e-8 * n_stored)
+    rank = min(n, d)
+    axes = 1e-10 * n * d * rank + 2e-10 * rank**3
+    if n_stored is None and rank <= MOST_AXES:
+        if n_outputs == 1:
+            return seconds + axes / 2
+        if n < d or not full_hessian_pays(n, d, k, None):
+            seconds, d = seconds + axes, rank
+    full = full_hessian_pays(n, d, k, n_stored)
+    return seconds + 6 * (_full_seconds if full else _mean_field_seconds)(n, d, k, n_stored)

@@ -1,0 +1,128 @@
+"""The training rows as the solver sees them: scaled, in chunks, and perhaps on their principal axes."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from scipy import linalg, sparse
+
+from likely.compute import Rows, map_reduce, parallel_map, row_blocks
+from likely.linear._products import gram, thin_blocks, with_values
+from likely.linear._scaling import Scaling
+
+R = TypeVar("R")
+
+_CHUNK_CELLS = 1 << 19
+
+
+class Batch(NamedTuple):
+    """Some rows. `offset` is added to their linear predictor."""
+
+    Z: Any
+    y: np.ndarray
+    weight: np.ndarray
+    offset: np.ndarray | None
+    sparse_squares: Any = None
+
+    def squares(self) -> Any:
+        """(Z - mean)² - mean², cell by cell. The mean is 0 for dense rows."""
+        return self.Z * self.Z if self.sparse_squares is None else self.sparse_squares
+
+
+class Design(NamedTuple):
+    """A chunk source of `Batch`, where `Z = ((X - origin) * factor) @ axes`.
+
+    Sparse rows keep the origin 0. The intercept is never penalised, so that changes no fit.
+    """
+
+    batches: Iterable[Batch]
+    n_rows: int
+    n_columns: int
+    n_stored: int | None  # None for dense rows
+    total_weight: float
+    origin: np.ndarray
+    scaling: Scaling
+    axes: np.ndarray | None = None  # orthonormal columns
+
+    def total(self, function: Callable[[Batch], R]) -> R:
+        """The sum of `function` over the batches."""
+        return map_reduce(function, self.batches)
+
+    def unscale(self, coef: np.ndarray, intercept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Coefficients (k, d) and intercepts for the user's columns."""
+        if self.axes is not None:
+            coef = coef.astype(self.axes.dtype) @ self.axes.T
+        coef = coef * self.scaling.factor
+        return coef, intercept - coef @ self.origin
+
+
+def chunks_of(X: Any, *others: Any, n_outputs: int = 1) -> Rows:
+    """Chunks that outweigh the (outputs, columns) result that a pass makes of each."""
+    n, d = X.shape
+    if sparse.issparse(X):
+        return Rows(X, *others, size=int(n * max(_CHUNK_CELLS, 8 * d) / max(X.nnz, n * n_outputs)) + 1)
+    return Rows(X, *others, size=max(8 * n_outputs, _CHUNK_CELLS // max(d, 4 * n_outputs)))
+
+
+def scale_rows(X: Any, origin: np.ndarray, factor: np.ndarray, dtype: Any) -> Any:
+    """`(X - origin) * factor`; sparse rows stay sparse and are not centred."""
+    if sparse.issparse(X):
+        return with_values(X, X.data * factor[X.indices])
+    if X.dtype == dtype == np.float32:
+        # The mean in two parts, since float32 cannot hold it as finely as the centred values need.
+        rounded = origin.astype(dtype)
+        Z = X - rounded
+        Z -= (origin - rounded).astype(dtype)
+        Z *= factor.astype(dtype)
+        return Z
+    Z = X - origin
+    Z *= factor
+    return Z.astype(dtype, copy=False)
+
+
+def scaled_design(rows: Rows, scaling: Scaling, dtype: Any) -> Design:
+    """From chunks of `(X, y, weight, offset)`. Dense rows are kept as `dtype`, sparse ones as float64."""
+    X, _, weight, _ = rows.arrays
+    n_stored = X.nnz if sparse.issparse(X) else None
+    origin = scaling.mean if n_stored is None else np.zeros(X.shape[1])
+    doubled_mean = 2 * scaling.mean * scaling.factor
+
+    def batch(chunk: tuple[Any, ...]) -> Batch:
+        Z = scale_rows(chunk[0], origin, scaling.factor, dtype)
+        squares = None if n_stored is None else with_values(Z, Z.data * (Z.data - doubled_mean[Z.indices]))
+        return Batch(Z, chunk[1], chunk[2], chunk[3], squares)
+
+    return Design(parallel_map(batch, rows), *X.shape, n_stored, float(weight.sum()), origin, scaling)
+
+
+def on_principal_axes(design: Design) -> Design:
+    """Tall dense rows, turned in place so that their columns are uncorrelated."""
+    _, axes = linalg.eigh(design.total(lambda batch: gram(batch.Z, batch.weight)), driver="evd")
+    parallel_map(lambda batch: np.copyto(batch.Z, batch.Z @ axes.astype(batch.Z.dtype)), design.batches)
+    return design._replace(axes=axes)
+
+
+def row_space(X: np.ndarray, weight: np.ndarray, scaling: Scaling) -> tuple[np.ndarray, np.ndarray]:
+    """Wide dense rows on their principal axes: their scores (n, r), and the axes (d, r), with r < n.
+
+    A ridge penalty keeps the coefficients in the span of the rows, so a fit on the scores is the
+    same fit. Only a block of scaled columns exists at a time. Cost: O(n² d).
+    """
+    n, d = X.shape
+    root = np.sqrt(weight)[:, None]
+    blocks = thin_blocks(d, n) if n < 1000 else row_blocks(d, 512)
+
+    def scaled(block: slice) -> np.ndarray:
+        return scale_rows(X[:, block], scaling.mean[block], scaling.factor[block], np.float64)
+
+    def inner_products(block: slice) -> np.ndarray:
+        Z = scaled(block)
+        return Z @ Z.T
+
+    products = map_reduce(inner_products, blocks)
+    variances, U = linalg.eigh(products * root * root.T, driver="evd", overwrite_a=True, check_finite=False)
+    keep = variances > 1e-12 * variances[-1]
+    to_axes = U[:, keep] * root / np.sqrt(variances[keep])
+    axes = np.empty((d, keep.sum()), X.dtype)
+    parallel_map(lambda block: np.copyto(axes[block], scaled(block).T @ to_axes), blocks)
+    return products @ to_axes, axes

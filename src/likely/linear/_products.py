@@ -1,0 +1,71 @@
+"""Products with one chunk `Z` (n, d), dense or CSR. Results have a row for each output."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from likely.compute import Rows, row_blocks
+
+_DENSE_CELLS = 1 << 19
+
+
+def with_values(Z: Any, values: np.ndarray) -> Any:
+    """A CSR matrix with these values in the cells of `Z`. It shares their indices."""
+    return sparse.csr_array((values, Z.indices, Z.indptr), Z.shape)
+
+
+def forward(Z: Any, B: np.ndarray) -> np.ndarray:
+    """B Z', (k, n)."""
+    B = B.astype(Z.dtype, copy=False)
+    if len(B) == 1:
+        return (Z @ B[0])[None]
+    return np.ascontiguousarray((Z @ B.T).T)
+
+
+def backward(Z: Any, G: np.ndarray) -> np.ndarray:
+    """G Z, (k, d), in float64."""
+    G = G.astype(Z.dtype, copy=False)
+    return ((Z.T @ G[0])[None] if len(G) == 1 else G @ Z).astype(float, copy=False)
+
+
+def squared(Z: Any) -> Any:
+    return with_values(Z, Z.data**2) if sparse.issparse(Z) else Z * Z
+
+
+def gram(Z: Any, weight: np.ndarray) -> np.ndarray:
+    """Z' diag(weight) Z, (d, d), in float64."""
+    root = np.sqrt(weight).astype(Z.dtype)
+    if sparse.issparse(Z):
+        scaled = with_values(Z, Z.data * np.repeat(root, np.diff(Z.indptr)))
+        return (scaled.T @ scaled).toarray()
+    scaled = Z * root[:, None]
+    return (scaled.T @ scaled).astype(float, copy=False)
+
+
+def dense(Z: Any) -> np.ndarray:
+    """For the few rows of a `thin_rows` chunk."""
+    return Z.toarray() if sparse.issparse(Z) else Z
+
+
+def thin_rows(Z: Any, *others: Any, width: int) -> Rows:
+    """Chunks of so few rows that an array of `width` numbers for each of them is small."""
+    return Rows(Z, *others, size=max(32, _DENSE_CELLS // max(1, width)))
+
+
+def thin_blocks(n_rows: int, width: int) -> list[slice]:
+    return row_blocks(n_rows, max(32, _DENSE_CELLS // max(1, width)))
+
+
+def projected(Z: Any, centre: np.ndarray, A: np.ndarray) -> np.ndarray:
+    """(Z - centre) A, without making a sparse `Z` dense."""
+    T = Z @ A.astype(Z.dtype, copy=False)
+    T -= (centre @ A).astype(Z.dtype)
+    return T
+
+
+def centred_squares(Z: Any, centre: np.ndarray, S: np.ndarray) -> np.ndarray:
+    """The sum over j of S_kj (z_ij - centre_kj)², (k, n)."""
+    total = forward(squared(Z), S) - 2 * forward(Z, S * centre)
+    total += np.einsum("kj,kj->k", S, centre**2)[:, None].astype(Z.dtype)
+    return np.maximum(total, 0)

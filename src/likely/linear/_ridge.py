@@ -1,0 +1,151 @@
+"""Ridge regression for every penalty at once, from one eigendecomposition.
+
+    y | b ~ N(c + Z b, noise_var / w),    b ~ N(0, noise_var / alpha),    p(c, noise_var) ∝ 1 / noise_var
+
+With Z'WZ = V diag(lam) V' and u = V'Z'Wy, the evidence of n rows is, up to a constant,
+
+    -sum(log(1 + lam / alpha)) / 2 - (n - 1) / 2 * log(Q),    Q = y'Wy - sum(u² / (lam + alpha))
+
+and a new target is Student-t with n - 1 degrees of freedom. Cost: O(n d r), r = min(n, d).
+Source: Murphy (2012), section 7.6.
+"""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+
+from likely.compute import map_reduce
+from likely.linear._cost import MOST_AXES
+from likely.linear._design import chunks_of, row_space, scale_rows
+from likely.linear._fitting import Training
+from likely.linear._noise import Noise
+from likely.linear._products import gram
+from likely.linear._results import Errors, Fit
+from likely.linear._spread import Spread, compact
+from likely.selection import Curve
+
+# Times the largest eigenvalue. Below the first, rounding in Z'Z would decide the fit.
+_GRID = 10.0 ** np.arange(-12, 4.01, 0.125)
+_MOST_SPARSE_COLUMNS = 600
+
+
+def has_spectrum(X: Any) -> bool:
+    """Whether the eigendecomposition is cheaper than the iterative solver."""
+    return X.shape[1] <= _MOST_SPARSE_COLUMNS if sparse.issparse(X) else min(X.shape) <= 1.5 * MOST_AXES
+
+
+class Ridge:
+    """The decomposition of one set of rows, which serves any number of targets."""
+
+    def __init__(self, data: Training) -> None:
+        self.data = data
+        X, weight, scaling = data
+        self.total = float(weight.sum())
+        self.n = max(self.total, len(weight))  # weights that average under 1 cannot be counts
+        self._scores = None
+        if X.shape[0] < X.shape[1] and not sparse.issparse(X):
+            self._scores, self.axes = row_space(X, weight, scaling)
+            self.lam = weight @ self._scores**2
+        else:
+            lam, self.axes = linalg.eigh(centred_gram(data), driver="evd", check_finite=False)
+            self.lam = np.where(lam > 1e-14 * lam[-1], lam, 0.0)
+
+    @cached_property
+    def _saved_axes(self) -> np.ndarray:
+        return compact(self.axes)
+
+    def project(self, centred: np.ndarray) -> np.ndarray:
+        """u, for a target whose weighted mean is 0."""
+        if self._scores is not None:
+            return (self.data.weight * centred) @ self._scores
+        return (centred_products(self.data, centred) @ self.axes) * (self.lam > 0)
+
+    def log_evidence(
+        self, u: np.ndarray, scatter: float, alphas: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The log evidence and Q for each penalty; `scatter` is y'Wy."""
+        explained = np.divide(u**2, self.lam, out=np.zeros(len(u)), where=self.lam > 0)
+        # The rest is no surer than rounding leaves it, and is exactly 0 when every row can be fitted.
+        rest = max(scatter - explained.sum(), 1e-15 * scatter) * (np.count_nonzero(self.lam) < self.n - 1)
+        ratio = self.lam / alphas[:, None]
+        Q = rest + (1 / (1 + ratio)) @ explained
+        return -0.5 * (np.log1p(ratio).sum(axis=1) + (self.n - 1) * np.log(np.maximum(Q, 1e-300))), Q
+
+    def coef(self, u: np.ndarray, alpha: float) -> np.ndarray:
+        return (self.axes @ (u / (self.lam + alpha)).astype(self.axes.dtype)) * self.data.scaling.factor
+
+    def grid(self) -> np.ndarray:
+        return _GRID * (self.lam.max(initial=0) or 1.0)
+
+    def fit(self, y: np.ndarray, alpha: float | None) -> Fit:
+        weight, scaling = self.data.weight, self.data.scaling
+        mean = y[0] + weight @ (y - y[0]) / self.total
+        centred = y - mean
+        u, scatter = self.project(centred), float(weight @ centred**2)
+        alphas = self.grid() if alpha is None else np.array([alpha])
+        evidence, Q = self.log_evidence(u, scatter, alphas)
+        best = np.flatnonzero(evidence >= evidence.max() - 1e-3)[-1]  # on a plateau, the largest penalty
+        chosen = float(alphas[best])
+        coef, variances = self.coef(u, chosen), 1 / (self.lam + chosen)
+        df, noise_var = 1 + float(self.lam @ variances), Q[best] / (self.n - 1)
+        wide = self._scores is not None
+        spread = Spread(
+            scaling.mean, scaling.factor, self._saved_axes, variances, wide / chosen, 1 / self.total
+        )
+        rss = max(Q[best] - chosen * float(np.sum((u * variances) ** 2)), 0)
+        return Fit(
+            coef[None],
+            np.array([mean - coef @ scaling.mean]),
+            spread,
+            chosen,
+            df,
+            cross_validated_loss(rss, self.n, df),
+            log_evidence=float(evidence.max() + np.log(np.mean(np.exp(evidence - evidence.max())))),
+            curve=Curve("alpha", alphas, evidence, "log evidence", chosen) if alpha is None else None,
+            errors=None if wide else gaussian_errors(self.data, self.axes * np.sqrt(variances), noise_var),
+            noise=Noise(self.n - 1, noise_var * self.n / self.total, noise_var),
+        )
+
+
+def centred_gram(data: Training) -> np.ndarray:
+    """Z'WZ for the scaled and centred columns, in one pass."""
+    X, weight, scaling = data
+    products = map_reduce(
+        lambda chunk: gram(scale_rows(chunk[0], scaling.mean, scaling.factor, np.float64), chunk[1]),
+        chunks_of(X, weight, n_outputs=X.shape[1] // 8),
+    )
+    if sparse.issparse(X):
+        mean = scaling.mean * scaling.factor
+        products -= weight.sum() * np.outer(mean, mean)
+    return products
+
+
+def centred_products(data: Training, centred: np.ndarray) -> np.ndarray:
+    """Z'Wy, for a y whose weighted mean is 0."""
+    X, weight, scaling = data
+    weighted = weight * centred
+    # Near the origin the columns need no centring, and nothing is copied.
+    near = X.dtype == np.float64 and np.abs(scaling.mean * scaling.factor).max() < 100
+    if near or sparse.issparse(X):
+        return (weighted @ X - weighted.sum() * scaling.mean) * scaling.factor
+    return (
+        map_reduce(lambda chunk: chunk[1] @ (chunk[0] - scaling.mean), chunks_of(X, weighted))
+        * scaling.factor
+    )
+
+
+def gaussian_errors(data: Training, root: np.ndarray, noise_var: float) -> Errors:
+    """From `root` (d, r), whose square is the covariance of the scaled coefficients for unit noise."""
+    root = root * data.scaling.factor[:, None]
+    of_intercept = 1 / data.weight.sum() + np.sum((data.scaling.mean @ root) ** 2)
+    return Errors(
+        np.sqrt([noise_var * of_intercept]), np.sqrt(noise_var * np.einsum("ij,ij->i", root, root))[None]
+    )
+
+
+def cross_validated_loss(rss: Any, n: float, df: Any) -> Any:
+    """The total log loss that generalised cross-validation expects of left-out rows."""
+    mean_square = np.maximum(rss / n, 1e-300) / np.maximum(1 - df / n, 1e-6) ** 2
+    return 0.5 * n * np.log(2 * np.pi * np.e * mean_square)
