@@ -1,0 +1,50 @@
+"""The `likely` command: one module for each subcommand, which parses, calls the public API and prints.
+
+These modules import NumPy and the rest of `likely` only inside functions, so that `--help` is quick.
+"""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+import likely
+from likely.cli import _evaluate, _fit, _predict
+from likely.cli._running import run
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+app.command()(_fit.fit)
+app.command()(_predict.predict)
+app.command()(_evaluate.evaluate)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"likely {likely.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _likely(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Predict a column of a table, with honest probabilities and no tuning.
+
+    \b
+    Examples:
+      likely fit houses.csv --target price
+      likely predict houses.likely new.csv -o prices.csv
+      likely fit --help
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command line, by default the process's own, and return its exit status."""
+    return run(app, list(sys.argv[1:] if arguments is None else arguments) or ["--help"])

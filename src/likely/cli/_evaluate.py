@@ -1,0 +1,83 @@
+"""`likely evaluate`: how well a model predicts a table whose answers are known."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from likely.cli import _options as options
+from likely.cli._files import check_outputs, load_fitted, read
+from likely.cli._scores import score_lines, scores_json, target_lines
+from likely.cli._terminal import aligned, note, progress_bar, say, say_json
+
+
+def evaluate(
+    model_file: options.ModelFile,
+    table: options.TableFile,
+    report: Annotated[Path | None, Option(metavar="PAGE", help="Also write an HTML page.")] = None,
+    costs: options.Costs = None,
+    abstain: options.Abstain = None,
+    threads: options.Threads = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    sep: options.Sep = None,
+    decimal: options.Decimal = None,
+    dates: options.Dates = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Score a model on a table whose answers are known.
+
+    Use rows that the model was not fitted on. With --costs or --abstain, it also shows what the model's
+    decisions would have cost, beside always taking one action.
+
+    \b
+    Examples:
+      likely evaluate houses.likely sold_in_june.csv
+      likely evaluate churn.likely last_quarter.csv --costs costs.csv --report check.html
+    """
+    check_outputs(report, inputs=[model_file, table, costs])
+    from likely import compute, reports, tables
+
+    with progress_bar("Scoring"), compute.threads(threads):
+        model = load_fitted(model_file)
+        cost_table = None if costs is None else tables.read_costs(costs)
+        data = read(table, sheet, encoding, sep, decimal, dates)
+        evaluation = model.evaluate(data, costs=cost_table, abstain=abstain)
+        if report is not None:
+            reports.write_page(reports.render_evaluation(model, evaluation, table.name), report)
+    note(*evaluation.notices)
+    if as_json:
+        say_json(_json(model, evaluation) | {"report": report})
+    else:
+        say(*_summary(model, evaluation), *(["", f"Report: {report}"] if report else []))
+
+
+def _summary(model: Any, evaluation: Any) -> list[str]:
+    from likely.reports import wording
+
+    assessment, n_blank = evaluation.assessment, evaluation.n_blank
+    lines = [
+        f"Target: {wording.some(list(evaluation.by_target))} ({wording.task(model)})",
+        f"Rows:   {assessment.n_rows:,}" + (f" ({n_blank:,} more have a blank target)" * bool(n_blank)),
+        "",
+        *score_lines(assessment),
+        *target_lines(evaluation.by_target),
+    ]
+    if evaluation.costs:
+        rows = [[wording.clipped(policy), wording.number(cost)] for policy, cost in evaluation.costs.items()]
+        lines += ["", "Average cost of a row:", *aligned(rows)]
+    if not assessment.beats_base_rate:
+        lines += ["", "On these rows the model does not beat the base rate by more than chance."]
+    return lines
+
+
+def _json(model: Any, evaluation: Any) -> dict[str, Any]:
+    return {
+        "task": model.task_,
+        "rows": evaluation.assessment.n_rows,
+        "blank_targets": evaluation.n_blank,
+        **scores_json(evaluation.assessment),
+        "targets": {name: scores_json(assessment) for name, assessment in evaluation.by_target.items()},
+        "costs": evaluation.costs,
+        "notices": evaluation.notices,
+    }

@@ -1,0 +1,82 @@
+"""The files of a command: reading its inputs, and naming, checking and writing its outputs."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import likely
+from likely.errors import InputError
+
+_OWN_SUFFIXES = (".likely", ".html")
+
+
+def read(
+    table: Path,
+    sheet: str | None,
+    encoding: str | None,
+    sep: str | None,
+    decimal: str | None,
+    dates: str | None,
+) -> Any:
+    """The table, read as the options of these names say."""
+    return likely.read_table(table, sheet=sheet, encoding=encoding, sep=sep, decimal=decimal, dates=dates)
+
+
+def load_fitted(path: Path) -> Any:
+    """A model that `likely fit` made. Other estimators know neither their columns nor their target."""
+    model = likely.load(path)
+    if not isinstance(model, likely.AutoClassifier | likely.AutoRegressor):
+        raise InputError(
+            f"{path} holds a {type(model).__name__}, not a model made by `likely fit`. "
+            "Use it from Python, with likely.load."
+        )
+    return model
+
+
+def named_after(table: Path, suffix: str) -> Path:
+    """The default name of an output, in the working directory: data/houses.csv.gz gives houses + `suffix`."""
+    if table.is_dir():
+        return Path(table.resolve().name + suffix)
+    if not table.is_file():  # a pipe
+        return Path("table" + suffix)
+    return Path((Path(table.stem) if table.suffix.lower() == ".gz" else table).stem + suffix)
+
+
+def check_outputs(*outputs: Path | None, inputs: Iterable[Path | None]) -> None:
+    """Refuse, before any work, outputs that cannot be written or would replace an input or each other."""
+    from likely.storage import check_writable
+
+    sources = [source for source in inputs if source is not None]
+    wanted = [output for output in outputs if output is not None]
+    for position, output in enumerate(wanted):
+        check_writable(output, inputs=sources)
+        if any(_is_document_in(output, source) for source in sources):
+            raise InputError(
+                f"Writing {output} would overwrite the input. Choose another name for the output."
+            )
+        if any(_collide(output, earlier) for earlier in wanted[:position]):
+            raise InputError(f"Two outputs would both be written to {output}. Give them different names.")
+
+
+def _is_document_in(output: Path, folder: Path) -> bool:
+    output, folder = output.resolve(), folder.resolve()
+    from_earlier_run = output.parent == folder and output.suffix in _OWN_SUFFIXES
+    return output.is_file() and output.is_relative_to(folder) and not from_earlier_run
+
+
+def _collide(first: Path, second: Path) -> bool:
+    if first.exists() and second.exists():
+        return first.is_file() and first.samefile(second)  # /dev/null can take both
+    # Folding case errs on the safe side where the file system tells cases apart.
+    return str(first.resolve()).casefold() == str(second.resolve()).casefold()
+
+
+@contextmanager
+def writing_page(path: Path, html: str) -> Iterator[None]:
+    """Write a page, which takes its place only if the block, writing the command's other output, succeeds."""
+    from likely.storage import atomic_output
+
+    with atomic_output(path) as scratch:
+        scratch.write_text(html, encoding="utf-8")
+        yield

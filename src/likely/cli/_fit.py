@@ -1,0 +1,178 @@
+"""`likely fit`: from a table to a model file and a page."""
+
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import BadParameter, Option
+
+from likely.cli import _options as options
+from likely.cli._files import check_outputs, named_after, read, writing_page
+from likely.cli._scores import score_lines, scores_json, target_lines
+from likely.cli._terminal import note, progress_bar, say, say_json
+
+# Seconds that the command needs around the fit: to start Python, and then to draw, save and exit.
+_OVERHEAD, _OVERHEAD_PER_TARGET = 0.5, 0.05
+_LEAST_FIT_SECONDS = 0.05
+_MOST_REASONS = 6
+
+
+def _positive(seconds: float | None) -> float | None:
+    if seconds is not None and not seconds > 0:
+        raise BadParameter("give a number of seconds above 0.")
+    return seconds
+
+
+def fit(
+    table: options.TableFile,
+    target: Annotated[
+        list[str] | None,
+        Option(
+            "--target",
+            "-t",
+            metavar="COLUMN",
+            help="The column to predict. Repeat it for several. A folder of documents needs none.",
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output", "-o", metavar="FILE", help="The model file.  [default: the table's name, .likely]"
+        ),
+    ] = None,
+    report: Annotated[
+        Path | None, Option(metavar="PAGE", help="The HTML page.  [default: the table's name, .html]")
+    ] = None,
+    task: Annotated[
+        str | None,
+        Option(metavar="KIND", help="class, ordinal, multilabel, real or count.  [default: inferred]"),
+    ] = None,
+    order: Annotated[
+        list[str] | None,
+        Option(metavar="LEVELS", help="The target's levels, lowest first: low,medium,high. Or repeat it."),
+    ] = None,
+    drop: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="A column not to use. Repeat it for several.")
+    ] = None,
+    group: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMN", help="Rows that share this value, such as a customer, are held out together."
+        ),
+    ] = None,
+    time_column: Annotated[
+        str | None,
+        Option("--time", metavar="COLUMN", help="Score only on rows later than those learned from."),
+    ] = None,
+    weight: Annotated[str | None, Option(metavar="COLUMN", help="How much each row counts.")] = None,
+    families: Annotated[
+        list[str] | None,
+        Option(
+            "--families",
+            "--family",
+            metavar="NAMES",
+            help="The kinds of model to try, such as linear,boosted.  [default: those that suit the table]",
+        ),
+    ] = None,
+    budget: Annotated[
+        float | None,
+        Option(metavar="SECONDS", callback=_positive, help="A time limit for the whole command."),
+    ] = None,
+    threads: options.Threads = None,
+    seed: options.Seed = 0,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    sep: options.Sep = None,
+    decimal: options.Decimal = None,
+    dates: options.Dates = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Learn to predict a column; write a model and a report.
+
+    Several kinds of model are tried, blended and calibrated, and the result is scored on rows that were
+    held out from it.
+
+    \b
+    Examples:
+      likely fit houses.csv --target price
+      likely fit churn.xlsx --target left --drop exit_survey --group customer --budget 30
+      likely fit survey.csv --target rating --order low,medium,high
+      likely fit songs.csv --target happy --target calm --target loud
+      likely fit emails/        (a folder of documents, one subfolder for each class)
+    """
+    started = time.monotonic()
+    output, report = output or named_after(table, ".likely"), report or named_after(table, ".html")
+    check_outputs(output, report, inputs=[table])
+    with progress_bar("Reading the table"):
+        data = read(table, sheet, encoding, sep, decimal, dates)
+        from likely import auto, reports
+
+        if budget is not None:
+            reports.load_plotting()  # now, so that the clock counts it
+            overhead = _OVERHEAD + _OVERHEAD_PER_TARGET * len(target or [])
+            budget = max(budget - (time.monotonic() - started) - overhead, _LEAST_FIT_SECONDS)
+        model = auto.fit(
+            data,
+            target[0] if target and len(target) == 1 else target,
+            task=task,
+            drop=drop or (),
+            group=group,
+            time=time_column,
+            weight=weight,
+            order=options.listed(order) or None,
+            families=options.listed(families) or None,
+            budget=budget,
+            n_jobs=threads,
+            random_state=seed,
+        )
+        with writing_page(report, reports.render_report(model)):
+            model.save(output)
+    note(*model.findings_)
+    if as_json:
+        say_json(_json(model) | {"model": output, "report": report, "seconds": time.monotonic() - started})
+    else:
+        say(*_summary(model), "", f"Model:  {output}", f"Report: {report}")
+
+
+def _summary(model: Any) -> list[str]:
+    from likely.reports import wording
+
+    lines = [
+        f"Target:  {wording.some([target.name for target in model.targets_])} ({wording.task(model)})",
+        f"Rows:    {model.n_rows_:,}"
+        + (f" ({model.n_blank_:,} more have a blank target)" * bool(model.n_blank_)),
+        f"Columns: {len(model.schema_.used):,} used",
+    ]
+    reasons = list(wording.set_aside(model).items())
+    lines += [f"  set aside {wording.some(names)}: {reason}" for reason, names in reasons[:_MOST_REASONS]]
+    if n_more := sum(len(names) for _, names in reasons[_MOST_REASONS:]):
+        lines.append(f"  set aside {n_more:,} more: see the report")
+    lines += ["", f"On held-out rows ({model.validation_}):", *score_lines(model.assessment_)]
+    return lines + target_lines({target.name: target.assessment for target in model.targets_})
+
+
+def _json(model: Any) -> dict[str, Any]:
+    from likely.reports import wording
+
+    return {
+        "task": model.task_,
+        "rows": model.n_rows_,
+        "blank_targets": model.n_blank_,
+        "columns": {column.name: column.kind for column in model.schema_.used},
+        "set_aside": {name: reason for reason, names in wording.set_aside(model).items() for name in names},
+        "validation": model.validation_,
+        **scores_json(model.assessment_),
+        "targets": {
+            target.name: {
+                **scores_json(target.assessment),
+                "leaderboard": [
+                    {"family": entry.family, target.leaderboard_score: entry.score, "weight": entry.weight}
+                    for entry in target.leaderboard
+                ],
+                "importance": target.importance,
+                "words": {heading: dict(words) for heading, words in target.words.items()},
+            }
+            for target in model.targets_
+        },
+        "findings": model.findings_,
+    }

@@ -1,0 +1,43 @@
+"""Filling in a template, and writing the page."""
+
+import os
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import likely
+from likely.reports import wording
+from likely.storage import atomic_output
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+
+@cache
+def _environment() -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(
+        loader=PackageLoader("likely.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    filters = wording.number, wording.percent, wording.counted, wording.clipped, wording.some
+    environment.filters.update({function.__name__: function for function in filters})
+    environment.globals.update(version=likely.__version__)
+    return environment
+
+
+def render_page(template: str, **context: Any) -> str:
+    """The page that `template`, which extends base.html, makes of `context`. All text is escaped.
+
+    Templates have the filters number, percent, counted, clipped and some, and the macros of parts.html.
+    """
+    return wording.showable(_environment().get_template(template).render(context))
+
+
+def write_page(html: str, path: str | os.PathLike[str]) -> None:
+    """Write a page, whole or not at all."""
+    with atomic_output(path) as scratch:
+        scratch.write_text(html, encoding="utf-8")

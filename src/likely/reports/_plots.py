@@ -1,0 +1,137 @@
+"""Plots of how well a model does. Each draws on the axes given, or on new ones, and returns them."""
+
+from numbers import Real
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from likely.errors import InputError
+from likely.reports._figures import BLUE, GREY, ORANGE, PALE_BLUE, PALE_GREY, axes_or_new, label, short_tick
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from likely.auto import Assessment
+    from likely.selection import Curve
+
+_MOST_NAMED_CLASSES = 30
+_MOST_NAMED_VALUES = 12
+
+
+def plot_calibration(assessment: "Assessment | list[Assessment]", ax: "Axes | None" = None) -> "Axes":
+    """Stated chances against how often things happened, in the band where chance keeps a perfect model.
+
+    A list of assessments, one for each target of a model, gets a line each.
+    """
+    assessments = assessment if isinstance(assessment, list) else [assessment]
+    curves = [each.reliability for each in assessments if each.reliability is not None]
+    if len(curves) < len(assessments):
+        raise InputError("This assessment is of several targets together. Pass each target's own, in a list.")
+    ax, classes, alone = axes_or_new(ax), assessments[0].classes, len(curves) == 1
+    chance = np.linspace(0, 1, 101)
+    # A point for classes rests on the rows of its bin, and a point for numbers on all rows.
+    n_behind = assessments[0].n_rows * (1 if classes is None else float(np.median(curves[0].share)))
+    slack = 2 * np.sqrt(chance * (1 - chance) / n_behind)
+    ax.fill_between(chance, (chance - slack).clip(0), (chance + slack).clip(None, 1), color=PALE_GREY, lw=0)
+    ax.plot([0, 1], [0, 1], color=GREY, lw=1, ls="--")
+    for curve in curves:
+        ax.plot(
+            curve.claimed,
+            curve.observed,
+            "o-",
+            color=BLUE,
+            ms=4.5 if alone else 2.5,
+            alpha=1 if alone else 0.5,
+        )
+    if classes is None:
+        xlabel, ylabel = "Stated chance of being below a value", "How often it was below"
+    elif len(classes) == 2:
+        event = f"“{label(classes[1])}”" if alone else "a label"
+        xlabel, ylabel = f"Stated chance of {event}", "How often it happened"
+    else:
+        xlabel, ylabel = "Stated chance of the likeliest class", "How often it was right"
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel=xlabel, ylabel=ylabel)
+    for axis in ax.xaxis, ax.yaxis:
+        axis.set_major_formatter("{x:.0%}")
+    return ax
+
+
+def plot_predictions(assessment: "Assessment", ax: "Axes | None" = None) -> "Axes":
+    """Some rows' true values against their predicted means, each on its 90% interval."""
+    if assessment.examples is None:
+        raise InputError("This plot is of one target that is a number. For classes, use plot_confusion.")
+    ax = axes_or_new(ax)
+    actual, mean, lower, upper = (np.asarray(values, float) for values in assessment.examples)
+    inside = (lower <= actual) & (actual <= upper)
+    ax.vlines(mean, lower, upper, color=PALE_BLUE, lw=1.2, zorder=1, label="90% interval")
+    ax.plot(mean[inside], actual[inside], "o", color=BLUE, ms=3, mew=0, label="inside it")
+    ax.plot(mean[~inside], actual[~inside], "x", color=ORANGE, ms=4, mew=1.2, label="outside it")
+    shown = np.concatenate([actual, mean])
+    shown = shown[np.isfinite(shown)]
+    ax.plot([shown.min(), shown.max()], [shown.min(), shown.max()], color=GREY, lw=1, ls="--")
+    # A long tail would squeeze most rows into one corner.
+    if shown.min() > 0 and shown.max() > 10 * np.median(shown) and shown.max() > 100 * shown.min():
+        ax.set(xscale="log", yscale="log")
+        ax.minorticks_off()
+    else:
+        ax.locator_params(nbins=6)
+    for axis in ax.xaxis, ax.yaxis:
+        axis.set_major_formatter(short_tick)
+    ax.set(xlabel="Predicted", ylabel="Actual")
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False, handlelength=1)
+    return ax
+
+
+def plot_confusion(assessment: "Assessment", ax: "Axes | None" = None) -> "Axes":
+    """For each true class, the share of its rows that went to each predicted class."""
+    if assessment.confusion is None or assessment.classes is None:
+        raise InputError("This plot is of one target that has classes. For numbers, use plot_predictions.")
+    ax = axes_or_new(ax)
+    totals = assessment.confusion.sum(axis=1, keepdims=True)
+    shares = assessment.confusion / np.where(totals > 0, totals, 1)
+    ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
+    names = [label(name, 16) for name in assessment.classes]
+    names = names if len(names) <= _MOST_NAMED_CLASSES else []
+    ax.set_xticks(range(len(names)), names, rotation=90 if max(map(len, names), default=0) > 2 else 0)
+    ax.set_yticks(range(len(names)), names)
+    ax.tick_params(length=0, labelsize="small")
+    ax.set(xlabel="Predicted class", ylabel="Actual class")
+    return ax
+
+
+def plot_curve(curve: "Curve", ax: "Axes | None" = None) -> "Axes":
+    """A score for each value of a parameter, with a band of one standard error and the chosen value marked."""
+    ax = axes_or_new(ax)
+    positions, chosen = _place_values(curve, ax)
+    order = np.argsort(positions)
+    x, scores = positions[order], np.asarray(curve.scores, float)[order]
+    if curve.errors is not None:
+        errors = np.asarray(curve.errors)[order]
+        ax.fill_between(x, scores - errors, scores + errors, color=PALE_BLUE, lw=0)
+    name = "held out" if curve.train_scores is not None else None
+    ax.plot(x, scores, color=BLUE, marker="o" if len(x) <= 40 else "", ms=4, label=name)
+    if curve.train_scores is not None:
+        ax.plot(x, np.asarray(curve.train_scores)[order], color=GREY, ls=":", label="training rows")
+    if chosen is not None:
+        shown = f"{curve.chosen:.4g}" if isinstance(curve.chosen, float) else label(curve.chosen)
+        ax.axvline(chosen, color=ORANGE, lw=1, ls="--", label=f"chosen: {shown}")
+    if name or chosen is not None:
+        ax.legend(frameon=False)
+    ax.set(xlabel=label(curve.parameter, 50), ylabel=label(curve.score_name.replace("_", " "), 50))
+    return ax
+
+
+def _place_values(curve: "Curve", ax: "Axes") -> tuple[np.ndarray, float | None]:
+    """Set up the x axis, and return where on it the values and the chosen one lie."""
+    values = list(curve.values)
+    if all(isinstance(value, Real) and np.isfinite(float(value)) for value in values):
+        positions = np.array(values, float)
+        if positions.min() > 0 and positions.max() >= 50 * positions.min():
+            ax.set_xscale("log")
+        elif (positions == positions.round()).all():
+            ax.locator_params(axis="x", integer=True)
+        return positions, float(curve.chosen) if isinstance(curve.chosen, Real) else None
+    names = [str(value) for value in values]
+    named = range(0, len(names), -(-len(names) // _MOST_NAMED_VALUES))
+    ax.set_xticks(named, [label(names[position], 16) for position in named])
+    return np.arange(len(names)), names.index(str(curve.chosen)) if str(curve.chosen) in names else None

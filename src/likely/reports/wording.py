@@ -1,0 +1,145 @@
+"""Numbers, scores and tasks in plain words, for pages and for the commands' summaries."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from likely.auto import Assessment
+
+# Control characters, lone surrogates, and marks that reverse the direction of what follows.
+_UNSHOWABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+_SCORES = {
+    "log_loss": ("Log loss", "How surprised the model is by what happened. Lower is better."),
+    "accuracy": ("Accuracy", "How often the likeliest answer is the right one."),
+    "brier": ("Brier score", "The squared error of the probabilities. Lower is better."),
+    "crps": (
+        "CRPS",
+        "How far the whole range of predicted values lies from the true one, in the target's units. "
+        "Lower is better.",
+    ),
+    "absolute_error": ("Average error", "How far the predicted median is from the true value."),
+    "rmse": ("RMSE", "Like the average error, but of the predicted mean, and large misses count for more."),
+    "coverage": ("In 90% interval", "How often the true value is inside the 90% interval. 90% is ideal."),
+    "calibration_error": (
+        "Calibration gap",
+        "The average gap between a stated chance and how often the thing happened. Lower is better.",
+    ),
+}
+_SHARES = ("accuracy", "coverage", "calibration_error")
+
+
+class Score(NamedTuple):
+    """One score, ready to print. `error` and `base` are empty where there is none."""
+
+    title: str
+    value: str
+    error: str
+    base: str
+    meaning: str
+    is_main: bool
+
+
+def scores(assessment: "Assessment") -> list[Score]:
+    """Every score of an assessment, the headline first."""
+    main = {assessment.headline, "accuracy", "absolute_error", "coverage"}
+    if assessment.classes is not None:
+        main.add("calibration_error")
+    described = []
+    for name in assessment.scores:
+        show = percent if name in _SHARES else number
+        sources = assessment.scores, assessment.errors, assessment.base_scores
+        value, error, base = (show(source[name]) if name in source else "" for source in sources)
+        title, meaning = _SCORES[name]
+        described.append(Score(title, value, error, base, meaning, name in main))
+    return described
+
+
+def verdict(assessment: "Assessment") -> str:
+    """The scores as a sentence or two that need no glossary."""
+    own, base = assessment.scores, assessment.base_scores
+    if "accuracy" in own:
+        what = "labels" if assessment.classes is None else "rows"
+        return (
+            f"The model's likeliest answer is right for {percent(own['accuracy'])} of {what}. "
+            f"Always giving the commonest answer is right for {percent(base['accuracy'])}."
+        )
+    held = f"Its 90% intervals hold {percent(own['coverage'])} of the true values."
+    if "absolute_error" not in own:
+        return f"The model predicts the targets together, allowing for how they move with each other. {held}"
+    return (
+        f"The model is off by {number(own['absolute_error'])} on average. "
+        f"Always guessing the typical value is off by {number(base['absolute_error'])}. {held}"
+    )
+
+
+def task(model: Any) -> str:
+    """The task by the name that `--task` takes, then what it means: "class: one of 3 classes"."""
+    n_targets, classes = len(model.targets_), model.assessment_.classes
+    if model.task_ == "multilabel":
+        meaning = counted(n_targets, "yes-or-no label")
+    elif classes is None:
+        noun = {"real": "number", "count": "count"}.get(model.task_, "target")
+        meaning = f"a {noun}" if n_targets == 1 else counted(n_targets, noun)
+    elif model.task_ == "ordinal":
+        meaning = some(classes.tolist(), 8, " < ")
+    else:
+        meaning = counted(len(classes), "class", "classes")
+    return f"{model.task_}: {meaning}"
+
+
+def set_aside(model: Any) -> dict[str, list[str]]:
+    """The names of the columns that were not used, under each reason."""
+    reasons = {column.name: column.reason for column in model.schema_.set_aside} | model.left_out_
+    grouped: dict[str, list[str]] = {}
+    for name, reason in reasons.items():
+        grouped.setdefault(reason, []).append(name)
+    return grouped
+
+
+def number(value: float) -> str:
+    """At least three significant digits, and no exponent unless the number is tiny or huge."""
+    if not math.isfinite(value):
+        return "n/a"
+    if value == 0 or not 1e-4 <= abs(value) < 1e12:
+        return f"{value + 0.0:.3g}"
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
+
+
+def percent(share: float) -> str:
+    """A share, to a tenth of a percent. Only exactly none is "0%", and only exactly all is "100%"."""
+    if not math.isfinite(share):
+        return "n/a"
+    text = f"{share:.1%}"
+    if text in ("0.0%", "-0.0%"):
+        return "<0.1%" if share > 1e-12 else "0%"
+    if text == "100.0%" and share <= 1 + 1e-12:
+        return ">99.9%" if share < 1 - 1e-12 else "100%"
+    return text
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def showable(text: str) -> str:
+    """`text` with a replacement mark for each character that would disturb a page or a plot."""
+    return _UNSHOWABLE.sub("\ufffd", text)
+
+
+def clipped(name: Any, length: int = 40) -> str:
+    """A name cut to `length` characters. The cut is in the middle, as long names often differ at their ends."""
+    text = str(name)
+    if len(text) <= length:
+        return text
+    tail = length // 3
+    return f"{text[: length - tail - 1]}…{text[-tail:]}"
+
+
+def some(names: Sequence[Any], most: int = 4, between: str = ", ") -> str:
+    """The first few names, and how many more there are."""
+    shown = names if len(names) <= most + 1 else names[:most]
+    more = f" and {len(names) - len(shown):,} more" if len(shown) < len(names) else ""
+    return between.join(map(clipped, shown)) + more
