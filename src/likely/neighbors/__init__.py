@@ -3,7 +3,8 @@
 from likely.neighbors._index import NeighborIndex
 from likely.neighbors._knn import KNNClassifier, KNNRegressor, neighbors_cost
 from likely.neighbors._shares import ShareCalibration
+from likely.neighbors._spreading import LabelSpreading
 
-SAVED_CLASSES = (KNNClassifier, KNNRegressor, NeighborIndex, ShareCalibration)
+SAVED_CLASSES = (KNNClassifier, KNNRegressor, LabelSpreading, NeighborIndex, ShareCalibration)
 
-__all__ = ["KNNClassifier", "KNNRegressor", "NeighborIndex", "neighbors_cost"]
+__all__ = ["KNNClassifier", "KNNRegressor", "LabelSpreading", "NeighborIndex", "neighbors_cost"]

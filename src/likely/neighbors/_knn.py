@@ -72,7 +72,9 @@ class _KNN(BaseEstimator):
         first, point_of_row = distinct_rows(X)
         points = X if len(first) == X.shape[0] else X[first]
         self.index_ = NeighborIndex(self.metric, self.recall).fit(points)
-        self.first_rows_ = first if np.ndim(given_weight) == 0 else np.flatnonzero(given_weight)[first]
+        self.first_rows_ = first
+        if (given := np.asarray(given_weight)).ndim:
+            self.first_rows_ = np.flatnonzero(given)[first]  # rows of weight 0 have been dropped
         return points, gather_cases(points, point_of_row, y, weight)
 
     def _choose(self, points: Any, cases: Cases, strata: np.ndarray) -> tuple[Cases, list[Neighborhoods]]:

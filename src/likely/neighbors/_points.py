@@ -12,7 +12,7 @@ from scipy import sparse
 from likely.compute import Rows, map_rows
 from likely.selection import copy_groups
 
-_MANY_COPIES = 25
+_FEW_POINTS, _MANY_ROWS_EACH = 30, 10
 
 
 class Cases(NamedTuple):
@@ -53,15 +53,20 @@ def gather_cases(points: Any, point_of_row: np.ndarray, y: np.ndarray, weight: n
     )
     point, target = np.divmod(pairs, len(targets))
     count = np.bincount(case_of_row, weight).astype(float)
-    if count.max() < 2**53 and not np.any(count % 1):
-        count /= np.gcd.reduce(count.astype(np.int64))
-        one_row = np.ones(len(count))
-    else:
-        count *= len(y) / count.sum()
-        one_row = count / n_rows
+    one_row = np.broadcast_to(
+        _common_factor(np.ones(1) if weight is None else weight) or count / n_rows, count.shape
+    )
     is_repeated = np.bincount(point, count / one_row) > 1.5
     recurs = _recurs_by_chance(points, is_repeated, len(y), len(pairs))
-    return Cases(point, targets[target], count, np.where(recurs[point], one_row, np.inf))
+    # Writing every row five times adds no evidence.
+    unit = one_row.mean() if recurs.any() else _common_factor(count) or count.mean()
+    return Cases(point, targets[target], count / unit, np.where(recurs[point], one_row / unit, np.inf))
+
+
+def _common_factor(weights: np.ndarray) -> float:
+    """The greatest common divisor of whole weights; 0 for any others."""
+    is_whole = weights.max() < 2**53 and not np.any(weights % 1)
+    return float(np.gcd.reduce(weights.astype(np.int64))) if is_whole else 0.0
 
 
 def _recurs_by_chance(points: Any, is_repeated: np.ndarray, n_rows: int, n_cases: int) -> np.ndarray:
@@ -70,7 +75,9 @@ def _recurs_by_chance(points: Any, is_repeated: np.ndarray, n_rows: int, n_cases
     New rows will land on such a point too, so only one of its rows is held out at a time.
     """
     n_points, repeated = len(is_repeated), np.flatnonzero(is_repeated)
-    if not len(repeated) or n_rows > _MANY_COPIES * n_points or n_cases >= 1.5 * n_points:
+    are_levels = n_points < _FEW_POINTS and n_rows > _MANY_ROWS_EACH * n_points
+    targets_differ = n_cases >= 1.5 * n_points  # which those of copies would not
+    if not len(repeated) or are_levels or targets_differ:
         return is_repeated
     groups = copy_groups(points[np.concatenate([np.arange(n_points), repeated])])
     recurs = is_repeated.copy()

@@ -25,6 +25,13 @@ class ShareCalibration(NamedTuple):
         smoothing = amounts[log_likelihood.argmax()] * rates
         return cls(smoothing, ClassCalibration.fit(_log_scores(shares, smoothing), codes, count))
 
+    @classmethod
+    def untested(cls, n_classes: int) -> "ShareCalibration":
+        """For when nothing can be held out: the shares themselves, a fifth of the way to even odds."""
+        return cls(
+            np.full(n_classes, 0.25 / n_classes), ClassCalibration(np.ones(1), np.zeros(n_classes), 0.0)
+        )
+
     def __call__(self, shares: np.ndarray) -> np.ndarray:
         return self.calibration(_log_scores(shares, self.smoothing))
 
