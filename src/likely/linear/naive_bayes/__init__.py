@@ -1,0 +1,19 @@
+"""Naive Bayes for columns of mixed kinds, calibrated from its own leave-one-out scores."""
+
+from likely.linear.naive_bayes._estimator import NaiveBayesClassifier, naive_bayes_cost
+from likely.linear.naive_bayes._kinds import (
+    BernoulliColumns,
+    CategoricalColumns,
+    GaussianColumns,
+    MultinomialColumns,
+)
+
+__all__ = ["NaiveBayesClassifier", "naive_bayes_cost"]
+
+SAVED_CLASSES = (
+    NaiveBayesClassifier,
+    BernoulliColumns,
+    CategoricalColumns,
+    GaussianColumns,
+    MultinomialColumns,
+)

@@ -1,0 +1,296 @@
+"""The naive Bayes estimator."""
+
+import warnings
+from collections.abc import Callable
+from functools import cache, cached_property
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse, special
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_array
+from sklearn.utils.validation import check_is_fitted
+
+from likely.compute import Rows, map_rows, parallel_map, require_memory, row_counts, threads
+from likely.distributions import Categorical, ClassCalibration, Classifier
+from likely.errors import InputError
+from likely.linear.naive_bayes import _core, _em, _frames, _held_out
+from likely.linear.naive_bayes._inference import given_kinds, plan_columns
+from likely.linear.naive_bayes._kinds import Linear
+from likely.linear.naive_bayes._summary import summary_table
+from likely.selection import Curve
+
+_ARRAY: dict[str, Any] = {
+    "accept_sparse": "csr",
+    "dtype": [np.float64, np.float32],
+    "ensure_all_finite": "allow-nan",
+}
+_GRIDS = {"alpha": (0.001, 0.01, 0.1, 0.3, 1.0, 3.0, 10.0), "var_smoothing": (0.001, 0.01, 0.1, 1.0, 10.0)}
+_USUAL = {"alpha": 1.0, "var_smoothing": 0.1}
+_CHUNK_CELLS = 1 << 18
+
+
+class NaiveBayesClassifier(Classifier):
+    """Naive Bayes for any mix of flags, counts, categories and measurements, with calibrated output.
+
+    Columns are taken as independent within a class, and a missing value (NaN, None) is left out of
+    the product. That is rarely true and makes raw naive Bayes far too sure, so its scores are
+    calibrated. Smoothing and calibration both come from leave-one-out scores, which have a closed
+    form here; on large input they are those of a sample of up to 20,000 distinct rows.
+
+    Parameters
+    ----------
+    kinds : "auto", str, list or dict
+        "bernoulli", "multinomial", "categorical", "gaussian" or "ignore": one for all columns, a list
+        of one each, or a dict by column name or position. Where none is given, text is categorical, a
+        column of two values Bernoulli, a block of 20 or more mostly-zero counts multinomial, a
+        constant is ignored, and any other column is Gaussian.
+    alpha : float or "auto"
+        The count added to every outcome of the discrete columns.
+    var_smoothing : float or "auto"
+        The share of a Gaussian column's overall variance that is added to each class's.
+    calibrate : bool
+        False gives the raw posterior.
+    unlabelled_weight : float or "auto"
+        What one unlabelled row counts for in EM, beside 1 for a labelled row. With "auto", folds of
+        the labelled rows choose whether all unlabelled rows weigh 5, 1 or 0 times as much as they do.
+    n_jobs : int or None
+        Threads; all usable cores by default.
+
+    Attributes
+    ----------
+    kinds_ : ndarray of str
+        The kind of each column.
+    alpha_, var_smoothing_, unlabelled_weight_ : float
+    selection_ : Curve or None
+        The leave-one-out log loss of each `alpha`, or else each `var_smoothing`.
+    selections_ : dict
+        The curve of every setting that was chosen, by name.
+    n_iter_, converged_
+        Of EM; 0 and True without unlabelled rows.
+
+    Examples
+    --------
+    >>> X = [["red", 1.0], ["red", 1.2], ["red", None], ["blue", 3.1], ["blue", 2.9], [None, 3.3]]
+    >>> model = NaiveBayesClassifier().fit(X, ["a", "a", "a", "b", "b", "b"])
+    >>> model.kinds_.tolist(), model.predict([["blue", 3.0]]).tolist()
+    (['categorical', 'gaussian'], ['b'])
+    """
+
+    def __init__(
+        self,
+        kinds: Any = "auto",
+        *,
+        alpha: float | str = "auto",
+        var_smoothing: float | str = "auto",
+        calibrate: bool = True,
+        unlabelled_weight: float | str = "auto",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.kinds = kinds
+        self.alpha = alpha
+        self.var_smoothing = var_smoothing
+        self.calibrate = calibrate
+        self.unlabelled_weight = unlabelled_weight
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, unlabelled: Any = None) -> Self:
+        """Fit to the labelled rows, then by EM to any `unlabelled` rows, which have the columns of `X`."""
+        self._check_settings()
+        X, codes, weight, unlabelled = self._read_training(X, y, sample_weight, unlabelled)
+        with threads(self.n_jobs):
+            self._plan(X, weight, unlabelled)
+            K = len(self.classes_)
+            statistics = _core.count(self.groups_, self._chunks(X, codes, weight), K)
+            self.class_prior_ = statistics.class_weight / statistics.class_weight.sum()
+            self.selections_: dict[str, Curve] = {}
+            self.unlabelled_weight_, self.n_iter_, self.converged_ = 0.0, 0, True
+            self.calibration_: ClassCalibration | None = None
+            # Made only if something is chosen from it.
+            held = cache(lambda: _held_out.hold_out(self.groups_, X, codes, weight, K))
+            self._choose_smoothing(statistics, held, for_em=unlabelled is not None)
+            if self.groups_ and unlabelled is not None:
+                statistics = self._learn_from(unlabelled, statistics, held())
+            elif self.groups_ and self.calibrate:
+                self._calibrate(
+                    _held_out.left_out_scores(self.groups_, statistics, held(), self._smoothing), held()
+                )
+            self.selection_ = next(iter(self.selections_.values()), None)
+            self.class_weight_, self.sums_ = statistics
+            self._models = _core.log_likelihoods(self.groups_, statistics, self._smoothing)
+        return self
+
+    def predict_dist(self, X: Any) -> Categorical:
+        """The class probabilities of each row. A category not seen in training counts as missing."""
+        check_is_fitted(self, "sums_")
+        X = self._read_query(X)
+        with threads(self.n_jobs):
+            return Categorical(map_rows(lambda chunk: self._proba(chunk[0]), self._chunks(X)), self.classes_)
+
+    def summary(self) -> Any:
+        """A table of what each class looks like: a row for each class of each column, or level of one.
+
+        Discrete columns have a `probability`, and Gaussian ones a `mean` and `sd`. `evidence` is how far
+        one draw of that term sets the class apart from the others, as a log ratio or, for Gaussian
+        columns, a gap in standard deviations.
+        """
+        check_is_fitted(self, "sums_")
+        statistics = _core.Statistics(self.class_weight_, self.sums_)
+        pairs = zip(self.groups_, statistics.tallies, strict=True)
+        described = {
+            group.kind: group.describe(tally, self._smoothing[group.parameter]) for group, tally in pairs
+        }
+        names = self.column_names_ or [f"x{j}" for j in range(self.n_features_in_)]
+        return summary_table(
+            described, names, self.levels_, self.classes_, self.class_prior_, self.frame_kind_
+        )
+
+    def _check_settings(self) -> None:
+        for name in ("alpha", "var_smoothing", "unlabelled_weight"):
+            value, may_be_zero = getattr(self, name), name != "alpha"
+            is_number = isinstance(value, Real) and 0 <= float(value) < np.inf and (value != 0 or may_be_zero)
+            if not is_number and value != "auto":
+                raise InputError(f'{name} must be "auto" or a positive number, not {value!r}.')
+
+    def _read_training(self, X: Any, y: Any, sample_weight: Any, unlabelled: Any) -> tuple[Any, ...]:
+        self.column_names_, self.levels_, self.frame_kind_ = None, {}, "pandas"
+        frame = _frames.as_frame(X)
+        if frame is not None:
+            self.frame_kind_ = (
+                "pandas" if frame.implementation.is_pandas_like() else frame.implementation.value
+            )
+            if all(isinstance(name, str) for name in frame.columns):
+                self.column_names_ = frame.columns
+            self.n_features_in_ = len(frame.columns)
+            others = [] if (other := _frames.as_frame(unlabelled)) is None else [self._aligned(other)]
+            self.levels_ = _frames.text_levels([frame, *others])
+            X = _frames.to_matrix(frame, self.levels_)
+        X, codes, weight = self._training_data(X, y, sample_weight, **_ARRAY)
+        if self.column_names_:
+            self.feature_names_in_ = np.array(self.column_names_, dtype=object)
+        if unlabelled is not None:
+            unlabelled = self._read_query(unlabelled) if np.shape(unlabelled)[:1] != (0,) else None
+        return _canonical(X), codes, row_counts(weight, len(codes)), unlabelled
+
+    def _read_query(self, X: Any) -> Any:
+        frame = _frames.as_frame(X, force=bool(self.levels_))
+        if frame is not None:
+            X = _frames.to_matrix(self._aligned(frame), self.levels_)
+        X = check_array(X, input_name="X", **_ARRAY)
+        self._check_width(X.shape[1])
+        return _canonical(X)
+
+    def _aligned(self, frame: Any) -> Any:
+        if self.column_names_ and any(isinstance(name, str) for name in frame.columns):
+            return _frames.by_name(frame, self.column_names_)
+        self._check_width(len(frame.columns))
+        return frame
+
+    def _check_width(self, width: int) -> None:
+        if width != self.n_features_in_:
+            raise InputError(
+                f"X has {width} features, but {type(self).__name__} is expecting {self.n_features_in_} "
+                "features as input. Give the columns that it was fitted with."
+            )
+
+    def _plan(self, X: Any, weight: np.ndarray, unlabelled: Any) -> None:
+        given = given_kinds(self.kinds, X.shape[1], self.column_names_, self.levels_)
+        others = [] if unlabelled is None else [Rows(unlabelled, np.ones(unlabelled.shape[0]))]
+        self.groups_ = plan_columns([Rows(X, weight), *others], given, sparse.issparse(X))
+        self.kinds_ = np.full(X.shape[1], "ignore", dtype="U11")
+        for group in self.groups_:
+            self.kinds_[group.positions] = group.kind
+        terms, K = X.shape[1] + sum(map(len, self.levels_.values())), len(self.classes_)
+        job = f"Naive Bayes with {terms:,} columns or levels and {K:,} classes"
+        require_memory(100 * terms * K, job, "Drop identifier columns and rare words.")
+
+    def _chunks(self, X: Any, *others: Any) -> Rows:
+        unpacked = sum(
+            len(group.positions) for group in self.groups_ if group.kind in ("gaussian", "categorical")
+        )
+        cells = X.size // X.shape[0] + 2 * unpacked + 2 * len(self.classes_)
+        # Each chunk gives sums as large as the model, so it should hold at least as many cells.
+        return Rows(X, *others, size=max(64, max(_CHUNK_CELLS, X.shape[1] * len(self.classes_)) // cells))
+
+    def _choose_smoothing(
+        self, statistics: _core.Statistics, held: Callable[[], _held_out.HeldOut], *, for_em: bool
+    ) -> None:
+        def choose(name: str) -> float:
+            if (given := getattr(self, name)) != "auto":
+                return float(given)
+            if all(group.parameter != name for group in self.groups_):
+                return _USUAL[name]
+            # Heavier smoothing would blur EM's classes into one.
+            grid = [value for value in _GRIDS[name] if not for_em or value <= _USUAL[name]]
+            self.selections_[name] = _held_out.choose_smoothing(self.groups_, statistics, held(), name, grid)
+            return self.selections_[name].chosen
+
+        self.alpha_, self.var_smoothing_ = choose("alpha"), choose("var_smoothing")
+
+    @property
+    def _smoothing(self) -> dict[str, float]:
+        return {"alpha": self.alpha_, "var_smoothing": self.var_smoothing_}
+
+    def _learn_from(
+        self, unlabelled: Any, labelled: _core.Statistics, held: _held_out.HeldOut
+    ) -> _core.Statistics:
+        features = parallel_map(
+            lambda chunk: _core.features_of(self.groups_, chunk[0]), self._chunks(unlabelled)
+        )
+        em = _em.EM(self.groups_, self._smoothing, labelled.log_prior, features)
+        if self.unlabelled_weight == "auto":
+            weights = _em.candidate_weights(labelled.class_weight.sum(), unlabelled.shape[0])
+            self.selections_["unlabelled_weight"], scores = em.choose_weight(labelled, held, weights)
+            self.unlabelled_weight_ = self.selections_["unlabelled_weight"].chosen
+        else:
+            self.unlabelled_weight_ = float(self.unlabelled_weight)
+            scores = em.held_out_scores(labelled, held, self.unlabelled_weight_) if self.calibrate else None
+        if self.calibrate:
+            self._calibrate(scores, held)
+        statistics, self.n_iter_, self.converged_ = em.run(labelled, self.unlabelled_weight_)
+        if not self.converged_:
+            warnings.warn(
+                f"EM was still moving after {self.n_iter_} steps. Lower unlabelled_weight, or label more rows.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        return statistics
+
+    def _calibrate(self, scores: Any, held: _held_out.HeldOut) -> None:
+        views = _held_out.views(self.groups_, held.features, scores, np.log(self.class_prior_))
+        self.calibration_ = _held_out.calibration(views, held)
+
+    @cached_property
+    def _models(self) -> list[Linear]:
+        statistics = _core.Statistics(self.class_weight_, self.sums_)
+        return _core.log_likelihoods(self.groups_, statistics, self._smoothing)
+
+    def _proba(self, X: Any) -> np.ndarray:
+        features, log_prior = _core.features_of(self.groups_, X), np.log(self.class_prior_)
+        scores = _core.class_scores(self._models, features)
+        if self.calibration_ is None:
+            return special.softmax(sum(scores, np.tile(log_prior[:, None], X.shape[0])), axis=0).T
+        return self.calibration_(_held_out.views(self.groups_, features, scores, log_prior))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+
+def _canonical(X: Any) -> Any:
+    """A sparse matrix with each cell stored once, in order."""
+    if sparse.issparse(X):
+        X = sparse.csr_array(X)
+        if not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+    return X
+
+
+def naive_bayes_cost(n_rows: int, n_columns: int, n_outputs: int) -> float:
+    """Seconds that a fit takes on one core. Count each stored cell of a sparse row as four columns."""
+    sampled = min(n_rows, 20_000)
+    held_out = 3e-7 * sampled * n_outputs + min(3e-8 * sampled * n_columns, 0.25)
+    return 0.01 + 1.5e-8 * n_rows * n_columns * (1 + n_outputs / 30) + held_out
