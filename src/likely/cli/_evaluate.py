@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from likely.cli import _options as options
-from likely.cli._files import check_outputs, load_fitted, read
+from likely.cli._files import check_outputs, load_fitted, read, read_costs
 from likely.cli._scores import score_lines, scores_json, target_lines
 from likely.cli._terminal import aligned, note, progress_bar, say, say_json
 
@@ -14,7 +14,9 @@ from likely.cli._terminal import aligned, note, progress_bar, say, say_json
 def evaluate(
     model_file: options.ModelFile,
     table: options.TableFile,
-    report: Annotated[Path | None, Option(metavar="PAGE", help="Also write an HTML page.")] = None,
+    report: Annotated[
+        Path | None, Option(metavar="PAGE", parser=options.path, help="Also write an HTML page.")
+    ] = None,
     costs: options.Costs = None,
     abstain: options.Abstain = None,
     threads: options.Threads = None,
@@ -36,11 +38,11 @@ def evaluate(
       likely evaluate churn.likely last_quarter.csv --costs costs.csv --report check.html
     """
     check_outputs(report, inputs=[model_file, table, costs])
-    from likely import compute, reports, tables
+    from likely import compute, reports
 
     with progress_bar("Scoring"), compute.threads(threads):
         model = load_fitted(model_file)
-        cost_table = None if costs is None else tables.read_costs(costs)
+        cost_table = read_costs(costs, encoding, decimal)
         data = read(table, sheet, encoding, sep, decimal, dates)
         evaluation = model.evaluate(data, costs=cost_table, abstain=abstain)
         if report is not None:

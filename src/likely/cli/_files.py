@@ -1,11 +1,14 @@
 """The files of a command: reading its inputs, and naming, checking and writing its outputs."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import io
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
 import likely
+from likely.cli._terminal import say
 from likely.errors import InputError
 
 _OWN_SUFFIXES = (".likely", ".html")
@@ -21,6 +24,13 @@ def read(
 ) -> Any:
     """The table, read as the options of these names say."""
     return likely.read_table(table, sheet=sheet, encoding=encoding, sep=sep, decimal=decimal, dates=dates)
+
+
+def read_costs(path: Path | None, encoding: str | None, decimal: str | None) -> Any:
+    """The cost table, if one was named."""
+    from likely import tables
+
+    return path and tables.read_costs(tables.read_table(path, encoding=encoding, decimal=decimal))
 
 
 def load_fitted(path: Path) -> Any:
@@ -50,6 +60,8 @@ def check_outputs(*outputs: Path | None, inputs: Iterable[Path | None]) -> None:
     sources = [source for source in inputs if source is not None]
     wanted = [output for output in outputs if output is not None]
     for position, output in enumerate(wanted):
+        if output == Path("-"):
+            raise InputError("This output cannot go to stdout. Give the name of a file.")
         check_writable(output, inputs=sources)
         if any(_is_document_in(output, source) for source in sources):
             raise InputError(
@@ -70,6 +82,20 @@ def _collide(first: Path, second: Path) -> bool:
         return first.is_file() and first.samefile(second)  # /dev/null can take both
     # Folding case errs on the safe side where the file system tells cases apart.
     return str(first.resolve()).casefold() == str(second.resolve()).casefold()
+
+
+def write_result(columns: Mapping[str, Any], path: Path | None) -> None:
+    """Write a table to `path`, or else as CSV to stdout: in UTF-8 for a program, made printable for a person."""
+    from likely.tables import write_table
+
+    if path is None and sys.stdout.isatty():
+        with redirect_stdout(io.StringIO()) as text:
+            write_table(columns)
+        say(*text.getvalue().removesuffix("\n").split("\n"))
+        return
+    if path is None and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    write_table(columns, path)
 
 
 @contextmanager

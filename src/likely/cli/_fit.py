@@ -37,11 +37,18 @@ def fit(
     output: Annotated[
         Path | None,
         Option(
-            "--output", "-o", metavar="FILE", help="The model file.  [default: the table's name, .likely]"
+            "--output",
+            "-o",
+            metavar="FILE",
+            parser=options.path,
+            help="The model file.  [default: the table's name, .likely]",
         ),
     ] = None,
     report: Annotated[
-        Path | None, Option(metavar="PAGE", help="The HTML page.  [default: the table's name, .html]")
+        Path | None,
+        Option(
+            metavar="PAGE", parser=options.path, help="The HTML page.  [default: the table's name, .html]"
+        ),
     ] = None,
     task: Annotated[
         str | None,

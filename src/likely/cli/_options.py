@@ -2,6 +2,7 @@
 
 import csv
 import math
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -14,10 +15,21 @@ def _finite(value: float | None) -> float | None:
     return value
 
 
-ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file that `likely fit` wrote.")]
+def path(text: str) -> Path:
+    """The parser of every file name. Shells leave the ~ of `--report=~/page.html` as it is."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111  Path's own method raises on a name such as ~old.csv
+
+
+ModelFile = Annotated[
+    Path, Argument(metavar="MODEL", parser=path, help="A model file that `likely fit` wrote.")
+]
 TableFile = Annotated[
     Path,
-    Argument(metavar="TABLE", help="A CSV, Parquet, JSON Lines or Excel file, or a folder of documents."),
+    Argument(
+        metavar="TABLE",
+        parser=path,
+        help="A CSV, Parquet, JSON Lines or Excel file; a folder of documents; or - for stdin.",
+    ),
 ]
 
 # Every command that reads a table takes these five, and hands them to `_files.read`.
@@ -27,12 +39,15 @@ Sep = Annotated[str | None, Option(metavar="CHAR", help="The character between c
 Decimal = Annotated[
     str | None, Option(metavar="CHAR", help="The decimal mark, '.' or ',', if it is unclear.")
 ]
-Dates = Annotated[str | None, Option(metavar="ORDER", help="The order of day and month, if it is unclear.")]
+Dates = Annotated[
+    str | None, Option(metavar="ORDER", help="day-first, month-first or year-first, if it is unclear.")
+]
 
 Costs = Annotated[
     Path | None,
     Option(
         metavar="FILE",
+        parser=path,
         help="A table with a row for each true class and a column for each action. "
         "A cell is a cost, or the name of a column of TABLE that holds each row's cost.",
     ),

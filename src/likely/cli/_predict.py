@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import BadParameter, Option
 
 from likely.cli import _options as options
-from likely.cli._files import check_outputs, load_fitted, read
+from likely.cli._files import check_outputs, load_fitted, read, read_costs, write_result
 from likely.cli._terminal import note, progress_bar, say_json, tell
 
 
@@ -28,6 +28,7 @@ def predict(
             "--output",
             "-o",
             metavar="FILE",
+            parser=options.path,
             help="A .csv, .parquet, .jsonl or .xlsx file to write.  [default: CSV on stdout]",
         ),
     ] = None,
@@ -68,12 +69,13 @@ def predict(
     """
     interval = _level(interval, "--interval")
     levels = [_level(level, "--quantiles") for text in quantiles or [] for level in options.listed([text])]
+    output = None if output == Path("-") else output
     check_outputs(output, inputs=[model_file, table, costs])
-    from likely import compute, tables
+    from likely import compute
 
     with progress_bar("Predicting"), compute.threads(threads):
         model = load_fitted(model_file)
-        cost_table = None if costs is None else tables.read_costs(costs)
+        cost_table = read_costs(costs, encoding, decimal)
         predictions = model.prediction_columns(
             read(table, sheet, encoding, sep, decimal, dates),
             interval=interval,
@@ -85,7 +87,7 @@ def predict(
     columns = predictions.columns
     n_rows = len(next(iter(columns.values())))
     if output is not None or not as_json:
-        tables.write_table(columns, output)
+        write_result(columns, output)
     note(*predictions.notices)
     if as_json:
         result = {"rows": n_rows, "columns": list(columns), "output": output, "notices": predictions.notices}
