@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.interpolate import CubicSpline
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics.pairwise import rbf_kernel
@@ -11,7 +12,7 @@ from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from likely.errors import InputError
-from likely.linear._bases import Polynomial, RadialBasis, Splines
+from likely.linear import LinearRegressor, Polynomial, RadialBasis, Splines
 
 CONDITIONED = [Polynomial(3, standardize=True), Splines(), RadialBasis(n_centers=15)]
 each_basis = pytest.mark.parametrize("basis", CONDITIONED, ids=lambda basis: type(basis).__name__)
@@ -150,3 +151,11 @@ def test_radial_basis_is_the_gaussian_kernel_at_its_centres(X):
     np.testing.assert_allclose(basis.transform(X), rbf_kernel(z, centers, gamma=1 / 3), atol=1e-12)
     reordered = RadialBasis(n_centers=20).fit_transform(X[::-1, ::-1])[::-1]
     np.testing.assert_allclose(reordered, basis.transform(X), atol=1e-12)
+
+
+@pytest.mark.parametrize("basis", [Polynomial(), Splines(), RadialBasis()], ids=repr)
+def test_a_linear_model_fits_a_curve_through_each_basis(basis, rng):
+    x, grid = rng.uniform(size=(200, 1)), np.linspace(0.05, 0.95, 50)[:, None]
+    with config_context(transform_output="pandas"):
+        model = LinearRegressor(basis=basis).fit(x, np.sin(6 * x[:, 0]) + rng.normal(0, 0.1, 200))
+        np.testing.assert_allclose(model.predict(grid), np.sin(6 * grid[:, 0]), atol=0.08)

@@ -209,6 +209,14 @@ def test_every_kind_of_table_gives_the_same_model(table):
     assert isinstance(NaiveBayesClassifier().fit(polars, y).summary(), pl.DataFrame)
 
 
+def test_numbers_stay_numbers_in_sparse_frames_and_text_arrays(rng):
+    X, y = draw("gaussian", rng)
+    expected = raw().fit(X, y).predict_proba(X)
+    frames = [pd.DataFrame(X).astype(pd.SparseDtype(float, fill)) for fill in (0, np.nan)]
+    for other in (*frames, X.astype(str)):
+        np.testing.assert_allclose(raw().fit(other, y).predict_proba(other), expected, atol=1e-9)
+
+
 @pytest.mark.parametrize("labels", [[False, True], [-1, 42], ["no", "yes"]])
 def test_saving_keeps_predictions_and_labels(labels, table, reloaded):
     frame, y = table

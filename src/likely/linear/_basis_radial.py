@@ -97,5 +97,5 @@ class RadialBasis(Basis):
 
 
 def _usual_bandwidth(X: np.ndarray) -> float:
-    varying = np.count_nonzero(np.ptp(X, axis=0))
+    varying = int(np.count_nonzero(np.ptp(X, axis=0)))
     return float(np.sqrt(max(1, varying) / 2))

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from numbers import Integral
 from typing import Any, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils.validation import (
@@ -67,10 +68,14 @@ class Basis(TransformerMixin, BaseEstimator, ABC):
         return np.array(self._names(_check_feature_names_in(self, input_features)), dtype=object)
 
     def _validated(self, X: Any, *, reset: bool) -> np.ndarray:
-        if not reset and hasattr(self, "feature_names_in_") and hasattr(X, "columns"):
-            names = list(self.feature_names_in_)
-            if list(X.columns) != names and set(X.columns) == set(names):
-                X = X[names]
+        if not reset and hasattr(self, "feature_names_in_"):
+            frame, names = nw.from_native(X, eager_only=True, pass_through=True), list(self.feature_names_in_)
+            if (
+                isinstance(frame, nw.DataFrame)
+                and frame.columns != names
+                and set(names) <= set(frame.columns)
+            ):
+                X = frame.select(nw.col(names)).to_native()
         try:
             return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32])
         except ValueError as error:
@@ -80,7 +85,8 @@ class Basis(TransformerMixin, BaseEstimator, ABC):
         return (X - self.mean_) / self.scale_
 
     def _with(self, **settings: Any) -> Self:
-        return clone(self).set_params(**settings)
+        """An unfitted copy that gives arrays, whatever `set_output` or `set_config` say."""
+        return clone(self).set_params(**settings).set_output(transform="default")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

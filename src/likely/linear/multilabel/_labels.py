@@ -41,7 +41,7 @@ def _columns(y: Any) -> tuple[list[Any], list[np.ndarray]]:
                 raise _blank(column.name)
         return frame.columns, [column.to_numpy() for column in frame.iter_columns()]
     try:
-        table = y if sparse.issparse(y) else np.asarray(y)
+        table: Any = y if sparse.issparse(y) else np.asarray(y)
     except ValueError as error:  # rows of different lengths
         raise InputError(_SHAPE) from error
     if table.ndim == 1 and not table.dtype.hasobject:

@@ -86,7 +86,7 @@ class EM:
         """The held-out log loss at each weight of an unlabelled row, and the scores at the chosen one."""
         scores = [self.held_out_scores(labelled, held, row_weight) for row_weight in row_weights]
         losses = np.array([tempered_loss(each.sum(axis=0), self.log_prior, held)[0] for each in scores])
-        best = np.argmin(np.r_[losses[:-1], losses[-1] - _HEAD_START / held.weight.sum()])
+        best = int(np.argmin(np.r_[losses[:-1], losses[-1] - _HEAD_START / held.weight.sum()]))
         curve = Curve("unlabelled_weight", np.array(row_weights), losses, "log_loss", row_weights[best])
         return curve, scores[best]
 

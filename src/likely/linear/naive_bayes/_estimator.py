@@ -211,7 +211,7 @@ class NaiveBayesClassifier(Classifier):
         )
         cells = X.size // X.shape[0] + 2 * unpacked + 2 * len(self.classes_)
         # Each chunk gives sums as large as the model, so it should hold at least as many cells.
-        return Rows(X, *others, size=max(64, max(_CHUNK_CELLS, X.shape[1] * len(self.classes_)) // cells))
+        return Rows(X, *others, size=max(8, max(_CHUNK_CELLS, X.shape[1] * len(self.classes_)) // cells))
 
     def _choose_smoothing(
         self, statistics: _core.Statistics, held: Callable[[], _held_out.HeldOut], *, for_em: bool
@@ -239,6 +239,7 @@ class NaiveBayesClassifier(Classifier):
             lambda chunk: _core.features_of(self.groups_, chunk[0]), self._chunks(unlabelled)
         )
         em = _em.EM(self.groups_, self._smoothing, labelled.log_prior, features)
+        scores: np.ndarray | None
         if self.unlabelled_weight == "auto":
             weights = _em.candidate_weights(labelled.class_weight.sum(), unlabelled.shape[0])
             self.selections_["unlabelled_weight"], scores = em.choose_weight(labelled, held, weights)

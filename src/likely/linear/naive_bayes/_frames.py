@@ -1,6 +1,7 @@
 """Data frames, and arrays that hold text, as one matrix of numbers."""
 
 import warnings
+from contextlib import suppress
 from numbers import Number
 from typing import Any
 
@@ -20,13 +21,18 @@ def as_frame(X: Any, *, force: bool = False) -> Any:
         import pandas as pd
 
         X = pd.DataFrame(cells.tolist())  # from lists, each column gets its own type
+        for j in X.columns if cells.dtype.kind == "U" else ():  # NumPy turns numbers beside text into text
+            with suppress(ValueError):
+                X[j] = pd.to_numeric(X[j])
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
 def text_levels(frames: list[Any]) -> dict[int, list[str]]:
     """The sorted levels of each column that is not a number in the first frame, by position."""
-    levels = {}
+    levels: dict[int, list[str]] = {}
+    if _is_sparse(frames[0]):
+        return levels
     for j, (name, dtype) in enumerate(frames[0].schema.items()):
         if dtype.is_temporal() or dtype.is_nested():
             raise InputError(
@@ -34,7 +40,7 @@ def text_levels(frames: list[Any]) -> dict[int, list[str]]:
             )
         if not (dtype.is_numeric() or dtype == nw.Boolean):
             cells = [cell for frame in frames for cell in _factorized(frame[:, j])[1]]
-            if dtype != nw.Object or not all(isinstance(cell, Number) for cell in cells):
+            if dtype not in (nw.Object, nw.Unknown) or not all(isinstance(cell, Number) for cell in cells):
                 levels[j] = sorted(set(map(_text, cells)))
     return levels
 
@@ -49,8 +55,10 @@ def by_name(frame: Any, names: list[Any]) -> Any:
     return frame.select(nw.col(names))
 
 
-def to_matrix(frame: Any, levels: dict[int, list[str]]) -> np.ndarray:
+def to_matrix(frame: Any, levels: dict[int, list[str]]) -> Any:
     """Numbers as they are, and text as its position in `levels`. Blanks and new levels are NaN."""
+    if not levels and _is_sparse(frame):
+        return frame.to_native().sparse.to_coo()
     matrix = np.empty((len(frame.columns), len(frame)))
     for j, column in enumerate(frame.iter_columns()):
         if j in levels:
@@ -60,6 +68,12 @@ def to_matrix(frame: Any, levels: dict[int, list[str]]) -> np.ndarray:
         else:
             matrix[j] = _numbers(column)
     return matrix.T
+
+
+def _is_sparse(frame: Any) -> bool:
+    """Whether it is a pandas frame that stores only the cells other than 0."""
+    dtypes = frame.to_native().dtypes if frame.implementation.is_pandas() else []
+    return len(dtypes) > 0 and all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes)
 
 
 def _factorized(column: Any) -> tuple[np.ndarray, Any]:

@@ -45,7 +45,7 @@ def hold_out(groups: list[Columns], X: Any, codes: np.ndarray, weight: np.ndarra
     limit: Any = 1.0
     if merged.max() > 1 and not _takes_few_values(sample):
         limit = np.maximum(
-            max(1.0, weighted_quantile(merged, 0.9)), np.bincount(codes, stands_for)[codes] // 100
+            max(1.0, float(weighted_quantile(merged, 0.9))), np.bincount(codes, stands_for)[codes] // 100
         )
     return HeldOut(features_of(groups, sample), codes, stands_for, np.minimum(merged, limit))
 
@@ -134,7 +134,7 @@ def choose_smoothing(
     ):
         loss, power = tempered_loss(reduce(np.add, scores), statistics.log_prior, held, power)
         losses.append(loss)
-    best = len(grid) - 1 - np.argmin(np.round(losses, 7)[::-1])  # a tie goes to the smoother
+    best = len(grid) - 1 - int(np.argmin(np.round(losses, 7)[::-1]))  # a tie goes to the smoother
     return Curve(parameter, np.array(grid), np.array(losses), "log_loss", grid[best])
 
 

@@ -10,13 +10,9 @@ from scipy import sparse
 
 from likely.compute import map_reduce
 from likely.errors import InputError
-from likely.linear.naive_bayes._kinds import (
-    BernoulliColumns,
-    CategoricalColumns,
-    Columns,
-    GaussianColumns,
-    MultinomialColumns,
-)
+from likely.linear.naive_bayes._discrete import BernoulliColumns, CategoricalColumns, MultinomialColumns
+from likely.linear.naive_bayes._gaussian import GaussianColumns
+from likely.linear.naive_bayes._kinds import Columns
 
 KINDS = ("bernoulli", "multinomial", "categorical", "gaussian", "ignore")
 _FEWEST_WORDS = 20
