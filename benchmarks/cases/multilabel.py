@@ -20,7 +20,7 @@ def standard_split(name):
     return X[train], Y[train], X[~train], Y[~train]
 
 
-def many_labels(n_rows=4000, n_columns=30, n_labels=200):
+def many_labels(n_rows=2000, n_columns=30, n_labels=100):
     """Simulated: probit labels, about one in eight on, whose noise is shared within groups of ten."""
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n_rows, n_columns))
@@ -76,6 +76,6 @@ CONTENDERS = {
 LOADERS = {
     "emotions": partial(standard_split, "emotions"),
     "yeast": partial(standard_split, "yeast"),
-    "200_labels": many_labels,
+    "100_labels": many_labels,
 }
 CASES = [Case(f"multilabel/{name}", load, CONTENDERS, score, first_labels) for name, load in LOADERS.items()]

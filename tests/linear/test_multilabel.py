@@ -120,6 +120,27 @@ def test_marginals_are_those_of_one_logistic_model_a_label(rng):
     np.testing.assert_allclose(MultiLabelClassifier().fit(X, Y).predict_proba(X), np.transpose(alone))
 
 
+def test_summaries_name_labels_columns_and_ties(rng):
+    X = pd.DataFrame(rng.normal(size=(600, 2)), columns=["tempo", "pitch"])
+    calm, long = rng.random((2, 600)) < [np.full(600, 0.5), special.expit(-2 * X.tempo)]
+    y = pd.DataFrame({"long": long, "calm": calm, "quiet": calm ^ (rng.random(600) < 0.1)})
+    model = MultiLabelClassifier().fit(X, y)
+    tempo = model.summary().set_index(["label", "term"]).loc["long", "tempo"]
+    assert tempo.lower < -2 < tempo.upper
+    assert tempo.coef == model.coef_[0, 0]
+    (tie,) = model.dependence_summary().itertuples()
+    assert {tie.label, tie.given} == {"calm", "quiet"}
+    assert tie.log_odds_ratio == pytest.approx(np.log(81), abs=0.55)  # two standard errors
+
+
+def test_ties_are_found_when_the_columns_could_fit_every_label(rng):
+    X, first = rng.normal(size=(400, 1000)), rng.random(400) < 0.5
+    Y = np.c_[first, first ^ (rng.random(400) < 0.05)]
+    dist = MultiLabelClassifier(alpha=100.0).fit(X[:200], Y[:200]).predict_dist(X[200:])
+    apart = sum(log_loss(dist.marginal(j), Y[200:, j]) for j in range(2))
+    assert log_loss(dist, Y[200:]) < apart - 0.25
+
+
 def test_order_weights_and_sparsity_change_nothing(rng):
     X, Y, _ = correlated_labels(rng, 300, 5)
     copies, labels = rng.integers(4, size=300), rng.permutation(5)

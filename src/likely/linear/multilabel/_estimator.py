@@ -2,19 +2,23 @@
 
 from typing import Any, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import special
+from sklearn.utils.validation import check_is_fitted
 
 from likely.compute import parallel_map, row_counts, threads
 from likely.distributions import Categorical, Classifier
-from likely.linear._logistic import LogisticClassifier
+from likely.linear._average import Average
+from likely.linear._logistic import LogisticClassifier, moderated_logits
 from likely.linear._results import Fit
+from likely.linear._shell import LinearModel
 from likely.linear.multilabel._dependence import LabelDependence, parent_limit
 from likely.linear.multilabel._label_sets import LabelSets
 from likely.linear.multilabel._labels import read_labels
 
 
-class MultiLabelClassifier(Classifier):
+class MultiLabelClassifier(LinearModel, Classifier):
     """A logistic model of each label, tied into one distribution over sets of labels.
 
     Each label's probability is that of its own `LogisticClassifier`, which picks its own penalty. A
@@ -37,7 +41,7 @@ class MultiLabelClassifier(Classifier):
         The names of the columns of `y`, or their positions.
     classes_ : list of ndarray
         Each label's two values, sorted; the second is "on".
-    estimators_ : list of LogisticClassifier
+    coef_, intercept_ : ndarray (labels, d) and (labels,)
     alpha_, selection_
         Each label's penalty, and the curve that it was chosen from.
     n_parents_ : int
@@ -65,50 +69,68 @@ class MultiLabelClassifier(Classifier):
         n_parents: int | str = "auto",
         n_jobs: int | None = None,
     ) -> None:
-        self.penalty = penalty
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.basis = basis
-        self.standardize = standardize
+        super().__init__(
+            penalty, alpha=alpha, l1_ratio=l1_ratio, basis=basis, standardize=standardize, n_jobs=n_jobs
+        )
         self.n_parents = n_parents
-        self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """`y` is (rows, labels): an array, sparse matrix or data frame with two values in each column."""
         self.labels_, self.classes_, codes = read_labels(y)
         self.n_parents_ = parent_limit(self.n_parents, len(self.labels_))
+        self._note_frame(X)
         X, Y, weight = self._weighted_rows(X, codes, sample_weight, multi_output=True, **self._input_options)
-        settings = {
-            name: getattr(self, name) for name in ("penalty", "alpha", "l1_ratio", "basis", "standardize")
-        }
+        settings = {name: getattr(self, name) for name in LogisticClassifier().get_params()}
         counts = row_counts(weight, len(Y))
-        # Jeffreys' rule stands in for the model of a label that never varies.
-        self.base_rate_ = (counts @ Y + 0.5) / (counts.sum() + 1)
 
-        def fit_label(j: int) -> tuple[LogisticClassifier, np.ndarray]:
-            model = LogisticClassifier(**settings).fit(X, Y[:, j], weight)
-            if len(model.classes_) == 1:
-                return model, np.full(len(Y), self.base_rate_[j])
-            return model, model.models_[0].mean(X, lambda fit, rows: _left_out(fit, rows, Y[:, j], counts))
+        def fit_label(y: np.ndarray) -> tuple[Average, np.ndarray]:
+            model = LogisticClassifier(**settings).fit(X, y, weight).models_[0]
+            if y.min() == y.max():  # Jeffreys' rule: half a row of the value that was never seen
+                intercept = np.array([(2 * y[0] - 1) * np.log(2 * counts.sum() + 1)])
+                model = model._replace(fits=[fit._replace(intercept=intercept) for fit in model.fits])
+            return model, model.mean(X, lambda fit, rows: _left_out(fit, rows, y, counts))
 
         with threads(self.n_jobs):
-            models, held_out = zip(*parallel_map(fit_label, range(Y.shape[1])), strict=True)
-            self.estimators_ = list(models)
+            models, held_out = zip(*parallel_map(fit_label, Y.T), strict=True)
+            self.models_ = list(models)
             self.dependence_ = LabelDependence.fit(np.array(held_out).T, Y, counts, n_parents=self.n_parents_)
         return self
 
     def predict_dist(self, X: Any) -> LabelSets:
         """The joint distribution of each row's labels. `predict` is its most probable set."""
-        X = self._query_data(X, **self._input_options)
+        X = self._query(X)
 
         def marginal(j: int) -> Categorical:
-            model, classes, rate = self.estimators_[j], self.classes_[j], self.base_rate_[j]
-            if len(model.classes_) == len(classes):
-                return Categorical(model.predict_proba(X), classes)
-            return Categorical(np.tile([1 - rate, rate], (X.shape[0], 1)), classes)
+            if len(self.classes_[j]) == 1:
+                return Categorical(np.ones((X.shape[0], 1)), self.classes_[j])
+            proba = self.models_[j].mean(
+                X, lambda fit, rows: special.expit(moderated_logits(fit, rows) * [-1, 1])
+            )
+            return Categorical(proba, self.classes_[j])
 
         with threads(self.n_jobs):
             return self.dependence_(parallel_map(marginal, range(len(self.labels_))), self.labels_)
+
+    def dependence_summary(self) -> Any:
+        """How labels go together, as a data frame with the strongest tie first.
+
+        `log_odds_ratio` is what `given` being on adds to the log odds of `label`, at the same columns and
+        the same values of the label's other parents. `summary()` has the columns' coefficients.
+        """
+        check_is_fitted(self, "dependence_")
+        ties = [
+            (link.label, parent, strength)
+            for link in self.dependence_.links
+            for parent, strength in zip(link.parents, link.strengths.tolist(), strict=True)
+            if strength
+        ]
+        ties.sort(key=lambda tie: -abs(tie[2]))
+        table = {
+            "label": [self.labels_[label] for label, _, _ in ties],
+            "given": [self.labels_[parent] for _, parent, _ in ties],
+            "log_odds_ratio": [strength for _, _, strength in ties],
+        }
+        return nw.from_dict(table, backend=self.frame_kind_ or "pandas").to_native()  # type: ignore[arg-type]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose whole set of labels is predicted rightly."""
@@ -118,21 +140,14 @@ class MultiLabelClassifier(Classifier):
         )
         return float(np.average(right, weights=sample_weight))
 
-    @property
-    def alpha_(self) -> np.ndarray:
-        return np.array([model.alpha_ for model in self.estimators_])
+    def _of_targets(self, values: list[Any]) -> Any:
+        return np.array(values)
 
-    @property
-    def selection_(self) -> list[Any]:
-        return [model.selection_ for model in self.estimators_]
-
-    @property
-    def _input_options(self) -> dict[str, Any]:
-        return {"accept_sparse": "csr" if self.basis is None else False, "dtype": [np.float64, np.float32]}
+    def _outputs(self) -> tuple[str, Any]:
+        return "label", self.labels_
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = self.basis is None
         tags.target_tags.single_output, tags.target_tags.multi_output = False, True
         tags.classifier_tags.multi_class, tags.classifier_tags.multi_label = False, True
         return tags
