@@ -7,10 +7,10 @@ import numpy as np
 from scipy import special
 
 from likely.compute import checkpoint
-from likely.linear._bases import Splines
+from likely.linear._bases import Polynomial, Splines
 from likely.linear._design import chunks_of
 from likely.linear._fitting import Training
-from likely.linear._results import Fit
+from likely.linear._results import Fit, raw_monomials
 from likely.linear._scaling import column_scaling
 from likely.selection import Curve
 
@@ -27,6 +27,13 @@ class Average(NamedTuple):
     fits: list[Fit]
     shares: np.ndarray
     curve: Curve | None
+
+    def coefficients(self) -> tuple[np.ndarray, np.ndarray]:
+        """The most probable fit's coefficients and intercepts; a polynomial's are those of the raw powers."""
+        basis, fit = self.bases[0], self.fits[0]
+        if isinstance(basis, Polynomial):
+            return raw_monomials(basis.to_raw(), fit.coef, fit.intercept)
+        return fit.coef, fit.intercept
 
     def each(self, X: Any) -> Iterator[tuple[Fit, Any]]:
         """Each fit, with the rows as it reads them."""
@@ -61,6 +68,8 @@ def _expanded(X: np.ndarray, weight: np.ndarray, basis: Any, standardize: bool) 
         plain = np.repeat([j not in basis.knots_ for j in range(X.shape[1])], widths)
         factor = np.where(plain, column_scaling(chunks_of(Z, weight), True).factor, scaling.factor)
         scaling = scaling._replace(factor=factor)
+    if isinstance(basis, Polynomial):
+        scaling = scaling._replace(to_raw=basis.to_raw())
     return Training(Z, weight, scaling)
 
 

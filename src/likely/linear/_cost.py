@@ -30,6 +30,14 @@ def full_hessian_pays(n: int, d: int, k: int, n_stored: int | None) -> bool:
     return _full_seconds(n, d, k, n_stored) < max(0.04, 3 * _mean_field_seconds(n, d, k, n_stored))
 
 
+def proximal_newton_pays(n: int, d: int, k: int, n_stored: int | None, tolerance: float) -> bool:
+    """Under an L1 penalty. Its Hessian is never inverted, and it gains most on a tight tolerance."""
+    allowance = 2 if tolerance > 1e-8 else 20
+    return _full_seconds(n, d, k, n_stored) - 9e-11 * (k * d) ** 3 < allowance * _mean_field_seconds(
+        n, d, k, n_stored
+    )
+
+
 def linear_cost(n_rows: int, n_columns: int, n_outputs: int, n_stored: int | None = None) -> float:
     """Seconds on one core for a ridge-penalised fit that chooses its penalty, within about a factor of 2.
 

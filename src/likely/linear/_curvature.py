@@ -6,7 +6,7 @@ that is exact. Source: Rahnama Rad and Maleki (2020).
 """
 
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import linalg
@@ -14,7 +14,7 @@ from scipy import linalg
 from likely.compute import stable_cholesky
 from likely.linear._design import Batch
 from likely.linear._likelihoods import Terms
-from likely.linear._problem import HeldOut, Problem, left_out
+from likely.linear._problem import OfLeftOut, Problem, left_out
 from likely.linear._products import dense, projected, thin_blocks
 from likely.linear._spread import Spread, spread_on
 
@@ -31,7 +31,8 @@ class Curvature(Protocol):
 
     def solve(self, gradient: np.ndarray) -> np.ndarray: ...
 
-    def held_out(self) -> HeldOut: ...
+    def over_left_out(self, function: OfLeftOut) -> Any:
+        """The sum of `function` over the batches."""
 
     def spread(self) -> Spread: ...
 
@@ -113,14 +114,11 @@ class FullCurvature:
         prior = self.ridge / np.trace(self._contrasts)
         return spread_on(self.problem.design, centre, axes, np.maximum(variances, 0), prior, float(floor))
 
-    def held_out(self) -> HeldOut:
-        def of_batch(batch: Batch) -> HeldOut:
-            return self.problem.held_out(self.theta, batch, *self.leave_out(batch))
-
+    def over_left_out(self, function: OfLeftOut) -> Any:
         self.root, self._centre  # noqa: B018  Made once, before the threads ask for them.
-        return self.problem.design.total(of_batch)
+        return self.problem.design.total(lambda batch: function(batch, *self._leave_out(batch)))
 
-    def leave_out(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+    def _leave_out(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """Each row's predictor (k, n) and its variance (n,), had the row been left out."""
         eta = self.problem.predictor(self.theta, batch)
         terms = self.problem.terms(self.theta, batch, eta)

@@ -25,6 +25,7 @@ def descend(
     scale, plain = 1.0, precondition(point.gradient)
     for n_steps in range(max_steps):
         step = _direction(point.gradient, history, precondition, scale) if history else -plain
+        step[point.gradient == 0] = 0  # which holds a variable at its bound
         if max(-(point.gradient @ step), point.gradient @ plain) <= enough:
             return point, n_steps
         found = _line_search(evaluate, point, step)

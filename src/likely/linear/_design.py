@@ -85,14 +85,36 @@ def scaled_design(rows: Rows, scaling: Scaling, dtype: Any) -> Design:
     X, _, weight, _ = rows.arrays
     n_stored = X.nnz if sparse.issparse(X) else None
     origin = scaling.mean if n_stored is None else np.zeros(X.shape[1])
+    batches = parallel_map(
+        lambda chunk: _batch(scale_rows(chunk[0], origin, scaling.factor, dtype), chunk[1:], scaling), rows
+    )
+    return Design(batches, *X.shape, n_stored, float(weight.sum()), origin, scaling)
+
+
+def _batch(Z: Any, rest: tuple[Any, ...], scaling: Scaling) -> Batch:
+    y, weight, offset = rest
+    if not sparse.issparse(Z):
+        return Batch(Z, y, weight, offset)
     doubled_mean = 2 * scaling.mean * scaling.factor
+    return Batch(Z, y, weight, offset, with_values(Z, Z.data * (Z.data - doubled_mean[Z.indices])))
 
-    def batch(chunk: tuple[Any, ...]) -> Batch:
-        Z = scale_rows(chunk[0], origin, scaling.factor, dtype)
-        squares = None if n_stored is None else with_values(Z, Z.data * (Z.data - doubled_mean[Z.indices]))
-        return Batch(Z, chunk[1], chunk[2], chunk[3], squares)
 
-    return Design(parallel_map(batch, rows), *X.shape, n_stored, float(weight.sum()), origin, scaling)
+def select_columns(design: Design, columns: np.ndarray) -> Design:
+    """The design of only these columns."""
+    if len(columns) == design.n_columns:
+        return design
+    mean, factor, variance = (values[columns] for values in design.scaling[:3])
+    scaling = Scaling(mean, factor, variance)
+
+    def narrowed(batch: Batch) -> Batch:
+        Z = batch.Z.take(columns, axis=1) if design.n_stored is None else batch.Z[:, columns]
+        return _batch(Z, batch[1:4], scaling)
+
+    batches = parallel_map(narrowed, design.batches)
+    n_stored = None if design.n_stored is None else sum(batch.Z.nnz for batch in batches)
+    return Design(
+        batches, design.n_rows, len(columns), n_stored, design.total_weight, design.origin[columns], scaling
+    )
 
 
 def on_principal_axes(design: Design) -> Design:

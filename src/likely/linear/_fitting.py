@@ -1,26 +1,37 @@
 """From rows, a likelihood and a penalty to a `Fit`, by the cheapest route that suits their shape."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from likely.compute import parallel_map
 from likely.errors import InputError
 from likely.linear._cost import MOST_AXES, full_hessian_pays
 from likely.linear._curvature import Curvature, FullCurvature, UnpenalisedCurvature
-from likely.linear._design import Batch, Design, chunks_of, on_principal_axes, row_space, scaled_design
+from likely.linear._design import (
+    Batch,
+    Design,
+    chunks_of,
+    on_principal_axes,
+    row_space,
+    scaled_design,
+    select_columns,
+)
+from likely.linear._l1_path import RowFits, l1_path
 from likely.linear._likelihoods import Likelihood
 from likely.linear._mean_field import MeanFieldCurvature
 from likely.linear._path import ridge_path
-from likely.linear._problem import Problem
-from likely.linear._results import Errors, Fit, Penalty
+from likely.linear._problem import OfLeftOut, Problem
+from likely.linear._results import Fit, Penalty, errors_of
 from likely.linear._scaling import Scaling
-from likely.linear._solver import Solution, solve
+from likely.linear._solver import solve
+from likely.linear._spread import Spread
 from likely.selection import Curve
 
-MOST_UNPENALISED = 5000
-# Large tall input is fitted in float32, which is twice as fast and far finer than sampling error.
+_MOST_UNPENALISED = 5000
+# Large input is fitted in float32, which is twice as fast and far finer than sampling error.
 _FLOAT32_CELLS = 1 << 17
 
 
@@ -32,10 +43,15 @@ class Training(NamedTuple):
     scaling: Scaling
 
 
+class Fitted(NamedTuple):
+    fit: Fit
+    over_left_out: Callable[[OfLeftOut], Any]
+
+
 def require_few_parameters(n_parameters: int) -> None:
-    if n_parameters > MOST_UNPENALISED:
+    if n_parameters > _MOST_UNPENALISED:
         raise InputError(
-            f"A fit with no penalty takes at most {MOST_UNPENALISED:,} coefficients, and this one has "
+            f"A fit with no penalty takes at most {_MOST_UNPENALISED:,} coefficients, and this one has "
             f"{n_parameters:,}. Use penalty='l2'."
         )
 
@@ -44,62 +60,55 @@ def make_design(data: Training, y: np.ndarray, offset: np.ndarray | None, k: int
     """The design for `k` outputs. Under a ridge penalty it may be turned, which changes no fit."""
     X, weight, scaling = data
     n, d = X.shape
-    turnable = (
-        not sparse.issparse(X) and penalty.alpha != 0 and penalty.l1_ratio == 0 and min(n, d) <= MOST_AXES
-    )
+    is_ridge = penalty.alpha != 0 and penalty.l1_ratio == 0
+    turnable = is_ridge and not sparse.issparse(X) and min(n, d) <= MOST_AXES and scaling.mean_square > 0
     if turnable and n < d:
         scores, axes = row_space(X, weight, scaling)
         batches = [Batch(*chunk) for chunk in chunks_of(scores, y, weight, offset, n_outputs=k)]
         return Design(batches, *scores.shape, None, float(weight.sum()), scaling.mean, scaling, axes)
-    rough = penalty.alpha is None or X.dtype == np.float32
-    single = (
-        rough and penalty.alpha != 0 and n * max(d, 4 * k) >= _FLOAT32_CELLS and (n >= 4 * d or d > MOST_AXES)
-    )
-    design = scaled_design(
-        chunks_of(X, y, weight, offset, n_outputs=k), scaling, np.float32 if single else np.float64
-    )
+    rough = penalty.alpha is None or (X.dtype == np.float32 and penalty.alpha != 0)
+    # Leaving a row out needs 1 - leverage, which float32 loses when the rows are few for the columns.
+    single = rough and n * max(d, 4 * k) >= _FLOAT32_CELLS and (n >= 4 * d or not turnable)
+    rows = chunks_of(X, y, weight, offset, n_outputs=k)
+    design = scaled_design(rows, scaling, np.float32 if single else np.float64)
     return on_principal_axes(design) if turnable and not full_hessian_pays(n, d, k, None) else design
 
 
-def fit_design(design: Design, likelihood: Likelihood, penalty: Penalty) -> tuple[Fit, Solution]:
-    problem = Problem(design, likelihood)
-    theta, alpha, curve = problem.start(), penalty.alpha, None
-    curvature = _first_curvature(problem, theta, alpha)
-    rough, fine = _tolerances(design, isinstance(curvature, FullCurvature), alpha is None)
-    if alpha is None:
-        alpha, solution, alphas, scores = ridge_path(problem, theta, curvature, rough, fine)
-        curve = Curve("alpha", alphas, scores, "leave-one-out log loss", alpha)
-    else:
-        solution = solve(problem, alpha, theta, curvature, fine)
-    return _as_fit(problem, solution, alpha, curve), solution
+def fit_design(design: Design, likelihood: Likelihood, penalty: Penalty) -> Fitted:
+    return (_fit_l1 if penalty.l1_ratio else _fit_smooth)(Problem(design, likelihood), penalty)
 
 
-def _first_curvature(problem: Problem, theta: np.ndarray, alpha: float | None) -> Curvature:
+def _curvature(problem: Problem, theta: np.ndarray, ridge: float) -> Curvature:
     design = problem.design
-    if alpha == 0:
+    if ridge == 0:
         require_few_parameters(problem.n_parameters)
         return UnpenalisedCurvature(problem, theta)
-    # A path starts from the prior under which the linear predictor has a variance of 4.
-    ridge = alpha or (design.scaling.mean_square or 1.0) / 4
     full = full_hessian_pays(design.n_rows, design.n_columns, problem.likelihood.n_outputs, design.n_stored)
     return (FullCurvature if full else MeanFieldCurvature)(problem, theta, ridge)
 
 
-def _tolerances(design: Design, full: bool, choosing: bool) -> tuple[float, float]:
-    """Along a path, and for the last fit."""
-    if not full:
-        return (1e-3, 1e-4) if choosing else (1e-4, 1e-11)
-    return 1e-5, 1e-9 if next(iter(design.batches)).Z.dtype == np.float32 else 1e-19
+def _finest_tolerance(design: Design) -> float:
+    return 1e-9 if next(iter(design.batches)).Z.dtype == np.float32 else 1e-19
 
 
-def _as_fit(problem: Problem, solution: Solution, alpha: float, curve: Curve | None) -> Fit:
-    design, curvature = problem.design, solution.curvature
+def _fit_smooth(problem: Problem, penalty: Penalty) -> Fitted:
+    design, theta, alpha, curve = problem.design, problem.start(), penalty.alpha, None
+    # A path starts from the prior under which the linear predictor has a variance of 4.
+    curvature = _curvature(
+        problem, theta, (design.scaling.mean_square or 1.0) / 4 if alpha is None else alpha
+    )
+    full, finest = isinstance(curvature, FullCurvature), _finest_tolerance(design)
+    if alpha is None:
+        tolerances = (1e-5, finest) if full else (1e-3, 1e-4)
+        alpha, solution, alphas, scores = ridge_path(problem, theta, curvature, *tolerances)
+        curve = Curve("alpha", alphas, scores, "leave-one-out log loss", alpha)
+    else:
+        solution = solve(problem, alpha, theta, curvature, finest if full else max(finest, 1e-11))
+    curvature = solution.curvature
     intercept, coef = problem.split(solution.theta)
-    coef, intercept = design.unscale(coef, intercept)
-    held_out = curvature.held_out()
+    held_out = curvature.over_left_out(partial(problem.held_out, solution.theta))
     fit = Fit(
-        coef,
-        intercept,
+        *design.unscale(coef, intercept),
         curvature.spread(),
         float(alpha),
         curvature.degrees_of_freedom,
@@ -108,28 +117,55 @@ def _as_fit(problem: Problem, solution: Solution, alpha: float, curve: Curve | N
         typical_variance=float(held_out.variance / max(held_out.error, 1e-300)),
         n_iter=max(1, solution.n_iter),
         converged=solution.converged,
+        unbounded=isinstance(curvature, UnpenalisedCurvature) and curvature.is_flat,
     )
-    if not isinstance(curvature, FullCurvature):
-        return fit
-    unbounded = isinstance(curvature, UnpenalisedCurvature) and curvature.is_flat
-    errors = None if unbounded or design.axes is not None else _errors(problem, curvature)
-    return fit._replace(
-        log_evidence=curvature.log_occam_factor - solution.objective, errors=errors, unbounded=unbounded
+    if isinstance(curvature, FullCurvature):
+        fit = fit._replace(log_evidence=float(curvature.log_occam_factor - solution.objective))
+        if design.axes is None and not fit.unbounded:
+            of_intercept, of_coef = np.split(curvature.root, [len(intercept)], axis=1)
+            errors = errors_of(design.scaling, design.origin, of_intercept, of_coef.reshape(-1, *coef.shape))
+            fit = fit._replace(errors=errors)
+    return Fitted(fit, curvature.over_left_out)
+
+
+def _fit_l1(problem: Problem, penalty: Penalty) -> Fitted:
+    fits, design = RowFits(problem), problem.design
+    finest = max(_finest_tolerance(design), 1e-13)
+    small = design.n_rows * design.n_columns < _FLOAT32_CELLS
+    alpha, score, curve, converged = l1_path(fits, penalty, 1e-5, finest if small or penalty.alpha else 1e-6)
+    intercept, coef = problem.split(fits.theta)
+    columns = np.flatnonzero(coef.any(axis=0))
+    if len(columns):
+        used = problem._replace(design=select_columns(design, columns))
+        ridge = matching_ridge(
+            coef[coef != 0],
+            alpha * (1 - penalty.l1_ratio),
+            problem.likelihood.noise_var(score.loss, design.total_weight),
+        )
+        spread = (
+            _curvature(used, np.r_[intercept, coef[:, columns].ravel()], ridge)
+            .spread()
+            ._replace(columns=columns)
+        )
+    else:
+        spread = Spread.constant(score.variance)
+    fit = Fit(
+        *design.unscale(coef, intercept),
+        spread,
+        alpha,
+        score.degrees_of_freedom,
+        score.loss,
+        curve=curve,
+        typical_variance=score.variance * min(len(coef), 2),
+        n_iter=max(1, fits.n_iter),
+        converged=converged,
     )
+    return Fitted(fit, partial(fits.over_left_out, score.variance))
 
 
-def _errors(problem: Problem, curvature: FullCurvature) -> Errors:
-    design, k, m = problem.design, problem.likelihood.n_outputs, problem.likelihood.n_intercepts
-    root = curvature.root
-    of_coef = root[:, m:].reshape(len(root), k, design.n_columns) * design.scaling.factor
-    of_intercept = root[:, :m] - of_coef @ design.origin
-    if k > 1:  # classes' coefficients are measured from their mean
-        of_coef, of_intercept = (part - part.mean(axis=1, keepdims=True) for part in (of_coef, of_intercept))
-    return Errors(np.linalg.norm(of_intercept, axis=0), np.linalg.norm(of_coef, axis=0))
+def matching_ridge(coef: np.ndarray, l2: float, noise_var: float) -> float:
+    """The ridge penalty whose prior is as wide as these non-zero coefficients are.
 
-
-def predictors(problem: Problem, theta: np.ndarray) -> np.ndarray:
-    """Every training row's first linear predictor, without the intercept."""
-    return np.concatenate(
-        parallel_map(lambda batch: problem.predictor(theta, batch)[0], problem.design.batches)
-    )
+    A lasso's posterior is taken to be that of such a ridge fit on the columns that it kept.
+    """
+    return max(l2, noise_var / float(np.mean(coef**2)))

@@ -13,10 +13,11 @@ from scipy import linalg
 from likely.compute import map_reduce
 from likely.errors import InputError
 from likely.linear._fitting import Training, require_few_parameters
+from likely.linear._likelihoods import cross_validated_loss
 from likely.linear._noise import Noise
 from likely.linear._products import dense, thin_rows
 from likely.linear._results import Fit
-from likely.linear._ridge import cross_validated_loss, gaussian_errors
+from likely.linear._ridge import gaussian_errors
 from likely.linear._spread import Spread
 
 # Extended precision is slow, and only small ill-conditioned problems have digits to gain from it.
@@ -25,13 +26,13 @@ _MOST_REFINED_CELLS = 1 << 16
 
 def least_squares(data: Training, y: np.ndarray) -> Fit:
     X, weight, scaling = data
-    total, d = float(weight.sum()), X.shape[1]
+    n, d = float(weight.sum()), X.shape[1]
     require_few_parameters(d)
-    n, mean = max(total, len(y)), y[0] + weight @ (y - y[0]) / total
+    mean = y[0] + weight @ (y - y[0]) / n
     R = _triangle(data, y - mean)
     U, size, Vt = linalg.svd(R[:, :-1], full_matrices=False, lapack_driver="gesvd")
     # Copies of a column differ by the rounding of its values, which is larger far from the origin.
-    rounding = np.finfo(X.dtype).eps * (1 + np.abs(scaling.mean * scaling.factor).max()) * np.sqrt(total * d)
+    rounding = np.finfo(X.dtype).eps * (1 + np.abs(scaling.mean * scaling.factor).max()) * np.sqrt(n * d)
     keep = size > max(2 * rounding, 1e-14 * size[0])
     U, size, axes, rank = U[:, keep], size[keep], Vt[keep].T, int(keep.sum())
     if n - rank - 1 <= 0:
@@ -48,13 +49,13 @@ def least_squares(data: Training, y: np.ndarray) -> Fit:
     return Fit(
         coef[None],
         np.array([intercept]),
-        Spread(scaling.mean, scaling.factor, axes, size**-2.0, 0.0, 1 / total),
+        Spread(scaling.mean, scaling.factor, axes, size**-2.0, 0.0, 1 / n),
         0.0,
         rank + 1.0,
         cross_validated_loss(rss, n, rank + 1),
         log_evidence=-0.5 * (n * np.log(max(rss, 1e-300)) + rank * np.log(n)),  # Schwarz's approximation
         errors=gaussian_errors(data, axes / size, noise_var),
-        noise=Noise(n - rank - 1, noise_var * n / total, noise_var),
+        noise=Noise(n - rank - 1, noise_var, noise_var),
     )
 
 
@@ -76,7 +77,7 @@ def _triangle(data: Training, centred: np.ndarray) -> np.ndarray:
 def _refined(
     data: Training, y: np.ndarray, coef: np.ndarray, intercept: float, root: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    X, (mean, factor, _) = dense(data.X).astype(np.longdouble), data.scaling
+    X, mean, factor = dense(data.X).astype(np.longdouble), data.scaling.mean, data.scaling.factor
     weighted = data.weight * (y - X @ coef - intercept)
     step = root @ ((weighted @ (X - mean) * factor) @ root) * factor
     return (coef + step).astype(float), float(intercept + weighted.sum() / data.weight.sum() - step @ mean)

@@ -29,6 +29,7 @@ class Likelihood:
 
     n_outputs = 1
     n_intercepts = 1
+    is_quadratic = False
 
     def start(self, design: Design) -> np.ndarray:
         """The intercepts when all coefficients are zero."""
@@ -40,6 +41,10 @@ class Likelihood:
     def nats(self, loss: float, total_weight: float) -> float:
         """A total loss as a negative log likelihood."""
         return loss
+
+    def noise_var(self, nats: float, total_weight: float) -> float:
+        """What the loss is to be divided by to be a negative log likelihood, given its total in nats."""
+        return 1.0
 
     def intercept_gradient(self, terms: Terms, batch: Batch) -> np.ndarray:
         return terms.slope @ batch.weight.astype(terms.slope.dtype)
@@ -62,17 +67,11 @@ class Likelihood:
         """The diagonal of (W⁻¹ + diag(variance))⁻¹, W being a row's Hessian in eta."""
         return curvature / (1 + curvature * variance)
 
-    def times(self, curvature: np.ndarray, eta: np.ndarray) -> np.ndarray:
-        """W eta."""
-        return curvature * eta
-
-    def root_times(self, curvature: np.ndarray, eta: np.ndarray) -> np.ndarray:
-        """R eta, where R R' = W."""
-        return np.sqrt(curvature) * eta
-
 
 class Gaussian(Likelihood):
     """Half the squared error. The noise variance is left free, as it only rescales the penalty."""
+
+    is_quadratic = True
 
     def start(self, design: Design) -> np.ndarray:
         return np.array([design.total(lambda batch: batch.weight @ batch.y) / design.total_weight])
@@ -82,7 +81,15 @@ class Gaussian(Likelihood):
         return Terms(0.5 * residual[0] ** 2, residual, np.ones_like(residual))
 
     def nats(self, loss: float, total_weight: float) -> float:
-        return 0.5 * total_weight * np.log(2 * np.pi * np.e * max(2 * loss / total_weight, 1e-24))
+        return 0.5 * total_weight * np.log(2 * np.pi * np.e * max(2 * loss / total_weight, 1e-300))
+
+    def noise_var(self, nats: float, total_weight: float) -> float:
+        return float(np.exp(2 * nats / total_weight) / (2 * np.pi * np.e))
+
+
+def cross_validated_loss(rss: float, n: float, df: float) -> float:
+    """The total normal log loss that generalised cross-validation expects of left-out rows."""
+    return float(Gaussian().nats(0.5 * rss / max(1 - df / n, 1e-6) ** 2, n))
 
 
 class Bernoulli(Likelihood):
@@ -178,15 +185,6 @@ class Softmax(Likelihood):
     def diagonal(self, curvature: np.ndarray, variance: Any = 0.0) -> np.ndarray:
         damped = curvature / (1 + curvature * variance)
         return damped * (1 - damped / damped.sum(axis=0))
-
-    def times(self, curvature: np.ndarray, eta: np.ndarray) -> np.ndarray:
-        product = curvature * eta
-        product -= curvature * product.sum(axis=0)
-        return product
-
-    def root_times(self, curvature: np.ndarray, eta: np.ndarray) -> np.ndarray:
-        product = np.sqrt(curvature) * eta
-        return product - curvature * product.sum(axis=0)
 
 
 class Cumulative(Likelihood):

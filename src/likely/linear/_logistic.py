@@ -11,20 +11,57 @@ from likely.linear._fitting import Training, fit_design, make_design
 from likely.linear._likelihoods import Bernoulli, Softmax
 from likely.linear._results import Fit, Penalty
 from likely.linear._shell import LinearModel
-from likely.linear._spread import Spread
 
 
 class LogisticClassifier(LinearModel, Classifier):
-    _unbounded_cause = "The classes are separable"
+    """Binary or multinomial logistic regression, with probabilities averaged over the weights' posterior.
+
+    The penalty is the best by approximate leave-one-out along one path. The posterior is Laplace's
+    approximation, and the average over it the probit approximation: it softens the probabilities of
+    rows that are unlike the training rows, and never changes a fit's most probable class.
+
+    Parameters
+    ----------
+    penalty : "l2", "l1", "elasticnet" or None
+    alpha : float or "auto"
+        The fit minimises the total log loss plus `alpha * (l1_ratio * |b|₁ + (1 - l1_ratio) * |b|² / 2)`,
+        b being the scaled columns' coefficients. So it is 1 / C of `LogisticRegression`.
+    l1_ratio, basis, standardize, n_jobs
+        As for `LinearRegressor`.
+
+    Attributes
+    ----------
+    coef_, intercept_ : ndarray (1, d) and (1,) for two classes, else a row for each class
+    alpha_ : float
+    selection_ : Curve
+
+    Examples
+    --------
+    >>> model = LogisticClassifier().fit([[-3], [-2], [-1], [1], [2], [3]], ["a", "a", "a", "b", "b", "b"])
+    >>> model.predict_proba([[0]]).round(3)
+    array([[0.5, 0.5]])
+    """
+
+    _unbounded_cause = "The classes are separable, wholly or in part"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        penalty = self._penalty()
-        X, codes, weight = self._training_data(X, y, sample_weight, **self._input_options)
-        self._fit_targets(X, weight, lambda data: [_fit_classes(data, codes, len(self.classes_), penalty)])
+        """Fit to the labels `y`. A row of weight 3 counts as three copies."""
+        X, codes, weight = self._rows(X, y, sample_weight)
+        n_classes = len(self.classes_)
+
+        def fitter(data: Training, penalty: Penalty) -> list[Fit]:
+            if n_classes == 1:
+                return [Fit.constant(data.X.shape[1], 0.0, penalty)]
+            likelihood = Bernoulli() if n_classes == 2 else Softmax(n_classes)
+            design = make_design(data, codes, None, likelihood.n_outputs, penalty)
+            return [fit_design(design, likelihood, penalty).fit]
+
+        self._fit_targets(X, weight, fitter)
         return self
 
     def predict_dist(self, X: Any) -> Categorical:
-        X = self._query_data(X, **self._input_options)
+        """The probability of each of `classes_`."""
+        X = self._query(X)
         if len(self.classes_) == 1:
             return Categorical(np.ones((X.shape[0], 1)), self.classes_)
         with threads(self.n_jobs):
@@ -32,34 +69,31 @@ class LogisticClassifier(LinearModel, Classifier):
 
     @property
     def coef_(self) -> np.ndarray:
-        return self.models_[0].fits[0].coef
+        return self.models_[0].coefficients()[0]
 
     @property
     def intercept_(self) -> np.ndarray:
-        return self.models_[0].fits[0].intercept
+        return self.models_[0].coefficients()[1]
+
+    def _outputs(self) -> tuple[str, Any]:
+        return "class", self.classes_
 
 
-def _fit_classes(data: Training, codes: np.ndarray, n_classes: int, penalty: Penalty) -> Fit:
-    if n_classes == 1:
-        return constant_fit(data, penalty)
-    likelihood = Bernoulli() if n_classes == 2 else Softmax(n_classes)
-    return fit_design(make_design(data, codes, None, likelihood.n_outputs, penalty), likelihood, penalty)[0]
+def moderated_logits(fit: Fit, X: Any) -> np.ndarray:
+    """Log odds (n, intercepts) averaged over the posterior.
 
-
-def constant_fit(data: Training, penalty: Penalty, intercept: float = 0.0) -> Fit:
-    """For a target that never varies."""
-    zeros = np.zeros(data.X.shape[1])
-    spread = Spread(zeros, None, None, zeros, 0.0, 0.0)
-    return Fit(zeros[None], np.array([intercept]), spread, penalty.alpha or 0.0, 1.0, 0.0)
-
-
-def moderation(fit: Fit, X: Any) -> np.ndarray:
-    base = 8 / np.pi + 2 * fit.typical_variance
-    return np.sqrt(np.minimum((base + fit.typical_variance) / (base + fit.spread.variance(X)), 1))
+    The probit approximation divides them by sqrt(1 + pi v / 8) (MacKay 1992). But the posterior's mean
+    lies further out than its mode by that factor at a typical v, so only the excess over it counts.
+    Where the typical v is large, Laplace's approximation overstates how v differs between rows, so
+    it is also added to the base.
+    """
+    base, typical = 8 / np.pi + 2 * fit.typical_variance, fit.typical_variance
+    factor = np.sqrt((base + typical) / (base + np.maximum(fit.spread.variance(X), typical)))
+    return (fit.predictor(X) + fit.intercept) * factor[:, None]
 
 
 def _probabilities(fit: Fit, X: Any) -> np.ndarray:
-    logits = (fit.predictor(X) + fit.intercept) * moderation(fit, X)[:, None]
+    logits = moderated_logits(fit, X)
     return (
         special.expit(np.hstack([-logits, logits])) if len(fit.coef) == 1 else special.softmax(logits, axis=1)
     )

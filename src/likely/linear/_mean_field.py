@@ -18,7 +18,7 @@ import numpy as np
 from likely.compute import map_reduce, parallel_map, stable_cholesky
 from likely.linear._design import Batch
 from likely.linear._likelihoods import Terms
-from likely.linear._problem import HeldOut, Problem, left_out
+from likely.linear._problem import OfLeftOut, Problem, left_out
 from likely.linear._products import backward, forward
 from likely.linear._spread import Spread, spread_on
 
@@ -90,7 +90,8 @@ class MeanFieldCurvature:
     def _inverse(self) -> np.ndarray:
         return 1 / (self.ridge + self._diagonal.scatter)
 
-    def solve(self, gradient: np.ndarray) -> np.ndarray:
+    def solve(self, gradient: np.ndarray, free: np.ndarray | None = None) -> np.ndarray:
+        """`free` (k, d) marks the coefficients that may move, if not all may."""
         of_intercept, of_coef = self.problem.split(gradient)
         centre, root, many = self._diagonal.centre, self._diagonal.intercept_root, len(of_coef) > 1
         step = np.empty_like(gradient)
@@ -98,7 +99,9 @@ class MeanFieldCurvature:
         np.multiply(centre, -of_intercept[:, None] if many else -of_intercept.sum(), out=coef)
         coef += of_coef
         coef *= self._inverse
-        if many:  # each column's coefficients keep summing to zero over the classes
+        if free is not None:
+            coef *= free
+        elif many:  # each column's coefficients keep summing to zero over the classes
             coef -= self._inverse * (coef.sum(axis=0) / self._inverse.sum(axis=0))
         intercept[:] = (root @ of_intercept) @ root - np.einsum("kj,kj->k", centre, coef)
         return step
@@ -128,11 +131,7 @@ class MeanFieldCurvature:
             # Principal axes are exactly uncorrelated, which independent columns are not. This factor
             # makes up for it, and gives the exact answer where all rows have the same curvature.
             turned = design.axes is not None
-            inflation = (
-                1 / max(1 - df / (max(design.total_weight, design.n_rows) * max(1, k - 1)), 1e-9)
-                if turned
-                else 1
-            )
+            inflation = 1 / max(1 - df / (design.total_weight * max(1, k - 1)), 1e-9) if turned else 1
             variances *= inflation
             if abs(df - previous) < 0.003 * df:
                 break
@@ -150,14 +149,14 @@ class MeanFieldCurvature:
         total = self._diagonal.total[:, 0]
         return min(len(total), 2) * total / total.sum()
 
-    def held_out(self) -> HeldOut:
+    def over_left_out(self, function: OfLeftOut) -> Any:
         variances, _ = self._cavity
 
-        def of_rows(rows: tuple[Batch, np.ndarray, Terms]) -> HeldOut:
+        def of_rows(rows: tuple[Batch, np.ndarray, Terms]) -> Any:
             batch, eta, terms = rows
             v = self._row_variances(batch.squares(), variances)
             shift = terms.slope * v * left_out(batch).astype(eta.dtype)
-            return self.problem.held_out(self.theta, batch, eta + shift, self._contrasts @ v)
+            return function(batch, eta + shift, self._contrasts @ v)
 
         return map_reduce(of_rows, self._rows)
 

@@ -37,9 +37,10 @@ class Trend(NamedTuple):
 class Noise(NamedTuple):
     """A new target is Student-t, with the squared scale `variance` times the trend's, plus the weights' share."""
 
-    df: float
+    df: float  # with which the size of the noise was estimated
     variance: float
     weight_variance: float  # turns a `Spread`'s variance into the target's units
+    tail_df: float = np.inf  # of the noise itself
     trend: Trend | None = None
 
     def row_variance(self, X: Any, mean: np.ndarray) -> Any:
@@ -51,7 +52,7 @@ class Noise(NamedTuple):
 def predictive(fit: Fit, X: Any) -> StudentT:
     mean, noise = fit.predictor(X)[:, 0] + fit.intercept[0], fit.noise
     variance = noise.row_variance(X, mean) + noise.weight_variance * fit.spread.variance(X)
-    return StudentT(max(noise.df, 1.01), mean, np.sqrt(variance))
+    return StudentT(max(min(noise.df, noise.tail_df), 1.01), mean, np.sqrt(variance))
 
 
 def fit_trend(
@@ -63,7 +64,7 @@ def fit_trend(
     does the same for residuals near zero; so a second round follows, with the first round's variances.
     """
     total = weight.sum()
-    n, centre = max(total, len(weight)), weight @ mean / total
+    centre = weight @ mean / total
     width = float(np.sqrt(weight @ (mean - centre) ** 2 / total)) or 1.0
     powers = np.ones((_DEGREE + 1, len(mean)))
     np.clip((mean - centre) / width, -_REACH, _REACH, out=powers[1])
@@ -78,7 +79,9 @@ def fit_trend(
         left = weight @ (target - parts[0]) ** 2 / total - np.cumsum(np.r_[0, parts[1:] ** 2])
         # Schwarz's criterion, and 2 nats more against any trend at all.
         degrees = np.arange(_DEGREE + 1)
-        degree = int(np.argmin(n * np.log(np.maximum(left, 1e-12)) + degrees * np.log(n) + 4 * (degrees > 0)))
+        degree = int(
+            np.argmin(total * np.log(np.maximum(left, 1e-12)) + degrees * np.log(total) + 4 * (degrees > 0))
+        )
         polynomial = parts[: degree + 1] @ whiten[: degree + 1]
         log_scale = polynomial @ powers
         coef = None if regress is None else regress(target - log_scale)
@@ -114,5 +117,5 @@ def fit_tails(squares: np.ndarray, weight: np.ndarray) -> tuple[float, float, fl
     return (
         float(_TAILS[best]),
         float(variance[best, 0] * mean_square),
-        max(total, len(weight)) * (scores[best] - scores[-1]),
+        total * (scores[best] - scores[-1]),
     )

@@ -1,5 +1,6 @@
 """Choosing a ridge penalty by leave-one-out, along one warm-started path."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -40,9 +41,9 @@ def ridge_path(
         return solution._replace(n_iter=n_iter)
 
     def visit(position: float) -> float:
-        scores[position] = problem.likelihood.nats(
-            fit(position, rough).curvature.held_out().loss, total_weight
-        )
+        solution = fit(position, rough)
+        held_out = solution.curvature.over_left_out(partial(problem.held_out, solution.theta))
+        scores[position] = problem.likelihood.nats(held_out.loss, total_weight)
         return scores[position]
 
     # A gain too small to matter ends the walk: the classes may be separable, or the inputs useless.

@@ -1,12 +1,16 @@
 """A likelihood on a design: the loss whose penalised minimum the solver finds."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from likely.linear._design import Batch, Design
 from likely.linear._likelihoods import Likelihood, Terms
 from likely.linear._products import backward, forward
+
+# Of a batch, its rows' predictors (k, n) had each been left out, and their variances (n,).
+OfLeftOut = Callable[[Batch, np.ndarray, np.ndarray], Any]
 
 
 class Point(NamedTuple):

@@ -3,57 +3,106 @@
 from functools import cached_property
 
 import numpy as np
+from scipy import linalg
 
-from likely.linear._fitting import Training, fit_design, make_design
+from likely.linear._fitting import Training, fit_design, make_design, matching_ridge
+from likely.linear._l1_path import GramFits, l1_path
 from likely.linear._least_squares import least_squares
 from likely.linear._likelihoods import Gaussian
 from likely.linear._noise import Noise, fit_tails, fit_trend, predictive
 from likely.linear._results import Errors, Fit, Penalty
-from likely.linear._ridge import Ridge, has_spectrum
+from likely.linear._ridge import Ridge, centred_gram, centred_products, has_spectrum
+from likely.linear._spread import Spread, compact
 
-_MAX_ROUNDS = 100
+_MAX_ROUNDS = 200
 _ROUNDS_TO_CHOOSE = 4  # reweighting chooses the penalty afresh so many times, then holds it
+_MOST_GRAM_COLUMNS = 1000
 
 
 class RealFitter:
     """Fits any number of targets to one set of rows."""
 
     def __init__(self, data: Training, penalty: Penalty) -> None:
-        self.data, self.penalty = data, penalty
+        self.data, self.penalty, self.n = data, penalty, float(data.weight.sum())
+
+    @cached_property
+    def _gram(self) -> np.ndarray:
+        return centred_gram(self.data)
 
     @cached_property
     def _ridge(self) -> Ridge:
-        return Ridge(self.data)
+        return Ridge(self.data, lambda: self._gram)
 
     def fit(self, y: np.ndarray, noise: str) -> Fit:
         fit = self.fit_mean(y)
-        if noise == "constant":
-            return fit
-        if noise != "auto":
+        if noise in ("varying", "student"):
             return self._reweighted(fit, y, noise)
         # Residuals show the noise only where the fit has left most of it.
-        enough = fit.degrees_of_freedom < len(y) * max(1, self.data.weight.mean()) / 3
-        return fit._replace(noise=self._noise(fit, y, "auto")[0]) if enough else fit
+        if noise == "auto" and fit.degrees_of_freedom < self.n / 3:
+            return fit._replace(noise=self._noise(fit, y, noise)[0])
+        return fit
 
     def fit_mean(self, y: np.ndarray) -> Fit:
+        """With normal noise of one size."""
+        X, weight, _ = self.data
         if self.penalty.alpha == 0:
             return least_squares(self.data, y)
-        if self.penalty.l1_ratio == 0 and has_spectrum(self.data.X):
+        if self.penalty.l1_ratio == 0 and has_spectrum(X):
             return self._ridge.fit(y, self.penalty.alpha)
-        return self._iterate(y)
-
-    def _iterate(self, y: np.ndarray) -> Fit:
-        total = self.data.weight.sum()
-        n = max(total, len(y))
-        mean = y[0] + self.data.weight @ (y - y[0]) / total
-        design = make_design(self.data, y - mean, None, 1, self.penalty)
-        fit, _ = fit_design(design, Gaussian(), self.penalty)
+        mean = y[0] + weight @ (y - y[0]) / self.n
+        unit = float(np.sqrt(weight @ (y - mean) ** 2 / self.n))
+        if unit == 0:
+            return Fit.constant(X.shape[1], mean, self.penalty)._replace(noise=Noise(self.n - 1, 0.0, 0.0))
+        # The target is standardised, so that an elastic net's two penalties keep their balance in any units.
+        alpha_unit = unit if self.penalty.l1_ratio else 1.0
+        penalty = self.penalty._replace(alpha=self.penalty.alpha and self.penalty.alpha / alpha_unit)
+        if penalty.l1_ratio and has_spectrum(X) and X.shape[1] <= min(X.shape[0], _MOST_GRAM_COLUMNS):
+            fit = self._lasso_on_gram((y - mean) / unit, penalty)
+        else:
+            fit = fit_design(
+                make_design(self.data, (y - mean) / unit, None, 1, penalty), Gaussian(), penalty
+            ).fit
         # The noise is what the weights' uncertainty leaves of the leave-one-out error.
-        mean_square = np.exp(2 * fit.held_out_loss / total) / (2 * np.pi * np.e)
-        noise_var = mean_square / (n / total + fit.typical_variance)
-        noise = Noise(n - 1, noise_var * n / total, noise_var)
-        return _rescaled_errors(fit, noise_var)._replace(
-            intercept=fit.intercept + mean, noise=noise, log_evidence=None
+        noise_var = unit**2 * Gaussian().noise_var(fit.held_out_loss, self.n) / (1 + fit.typical_variance)
+        return _with_errors_scaled(fit.with_alpha_scaled(alpha_unit), noise_var)._replace(
+            coef=fit.coef * unit,
+            intercept=fit.intercept * unit + mean,
+            noise=Noise(self.n - 1, noise_var, noise_var),
+            held_out_loss=fit.held_out_loss + self.n * np.log(unit),
+            log_evidence=None,
+        )
+
+    def _lasso_on_gram(self, y: np.ndarray, penalty: Penalty) -> Fit:
+        scaling = self.data.scaling
+        fits = GramFits(self._gram, centred_products(self.data, y), self.n, self.n)
+        alpha, score, curve, converged = l1_path(fits, penalty, 1e-7, 1e-14)
+        columns, coef = np.flatnonzero(fits.theta), fits.theta * scaling.factor
+        spread = Spread.constant(1 / self.n)
+        if len(columns):
+            noise_var = Gaussian().noise_var(score.loss, self.n)
+            ridge = matching_ridge(fits.theta[columns], alpha * (1 - penalty.l1_ratio), noise_var)
+            lam, axes = linalg.eigh(self._gram[np.ix_(columns, columns)], driver="evd")
+            variances = 1 / (np.maximum(lam, 0) + ridge)
+            spread = Spread(
+                scaling.mean[columns],
+                scaling.factor[columns],
+                compact(axes),
+                variances,
+                0.0,
+                1 / self.n,
+                columns,
+            )
+        return Fit(
+            coef[None],
+            np.array([-coef @ scaling.mean]),
+            spread,
+            alpha,
+            score.degrees_of_freedom,
+            score.loss,
+            curve=curve,
+            typical_variance=score.variance,
+            n_iter=fits.n_iter,
+            converged=converged,
         )
 
     def _regress(self, target: np.ndarray) -> np.ndarray | None:
@@ -64,70 +113,55 @@ class RealFitter:
 
     def _noise(self, fit: Fit, y: np.ndarray, kind: str) -> tuple[Noise, np.ndarray]:
         """The noise that the residuals show, and each row's precision under it."""
-        X, weight, _ = self.data
-        n = max(weight.sum(), len(y))
+        (X, weight, _), n, noise = self.data, self.n, fit.noise
         mean = fit.predictor(X)[:, 0] + fit.intercept[0]
         squares = (y - mean) ** 2 * (n / max(n - fit.degrees_of_freedom, 1))
-        if squares.max() <= (1e-13 * np.abs(y).max()) ** 2:  # nothing is left but rounding
-            return fit.noise, np.ones(len(y))
         trend, relative = None, np.ones(len(y))
+        if squares.max() <= (1e-13 * np.abs(y).max()) ** 2:  # nothing is left but rounding
+            return noise, relative
         if kind != "student":
             by_columns = has_spectrum(X) and (kind == "varying" or n >= 10 * X.shape[1])
             trend = fit_trend(X, mean, squares, weight, self._regress if by_columns else None)
         if trend is not None:
             relative = np.exp(2 * trend.log_scale(X, mean))
             squares /= relative
+            noise = noise._replace(variance=float(weight @ squares / n), trend=trend)
         df, variance, gain = fit_tails(squares, weight)
-        noise = fit.noise
         if kind == "student" or gain > 2 + 0.5 * np.log(n):
-            # Uncertainty about the scale adds to the tails; that of the weights keeps its variance.
-            shrink = 1.0 if kind == "student" else 1 - 2 / max(df, 4)
-            noise = Noise(
-                1 / (1 / df + 1 / max(noise.df, 30)), variance, noise.weight_variance * shrink, trend
-            )
-            noise = noise._replace(df=max(noise.df, 2.1))
-        elif trend is not None:
-            noise = noise._replace(variance=float(weight @ squares / weight.sum()), trend=trend)
+            # A Student-t's variance is above its squared scale, and the weights' share must not grow by that.
+            share = 1.0 if kind == "student" else 1 - 2 / max(df, 4)
+            noise = Noise(noise.df, variance, noise.weight_variance * share, df, trend)
         return noise, (df + 1) / (df + squares / variance) if kind == "student" else 1 / relative
 
     def _reweighted(self, fit: Fit, y: np.ndarray, kind: str) -> Fit:
-        """Refit with each row weighted by its precision; for Student-t noise this is EM."""
+        """Refit with each row weighted by its precision. For Student-t noise this is EM."""
         X, weight, scaling = self.data
         penalty, curve = self.penalty, fit.curve
         noise, precision = self._noise(fit, y, kind)
-        for done in range(1, (_MAX_ROUNDS if kind == "student" else 2) + 1):
-            used = weight * precision * (weight.sum() / (weight @ precision))
-            data = Training(X, used, scaling._replace(mean=used @ X / used.sum()))
+        for done in range(1, _MAX_ROUNDS + 1):
+            used = weight * precision * (self.n / (weight @ precision))
+            data = Training(X, used, scaling._replace(mean=used @ X / self.n))
             fit, previous = RealFitter(data, penalty).fit_mean(y), precision
             curve = fit.curve or curve
             if done == _ROUNDS_TO_CHOOSE:
                 penalty = penalty._replace(alpha=fit.alpha)
             noise, precision = self._noise(fit, y, kind)
-            settled = kind != "student" or np.abs(precision - previous).max() < 1e-4
-            if settled and kind == "student":
+            # Two rounds of varying noise are as good as any number (Carroll and Ruppert 1988).
+            settled = weight @ (precision - previous) ** 2 < 1e-7 * self.n if kind == "student" else done == 2
+            if settled:
                 break
         if kind == "student":
             # Weighted least squares overstates what the rows tell of the weights, by this factor.
-            inflation = (noise.df + 3) / (noise.df + 1)
-            fit, noise = (
-                _rescaled_errors(fit, inflation),
-                noise._replace(weight_variance=noise.weight_variance * inflation),
-            )
-        # The weighted fits' evidence is not that of one target, so bases are compared by their log score.
-        fit = fit._replace(
-            noise=noise, curve=curve, log_evidence=None, n_iter=done, converged=fit.converged and settled
-        )
-        return fit._replace(held_out_loss=_penalised_loss(fit, self.data, y))
+            inflation = 1 + 2 / (noise.tail_df + 1)
+            fit = _with_errors_scaled(fit, inflation)
+            noise = noise._replace(weight_variance=noise.weight_variance * inflation)
+        fit = fit._replace(noise=noise, curve=curve, n_iter=done, converged=bool(fit.converged and settled))
+        # Reweighted fits share no evidence, so bases are compared by Akaike's estimate of the held-out loss.
+        loss = fit.degrees_of_freedom - weight @ predictive(fit, X).logpdf(y)
+        return fit._replace(log_evidence=None, held_out_loss=float(loss))
 
 
-def _rescaled_errors(fit: Fit, variance: float) -> Fit:
-    return (
-        fit
-        if fit.errors is None
-        else fit._replace(errors=Errors(*(sd * np.sqrt(variance) for sd in fit.errors)))
-    )
-
-
-def _penalised_loss(fit: Fit, data: Training, y: np.ndarray) -> float:
-    """Akaike's estimate of the held-out log loss."""
-    return float(fit.degrees_of_freedom - data.weight @ predictive(fit, data.X).logpdf(y))
+def _with_errors_scaled(fit: Fit, variance: float) -> Fit:
+    if fit.errors is None:
+        return fit
+    return fit._replace(errors=Errors(*(sd * np.sqrt(variance) for sd in fit.errors)))

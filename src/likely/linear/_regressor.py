@@ -4,20 +4,68 @@ from typing import Any, Self
 
 import numpy as np
 
-from likely.compute import threads
+from likely.compute import row_counts, threads
 from likely.distributions import Distribution, Joint, MixtureDistribution, Regressor, normal_scores
 from likely.errors import InputError
 from likely.linear._average import Average
 from likely.linear._fitting import Training
 from likely.linear._noise import predictive
 from likely.linear._real import RealFitter
-from likely.linear._results import Fit
+from likely.linear._results import Fit, Penalty
 from likely.linear._shell import LinearModel
 
 _NOISES = ("auto", "constant", "varying", "student")
 
 
 class LinearRegressor(LinearModel, Regressor):
+    """Ridge, lasso, elastic net or least squares, with a Student-t predictive distribution.
+
+    A ridge penalty is the one of most evidence, and an L1 penalty the best by generalised
+    cross-validation. The predictive spread includes the uncertainty of the weights; after a lasso,
+    only that of the columns that it kept.
+
+    Parameters
+    ----------
+    penalty : "l2", "l1", "elasticnet" or None
+    alpha : float or "auto"
+        The fit minimises half the sum of squared errors plus
+        `alpha * (l1_ratio * |b|₁ + (1 - l1_ratio) * |b|² / 2)`, b being the scaled columns' coefficients.
+        So it is `Ridge`'s alpha, and `Lasso`'s times the number of rows. An elastic net divides its
+        second term by the standard deviation of y.
+    l1_ratio : float
+        For "elasticnet".
+    noise : "auto", "constant", "varying" or "student"
+        "constant" is normal noise of one size. "auto" has the same mean, but lets the size vary with
+        the row and the tails be heavy, where the residuals give evidence of that. "varying" also
+        weights the fit of the mean by each row's precision. "student" fits the mean under Student-t
+        noise, so that outliers in y hardly move it.
+    basis : Polynomial, Splines, RadialBasis or None
+        Fit in this basis. If its complexity is "auto", predictions are averaged over it by evidence.
+    standardize : bool
+        Penalise the columns on one scale, so that their units do not matter. Turn it off for columns
+        that are already on the scale that suits them, such as TF-IDF.
+    n_jobs : int or None
+
+    Attributes
+    ----------
+    coef_, intercept_ : ndarray (d,) and float, with a first axis of targets if y has one
+        In the units of the columns. With a basis, those of the most probable fit.
+    alpha_ : float
+    selection_ : Curve
+        The score of each penalty, or with a basis, the probability of each complexity.
+    noise_df_ : float
+        The degrees of freedom of the noise; infinite if it is normal.
+    correlation_ : ndarray (targets, targets)
+        Of the targets' errors.
+
+    Examples
+    --------
+    >>> X = np.arange(20.0)[:, None]
+    >>> model = LinearRegressor().fit(X, 3 * X[:, 0] + np.resize([-1, 1], 20))
+    >>> np.round(model.predict_dist([[10.0]]).interval(0.9)).ravel()
+    array([28., 32.])
+    """
+
     def __init__(
         self,
         penalty: str | None = "l2",
@@ -41,16 +89,15 @@ class LinearRegressor(LinearModel, Regressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to `y`, which is (n,) or (n, targets). A row of weight 3 counts as three copies."""
-        penalty = self._penalty()
         if self.noise not in _NOISES:
             raise InputError(f"noise must be one of {', '.join(map(repr, _NOISES))}, not {self.noise!r}.")
         names = list(getattr(y, "columns", ()))
-        X, y, weight = self._training_data(X, y, sample_weight, multi_output=True, **self._input_options)
+        X, y, weight = self._rows(X, y, sample_weight, multi_output=True)
         if len(y) == 1:
             raise InputError("1 sample says nothing of the noise. Give at least two rows.")
         targets = np.ascontiguousarray(y.reshape(len(y), -1).T)
 
-        def fitter(data: Training) -> list[Fit]:
+        def fitter(data: Training, penalty: Penalty) -> list[Fit]:
             shared = RealFitter(data, penalty)
             return [shared.fit(target, self.noise) for target in targets]
 
@@ -65,18 +112,17 @@ class LinearRegressor(LinearModel, Regressor):
             scores = np.array(
                 [normal_scores(_dist(model, X), y) for model, y in zip(self.models_, targets, strict=True)]
             )
-        weight = np.ones(targets.shape[1]) if weight is None else weight
+        weight = row_counts(weight, targets.shape[1])
         products = (scores * weight) @ scores.T
         size = np.sqrt(np.maximum(np.diagonal(products), 1e-300))
-        n = max(weight.sum(), len(weight))
-        left = max(n - max(model.fits[0].degrees_of_freedom for model in self.models_), 0)
+        left = max(weight.sum() - max(model.fits[0].degrees_of_freedom for model in self.models_), 0)
         correlation = products / np.outer(size, size) * left / (left + len(targets) / 2)
         np.fill_diagonal(correlation, 1)
         return correlation
 
     def predict_dist(self, X: Any) -> Distribution:
         """A Student-t for each row; their mixture over a basis's complexities; a `Joint` of several targets."""
-        X = self._query_data(X, **self._input_options)
+        X = self._query(X)
         with threads(self.n_jobs):
             marginals = [_dist(model, X) for model in self.models_]
         return (
@@ -87,7 +133,7 @@ class LinearRegressor(LinearModel, Regressor):
 
     def predict(self, X: Any) -> np.ndarray:
         """The predictive mean, without the cost of the spread."""
-        X = self._query_data(X, **self._input_options)
+        X = self._query(X)
         with threads(self.n_jobs):
             means = [
                 model.mean(X, lambda fit, rows: fit.predictor(rows)[:, 0] + fit.intercept)
@@ -98,13 +144,12 @@ class LinearRegressor(LinearModel, Regressor):
     def _of_targets(self, values: list[Any]) -> Any:
         return values[0] if self.target_names_ is None else np.array(values)
 
-    @property
-    def coef_(self) -> np.ndarray:
-        return self._of_targets([model.fits[0].coef[0] for model in self.models_])
+    def _outputs(self) -> tuple[str, Any]:
+        return "target", self.target_names_
 
     @property
-    def intercept_(self) -> Any:
-        return self._of_targets([model.fits[0].intercept[0] for model in self.models_])
+    def noise_df_(self) -> Any:
+        return self._of_targets([model.fits[0].noise.tail_df for model in self.models_])
 
 
 def _dist(model: Average, X: Any) -> Distribution:

@@ -1,10 +1,12 @@
 """What a fit is asked for, and what it gives."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from likely.compute import Rows, map_rows
+from likely.linear._scaling import Scaling
 from likely.linear._spread import Spread
 from likely.selection import Curve
 
@@ -21,6 +23,24 @@ class Errors(NamedTuple):
 
     intercept: np.ndarray
     coef: np.ndarray
+
+
+def errors_of(scaling: Scaling, origin: np.ndarray, of_intercept: np.ndarray, of_coef: np.ndarray) -> Errors:
+    """From a square root, (q, m) beside (q, k, d), of the covariance of the scaled parameters."""
+    of_coef = of_coef * scaling.factor
+    of_intercept = of_intercept - of_coef @ origin
+    if scaling.to_raw is not None:
+        of_coef, of_intercept = raw_monomials(scaling.to_raw, of_coef, of_intercept)
+    if of_coef.shape[1] > 1:  # the classes' coefficients are measured from their mean
+        of_coef, of_intercept = (part - part.mean(axis=1, keepdims=True) for part in (of_coef, of_intercept))
+    return Errors(np.linalg.norm(of_intercept, axis=0), np.linalg.norm(of_coef, axis=0))
+
+
+def raw_monomials(
+    to_raw: np.ndarray, coef: np.ndarray, intercept: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A polynomial basis's coefficients (..., k, d) and intercepts, as those of the user's own powers."""
+    return coef @ to_raw[1:, 1:].T, intercept + coef @ to_raw[0, 1:]
 
 
 class Fit(NamedTuple):
@@ -40,6 +60,24 @@ class Fit(NamedTuple):
     n_iter: int = 1
     converged: bool = True
     unbounded: bool = False  # the likelihood rises for ever in some direction
+
+    @classmethod
+    def constant(cls, n_columns: int, intercept: float, penalty: Penalty) -> "Fit":
+        """For a target that never varies."""
+        return cls(
+            np.zeros((1, n_columns)),
+            np.array([intercept]),
+            Spread.constant(0.0),
+            penalty.alpha or 0.0,
+            1.0,
+            0.0,
+        )
+
+    def with_alpha_scaled(self, factor: float) -> "Fit":
+        curve = self.curve and replace(
+            self.curve, values=self.curve.values * factor, chosen=self.alpha * factor
+        )
+        return self._replace(alpha=self.alpha * factor, curve=curve)
 
     def predictor(self, X: Any) -> np.ndarray:
         """(n, outputs), without the intercepts."""

@@ -10,6 +10,7 @@ and a new target is Student-t with n - 1 degrees of freedom. Cost: O(n d r), r =
 Source: Murphy (2012), section 7.6.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -20,9 +21,10 @@ from likely.compute import map_reduce
 from likely.linear._cost import MOST_AXES
 from likely.linear._design import chunks_of, row_space, scale_rows
 from likely.linear._fitting import Training
+from likely.linear._likelihoods import cross_validated_loss
 from likely.linear._noise import Noise
 from likely.linear._products import gram
-from likely.linear._results import Errors, Fit
+from likely.linear._results import Errors, Fit, errors_of
 from likely.linear._spread import Spread, compact
 from likely.selection import Curve
 
@@ -39,17 +41,17 @@ def has_spectrum(X: Any) -> bool:
 class Ridge:
     """The decomposition of one set of rows, which serves any number of targets."""
 
-    def __init__(self, data: Training) -> None:
+    def __init__(self, data: Training, products: Callable[[], np.ndarray]) -> None:
+        """`products` gives `centred_gram(data)`, which only tall rows need."""
         self.data = data
         X, weight, scaling = data
-        self.total = float(weight.sum())
-        self.n = max(self.total, len(weight))  # weights that average under 1 cannot be counts
+        self.n = float(weight.sum())
         self._scores = None
         if X.shape[0] < X.shape[1] and not sparse.issparse(X):
             self._scores, self.axes = row_space(X, weight, scaling)
             self.lam = weight @ self._scores**2
         else:
-            lam, self.axes = linalg.eigh(centred_gram(data), driver="evd", check_finite=False)
+            lam, self.axes = linalg.eigh(products(), driver="evd", check_finite=False)
             self.lam = np.where(lam > 1e-14 * lam[-1], lam, 0.0)
 
     @cached_property
@@ -81,7 +83,7 @@ class Ridge:
 
     def fit(self, y: np.ndarray, alpha: float | None) -> Fit:
         weight, scaling = self.data.weight, self.data.scaling
-        mean = y[0] + weight @ (y - y[0]) / self.total
+        mean = y[0] + weight @ (y - y[0]) / self.n
         centred = y - mean
         u, scatter = self.project(centred), float(weight @ centred**2)
         alphas = self.grid() if alpha is None else np.array([alpha])
@@ -91,9 +93,7 @@ class Ridge:
         coef, variances = self.coef(u, chosen), 1 / (self.lam + chosen)
         df, noise_var = 1 + float(self.lam @ variances), Q[best] / (self.n - 1)
         wide = self._scores is not None
-        spread = Spread(
-            scaling.mean, scaling.factor, self._saved_axes, variances, wide / chosen, 1 / self.total
-        )
+        spread = Spread(scaling.mean, scaling.factor, self._saved_axes, variances, wide / chosen, 1 / self.n)
         rss = max(Q[best] - chosen * float(np.sum((u * variances) ** 2)), 0)
         return Fit(
             coef[None],
@@ -105,7 +105,7 @@ class Ridge:
             log_evidence=float(evidence.max() + np.log(np.mean(np.exp(evidence - evidence.max())))),
             curve=Curve("alpha", alphas, evidence, "log evidence", chosen) if alpha is None else None,
             errors=None if wide else gaussian_errors(self.data, self.axes * np.sqrt(variances), noise_var),
-            noise=Noise(self.n - 1, noise_var * self.n / self.total, noise_var),
+            noise=Noise(self.n - 1, noise_var, noise_var),
         )
 
 
@@ -138,14 +138,5 @@ def centred_products(data: Training, centred: np.ndarray) -> np.ndarray:
 
 def gaussian_errors(data: Training, root: np.ndarray, noise_var: float) -> Errors:
     """From `root` (d, r), whose square is the covariance of the scaled coefficients for unit noise."""
-    root = root * data.scaling.factor[:, None]
-    of_intercept = 1 / data.weight.sum() + np.sum((data.scaling.mean @ root) ** 2)
-    return Errors(
-        np.sqrt([noise_var * of_intercept]), np.sqrt(noise_var * np.einsum("ij,ij->i", root, root))[None]
-    )
-
-
-def cross_validated_loss(rss: Any, n: float, df: Any) -> Any:
-    """The total log loss that generalised cross-validation expects of left-out rows."""
-    mean_square = np.maximum(rss / n, 1e-300) / np.maximum(1 - df / n, 1e-6) ** 2
-    return 0.5 * n * np.log(2 * np.pi * np.e * mean_square)
+    whole = linalg.block_diag(data.weight.sum() ** -0.5, root.T) * np.sqrt(noise_var)
+    return errors_of(data.scaling, data.scaling.mean, whole[:, :1], whole[:, None, 1:])

@@ -16,6 +16,9 @@ class Scaling(NamedTuple):
     mean: np.ndarray
     factor: np.ndarray
     variance: np.ndarray
+    to_raw: np.ndarray | None = (
+        None  # for a polynomial basis: its intercept and coefficients to the monomials'
+    )
 
     @property
     def mean_square(self) -> float:

@@ -1,23 +1,29 @@
 """What the linear estimators share: settings, fitted attributes, warnings and the summary."""
 
 import warnings
+from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
 
-from likely.compute import threads
+from likely.compute import row_counts, threads
 from likely.errors import InputError
-from likely.linear._average import Average, Fitter, fit_averages
-from likely.linear._results import Penalty
+from likely.linear._average import Average, fit_averages
+from likely.linear._fitting import Training
+from likely.linear._results import Fit, Penalty
+from likely.linear._summary import coefficient_table, stacked
 
 _L1_RATIOS = {"l2": 0.0, "l1": 1.0}
 
 
-class LinearModel:
-    """A mixin for estimators that are linear in their columns, or in a basis of them."""
+class LinearModel(BaseEstimator):
+    """The base of estimators that are linear in their columns, or in a basis of them."""
 
     _unbounded_cause = ""  # why a fit with no penalty can have no finite answer
 
@@ -39,13 +45,26 @@ class LinearModel:
         self.n_jobs = n_jobs
 
     def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags = super().__sklearn_tags__()
         tags.input_tags.sparse = self.basis is None
         return tags
 
     @property
     def _input_options(self) -> dict[str, Any]:
         return {"accept_sparse": "csr" if self.basis is None else False, "dtype": [np.float64, np.float32]}
+
+    def _rows(
+        self, X: Any, y: Any, sample_weight: Any, **options: Any
+    ) -> tuple[Any, np.ndarray, np.ndarray | None]:
+        self._note_frame(X)
+        return self._training_data(X, y, sample_weight, **self._input_options, **options)
+
+    def _note_frame(self, X: Any) -> None:
+        library = type(X).__module__.partition(".")[0]
+        self.frame_kind_ = library if library in ("polars", "pyarrow") else None
+
+    def _query(self, X: Any) -> Any:
+        return self._query_data(X, **self._input_options)
 
     def _penalty(self) -> Penalty:
         if self.penalty not in (*_L1_RATIOS, "elasticnet", None):
@@ -59,7 +78,9 @@ class LinearModel:
         alpha = None if self.alpha == "auto" else float(self.alpha)
         return Penalty(alpha, _L1_RATIOS.get(self.penalty, float(self.l1_ratio)))
 
-    def _fit_targets(self, X: Any, weight: np.ndarray | None, fitter: Fitter) -> None:
+    def _fit_targets(
+        self, X: Any, weight: np.ndarray | None, fitter: Callable[[Training, Penalty], list[Fit]]
+    ) -> None:
         """Sets `models_`, an `Average` for each target."""
         if self.basis is not None and not hasattr(self.basis, "candidates"):
             raise InputError(
@@ -68,9 +89,16 @@ class LinearModel:
         if sparse.issparse(X) and self.standardize and not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
-        weight = np.ones(X.shape[0]) if weight is None else weight
+        penalty, counts = self._penalty(), row_counts(weight, X.shape[0])
+        # Weights that are not counts of copies were rescaled, and alpha goes with them.
+        rescaled = 1.0 if weight is None else float(counts[0] / weight[0])
+        penalty = penalty._replace(alpha=penalty.alpha and penalty.alpha * rescaled)
+
+        def fit_each(data: Training) -> list[Fit]:
+            return [fit.with_alpha_scaled(1 / rescaled) for fit in fitter(data, penalty)]
+
         with threads(self.n_jobs):
-            self.models_: list[Average] = fit_averages(X, weight, self.basis, self.standardize, fitter)
+            self.models_: list[Average] = fit_averages(X, counts, self.basis, self.standardize, fit_each)
         fits = [fit for model in self.models_ for fit in model.fits]
         self.n_iter_ = max(fit.n_iter for fit in fits)
         self.converged_ = all(fit.converged and not fit.unbounded for fit in fits)
@@ -96,3 +124,41 @@ class LinearModel:
     def selection_(self) -> Any:
         curves = [model.curve for model in self.models_]
         return curves[0] if len(curves) == 1 else curves
+
+    @property
+    def coef_(self) -> np.ndarray:
+        return self._of_targets([model.coefficients()[0][0] for model in self.models_])
+
+    @property
+    def intercept_(self) -> Any:
+        return self._of_targets([model.coefficients()[1][0] for model in self.models_])
+
+    def summary(self, level: float = 0.95) -> Any:
+        """The coefficients by name, in the units of the columns, as a data frame.
+
+        With no penalty, `std_error`, the interval from `lower` to `upper`, and `p_value` are the
+        classical ones. Under a ridge penalty they are the posterior's standard deviation and credible
+        interval. They are blank where they would not be valid: for a lasso or elastic net, which lists
+        only the terms that it kept, and where the columns are too many for the full posterior.
+        """
+        from likely.tables import to_frame
+
+        check_is_fitted(self, "models_")
+        if not 0 < level < 1:
+            raise InputError(f"An interval's level lies between 0 and 1, such as 0.95 for 95%; got {level}.")
+        names = list(getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)]))
+        only_used = self._penalty().l1_ratio > 0
+        tables = [
+            table
+            for model in self.models_
+            for table in coefficient_table(model, names, self._intercept_names(), level, only_used)
+        ]
+        like = self.frame_kind_ and nw.from_dict({}, backend=self.frame_kind_).to_native()
+        return to_frame(stacked(tables, *self._outputs()), like)
+
+    def _intercept_names(self) -> list[str]:
+        return ["intercept"]
+
+    def _outputs(self) -> tuple[str, Any]:
+        """What several rows of coefficients stand for, and their labels."""
+        return "", None

@@ -29,6 +29,10 @@ class Spread(NamedTuple):
     floor: float
     columns: np.ndarray | None = None
 
+    @classmethod
+    def constant(cls, variance: float) -> "Spread":
+        return cls(np.zeros(1), None, None, np.zeros(1), 0.0, variance, np.zeros(1, int))
+
     def variance(self, X: Any) -> np.ndarray:
         if sparse.issparse(X) and self.axes is None:
             return self._of_chunk((X,))

@@ -1,0 +1,156 @@
+"""Proportional-odds regression for ordered levels."""
+
+from numbers import Real
+from typing import Any, Self
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import special
+from sklearn.utils.multiclass import check_classification_targets
+
+from likely.compute import row_counts, threads
+from likely.distributions import Categorical, Classifier
+from likely.errors import InputError
+from likely.linear._fitting import Training, fit_design, make_design
+from likely.linear._likelihoods import Cumulative
+from likely.linear._logistic import moderated_logits
+from likely.linear._results import Fit, Penalty
+from likely.linear._shell import LinearModel
+
+
+class OrdinalRegressor(LinearModel, Classifier):
+    """Ordered levels, with P(y <= level j) = sigmoid(thresholds_[j] - x @ coef_).
+
+    To scikit-learn it is a classifier: `predict` is the most probable level. The penalty and the
+    average over the weights' posterior are as in `LogisticClassifier`.
+
+    Parameters
+    ----------
+    order : sequence or None
+        The levels, lowest first. Numbers and ordered categoricals need none. A level that no training
+        row has gets the probability of half a row.
+    penalty, alpha, l1_ratio, basis, standardize, n_jobs
+        As for `LogisticClassifier`.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The levels, lowest first.
+    coef_ : ndarray (d,)
+    thresholds_ : ndarray
+        Between neighbouring levels that occur in training.
+    alpha_ : float
+    selection_ : Curve
+
+    Examples
+    --------
+    >>> y = ["low", "low", "medium", "low", "medium", "high", "medium", "high", "high"]
+    >>> model = OrdinalRegressor(order=["low", "medium", "high"]).fit(np.arange(9.0)[:, None], y)
+    >>> model.predict([[0], [4], [8]]).tolist()
+    ['low', 'medium', 'high']
+    """
+
+    _unbounded_cause = "The levels are separable, wholly or in part"
+
+    def __init__(
+        self,
+        penalty: str | None = "l2",
+        *,
+        order: Any = None,
+        alpha: float | str = "auto",
+        l1_ratio: float = 0.5,
+        basis: Any = None,
+        standardize: bool = True,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            penalty, alpha=alpha, l1_ratio=l1_ratio, basis=basis, standardize=standardize, n_jobs=n_jobs
+        )
+        self.order = order
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # on classes that have no order
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to the levels `y`. A row of weight 3 counts as three copies."""
+        order = _own_order(y) if self.order is None else self.order
+        self._note_frame(X)
+        X, y, weight = self._weighted_rows(X, y, sample_weight, **self._input_options)
+        self.classes_, positions = _levels(y, order)
+        self.seen_, codes = np.unique(positions, return_inverse=True)
+        self.unseen_share_ = 0.5 / (
+            row_counts(weight, len(y)).sum() + 0.5 * (len(self.classes_) - len(self.seen_))
+        )
+
+        def fitter(data: Training, penalty: Penalty) -> list[Fit]:
+            if len(self.seen_) == 1:
+                return [Fit.constant(data.X.shape[1], 0.0, penalty)._replace(intercept=np.zeros(0))]
+            return [
+                fit_design(
+                    make_design(data, codes, None, 1, penalty), Cumulative(len(self.seen_)), penalty
+                ).fit
+            ]
+
+        self._fit_targets(X, weight, fitter)
+        return self
+
+    def predict_dist(self, X: Any) -> Categorical:
+        """The probability of each of `classes_`, as an ordered `Categorical`."""
+        X = self._query(X)
+        proba = np.full((X.shape[0], len(self.classes_)), self.unseen_share_)
+        seen_share = 1 - self.unseen_share_ * (len(self.classes_) - len(self.seen_))
+        with threads(self.n_jobs):
+            proba[:, self.seen_] = seen_share * self.models_[0].mean(X, _probabilities)
+        return Categorical(proba, self.classes_, ordered=True)
+
+    @property
+    def thresholds_(self) -> np.ndarray:
+        return -self.models_[0].coefficients()[1]
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        """The log odds of lying above each threshold when x is 0."""
+        return -self.thresholds_
+
+    def _intercept_names(self) -> list[str]:
+        return [f"intercept: {high} or above" for high in self.classes_[self.seen_[1:]]]
+
+
+def _own_order(y: Any) -> list[Any] | None:
+    series = nw.from_native(y, series_only=True, pass_through=True)
+    if isinstance(series, nw.Series) and nw.is_ordered_categorical(series):
+        return series.cat.get_categories().to_list()
+    return list(y.categories) if getattr(y, "ordered", False) else None
+
+
+def _levels(y: np.ndarray, order: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The levels, lowest first, and each row's position among them."""
+    if order is None:
+        check_classification_targets(y)
+    present, codes = np.unique(y, return_inverse=True)
+    if order is None:
+        if not all(isinstance(level, Real) for level in present.tolist()):
+            shown = ", ".join(map(repr, present[:5].tolist())) + ", ..." * (len(present) > 5)
+            raise InputError(
+                f"The levels {shown} are text and have no order. Give order=[...], lowest first."
+            )
+        return present, codes
+    position = {level: i for i, level in enumerate(order)}
+    if isinstance(order, str | set) or len(position) < len(order):
+        raise InputError(f"order must be a list of the levels, each once and lowest first, not {order!r}.")
+    if absent := [level for level in present.tolist() if level not in position]:
+        raise InputError(f"y holds the level {absent[0]!r}, which order does not. Add it to order.")
+    alike = len({isinstance(level, str) for level in order}) == 1
+    return np.array(list(order), None if alike else object), np.array(
+        [position[level] for level in present.tolist()]
+    )[codes]
+
+
+def _probabilities(fit: Fit, X: Any) -> np.ndarray:
+    """In the product form of `Cumulative`, which keeps small probabilities in both tails."""
+    logits = np.pad(moderated_logits(fit, X), ((0, 0), (1, 1)), constant_values=(np.inf, -np.inf))
+    below, above = logits[:, :-1], logits[:, 1:]
+    proba = special.expit(below) * special.expit(-above) * -np.expm1(above - below)
+    return proba / proba.sum(axis=1, keepdims=True)
