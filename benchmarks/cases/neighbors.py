@@ -1,6 +1,7 @@
 """Neighbour search (build plus query), choosing K, and learning from few labels."""
 
-from functools import cache, partial
+from functools import partial
+from importlib import import_module
 
 import numpy as np
 
@@ -9,6 +10,19 @@ from benchmarks.case import Case
 
 K = 10
 GRID = [1, 3, 5, 7, 9, 11, 15, 21, 31, 51]
+# For each recall, the cheapest settings that we found to reach it on MNIST. Finding them is not timed.
+FAISS = {
+    "faiss IVF": ("IVF256,Flat", {0.9: "nprobe=4", 0.97: "nprobe=8", 0.99: "nprobe=14"}),
+    "faiss PCA+IVF+fast-scan": (
+        "PCA64,IVF128,PQ64x4fs,RFlat",
+        {0.9: "nprobe=4,k_factor_rf=3", 0.97: "nprobe=8,k_factor_rf=5", 0.99: "nprobe=12,k_factor_rf=8"},
+    ),
+    "faiss PCA+IVF": (
+        "PCA64,IVF128,Flat,RFlat",
+        {0.9: "nprobe=4,k_factor_rf=2", 0.97: "nprobe=7,k_factor_rf=4", 0.99: "nprobe=12,k_factor_rf=5"},
+    ),
+    "faiss HNSW": ("HNSW16", {0.9: "efSearch=14", 0.97: "efSearch=36", 0.99: "efSearch=90"}),
+}
 
 
 def mnist():
@@ -21,7 +35,7 @@ def uniform(n_rows, n_columns, n_queries):
     return rng.random((n_rows, n_columns), np.float32), rng.random((n_queries, n_columns), np.float32)
 
 
-def recall(problem, rows, n_checked=10_000):
+def recall(problem, rows, n_checked):
     """The share of the rows found that are as near as the true K-th, by a float64 brute-force search."""
     X, Q, rows = problem[0].astype(float), problem[1][:n_checked].astype(float), rows[:n_checked]
     norms, hits = np.vecdot(X, X), 0
@@ -65,27 +79,32 @@ def faiss_flat(X):
     return lambda Q: faiss.knn(Q, X, K)[1]
 
 
-def faiss_index(X, factory, n_train, settings):
-    """It trains on a sample and with few k-means steps, as the defaults would cost more than they return."""
+def faiss_index(X, factory, settings):
+    """Trains on a sample and takes few k-means steps: the defaults would cost more than they return."""
     import faiss
 
     index = faiss.index_factory(X.shape[1], factory)
-    inner = faiss.try_extract_index_ivf(index)
-    if inner is not None:
-        inner = faiss.downcast_index(inner)
-        inner.cp.niter, inner.cp.min_points_per_centroid = 4, 1
-        if hasattr(inner, "pq"):
-            inner.pq.cp.niter, inner.pq.cp.max_points_per_centroid = 4, 32
     if hasattr(index, "hnsw"):
-        index.hnsw.efConstruction = n_train
+        index.hnsw.efConstruction = 24
     else:
-        index.train(X[:: len(X) // n_train])
+        cells = faiss.downcast_index(faiss.extract_index_ivf(index))
+        cells.cp.niter, cells.cp.min_points_per_centroid = 4, 1
+        if hasattr(cells, "pq"):
+            cells.pq.cp.niter, cells.pq.cp.max_points_per_centroid = 4, 40
+        index.train(X[:: len(X) // (20 * cells.nlist)])
     index.add(X)
     faiss.ParameterSpace().set_index_parameters(index, settings)
     return lambda Q: index.search(Q, K)[1]
 
 
-def search_case(name, load, builders, n_checked=10_000, repeats=3):
+def approximate(target):
+    builders = {"likely": partial(ours, recall=target)}
+    for name, (factory, settings) in FAISS.items():
+        builders[name] = partial(faiss_index, factory=factory, settings=settings[target])
+    return builders
+
+
+def search_case(name, load, builders, n_checked=2000, repeats=3):
     def contender(build):
         return lambda problem: build(problem[0])(problem[1])
 
@@ -110,4 +129,97 @@ def few_labels():
         )
         draws.append((X[labelled], y[labelled], np.delete(X, labelled, axis=0)))
     return draws, X_test, y_test
-CASES: list[Case] = []
+
+
+def throughput_case(target):
+    """Queries alone. The untimed first run builds the index, and tunes it."""
+
+    def contender(build):
+        built = []
+
+        def run(problem):
+            if not built:
+                built.append(build(problem[0]))
+            return built[0](problem[1])
+
+        return run
+
+    contenders = {name: contender(build) for name, build in approximate(target).items()}
+    score = partial(recall, n_checked=2000)
+    return Case(f"neighbors/queries-{target}", mnist, contenders, score, lambda problem: problem, repeats=2)
+
+
+def choose_k_ourselves(problem):
+    from likely import KNNClassifier
+
+    return KNNClassifier().fit(*problem[:2])
+
+
+def choose_k_by_grid(problem, package):
+    from sklearn.model_selection import GridSearchCV
+
+    model = import_module(f"{package}.neighbors").KNeighborsClassifier(
+        algorithm="brute", n_jobs=data.threads()
+    )
+    return GridSearchCV(model, {"n_neighbors": GRID}, cv=5).fit(*problem[:2])
+
+
+def choose_k_case(name, table):
+    def load():
+        X, y, X_test, y_test = data.arrays(table)
+        codes = np.unique(np.concatenate([y, y_test]), return_inverse=True)[1]
+        return X.astype(np.float32), codes[: len(y)], X_test.astype(np.float32), codes[len(y) :]
+
+    return Case(
+        f"neighbors/choose-k-{name}",
+        load,
+        {
+            "likely": choose_k_ourselves,
+            "scikit-learn": partial(choose_k_by_grid, package="sklearn"),
+            "intelex": partial(choose_k_by_grid, package="sklearnex"),
+        },
+        lambda problem, model: {"accuracy": model.score(*problem[2:])},
+        warm_up=lambda problem: problem,
+    )
+
+
+def spread_ourselves(problem):
+    from likely import LabelSpreading
+
+    return [LabelSpreading().fit(X, y, unlabelled=more).predict(problem[1]) for X, y, more in problem[0]]
+
+
+def spread_by_scikit_learn(problem):
+    from sklearn.semi_supervised import LabelSpreading
+
+    model = LabelSpreading(kernel="knn", n_neighbors=10, alpha=0.99, max_iter=1000, n_jobs=data.threads())
+    return [
+        model.fit(np.vstack([X, more]), np.append(y, np.full(len(more), -1))).predict(problem[1])
+        for X, y, more in problem[0]
+    ]
+
+
+EXACT = {"likely": ours, "scikit-learn": scikit_learn, "intelex": intelex, "faiss": faiss_flat}
+TREES = {
+    "likely": ours,
+    "scikit-learn k-d tree": partial(scikit_learn, algorithm="kd_tree"),
+    "intelex k-d tree": partial(intelex, algorithm="kd_tree"),
+}
+CASES = [
+    search_case("mnist-exact", mnist, EXACT, n_checked=10_000, repeats=2),
+    search_case("mnist-0.97", mnist, approximate(0.97)),
+    throughput_case(0.9),
+    throughput_case(0.99),
+    search_case("noise-100", partial(uniform, 50_000, 100, 10_000), EXACT, repeats=2),
+    *(search_case(f"low-{d}", partial(uniform, 100_000, d, 20_000), TREES, 300, 2) for d in (2, 3, 5, 7)),
+    search_case("low-10", partial(uniform, 100_000, 10, 20_000), EXACT | TREES, 300, 1),
+    choose_k_case("usps", "zip"),
+    choose_k_case("letter", "letter"),
+    Case(
+        "neighbors/few-labels",
+        few_labels,
+        {"likely": spread_ourselves, "scikit-learn": spread_by_scikit_learn},
+        lambda problem, predictions: {"error": np.mean(np.array(predictions) != problem[2])},
+        warm_up=lambda problem: (problem[0][:1], problem[1]),
+    ),
+]

@@ -17,7 +17,7 @@ from likely.neighbors._search import Searcher
 METRICS = {"euclidean": "euclidean", "cosine": "cosine", "manhattan": "cityblock"}
 
 
-@pytest.fixture(params=["tree", "pruned", "blocked"])
+@pytest.fixture(params=["SciPy tree", "compiled tree", "pruned", "blocked"])
 def method(request, monkeypatch):
     """Makes every search use one method, whatever the sizes."""
     monkeypatch.setattr(Searcher, "method", lambda *_: request.param)
@@ -150,7 +150,12 @@ def test_graph_leaves_out_each_row_but_not_its_copies(method, rng):
 
 @pytest.mark.parametrize(
     ("shape", "n_queries", "expected"),
-    [((10**5, 3), 10**4, "tree"), ((10**5, 50), 10**4, "pruned"), ((10**5, 50), 1, "blocked")],
+    [
+        ((10**5, 3), 10, "SciPy tree"),
+        ((10**5, 10), 10**4, "compiled tree"),
+        ((10**5, 50), 10**4, "pruned"),
+        ((10**5, 50), 1, "blocked"),
+    ],
 )
 def test_choice_of_method(shape, n_queries, expected):
     assert Searcher(np.broadcast_to(0.0, shape), 0.0, False, 1.0).method(n_queries) == expected

@@ -1,10 +1,21 @@
-"""The compiled loops of the pruned search. Squared Euclidean distances stay squared in here."""
+"""The compiled loops of the pruned search and the k-d tree. Squared Euclidean distances stay squared in here."""
 
 import numpy as np
 from numba import njit
 
-from likely.neighbors._lanes import add_gap, add_product, at_most, load, lowest_bit, repeat, store, zeros
-from likely.neighbors._layout import N_ROUNDS, PANEL_ROWS, TILE_QUERIES, Layout, Queries, Scratch
+from likely.neighbors._lanes import (
+    add_gap,
+    add_product,
+    add_square,
+    at_most,
+    item,
+    load,
+    lowest_bit,
+    repeat,
+    store,
+    widen,
+)
+from likely.neighbors._layout import LEAF_ROWS, N_ROUNDS, PANEL_ROWS, TILE_QUERIES, Layout, Queries, Scratch
 
 
 @njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
@@ -70,34 +81,34 @@ def _next_tile(
     """
     for panel in range(start, stop):
         origin = panel * panels.shape[1] * PANEL_ROWS
-        sum0 = sum1 = sum2 = sum3 = bound0 = bound1 = bound2 = bound3 = zeros()
+        sum0 = sum1 = sum2 = sum3 = bound0 = bound1 = bound2 = bound3 = repeat(np.float32(0))
         first = bits = 0
         for stage in range(len(stage_ends)):
             last = stage_ends[stage]
             if manhattan:
                 for j in range(first, last):
                     x = load(panels, origin + j * PANEL_ROWS)
-                    sum0 = add_gap(sum0, x, repeat(terms, 4 * j))
-                    sum1 = add_gap(sum1, x, repeat(terms, 4 * j + 1))
-                    sum2 = add_gap(sum2, x, repeat(terms, 4 * j + 2))
-                    sum3 = add_gap(sum3, x, repeat(terms, 4 * j + 3))
+                    sum0 = add_gap(sum0, x, repeat(item(terms, 4 * j)))
+                    sum1 = add_gap(sum1, x, repeat(item(terms, 4 * j + 1)))
+                    sum2 = add_gap(sum2, x, repeat(item(terms, 4 * j + 2)))
+                    sum3 = add_gap(sum3, x, repeat(item(terms, 4 * j + 3)))
             else:
                 for j in range(first, last):
                     x = load(panels, origin + j * PANEL_ROWS)
-                    sum0 = add_product(sum0, x, repeat(terms, 4 * j))
-                    sum1 = add_product(sum1, x, repeat(terms, 4 * j + 1))
-                    sum2 = add_product(sum2, x, repeat(terms, 4 * j + 2))
-                    sum3 = add_product(sum3, x, repeat(terms, 4 * j + 3))
+                    sum0 = add_product(sum0, x, repeat(item(terms, 4 * j)))
+                    sum1 = add_product(sum1, x, repeat(item(terms, 4 * j + 1)))
+                    sum2 = add_product(sum2, x, repeat(item(terms, 4 * j + 2)))
+                    sum3 = add_product(sum3, x, repeat(item(terms, 4 * j + 3)))
             rest = load(panels, origin + last * PANEL_ROWS)
-            bound0 = add_product(sum0, rest, repeat(terms, 4 * last))
-            bound1 = add_product(sum1, rest, repeat(terms, 4 * last + 1))
-            bound2 = add_product(sum2, rest, repeat(terms, 4 * last + 2))
-            bound3 = add_product(sum3, rest, repeat(terms, 4 * last + 3))
+            bound0 = add_product(sum0, rest, repeat(item(terms, 4 * last)))
+            bound1 = add_product(sum1, rest, repeat(item(terms, 4 * last + 1)))
+            bound2 = add_product(sum2, rest, repeat(item(terms, 4 * last + 2)))
+            bound3 = add_product(sum3, rest, repeat(item(terms, 4 * last + 3)))
             bits = (
-                at_most(bound0, repeat(limits, 0))
-                | at_most(bound1, repeat(limits, 1)) << PANEL_ROWS
-                | at_most(bound2, repeat(limits, 2)) << 2 * PANEL_ROWS
-                | at_most(bound3, repeat(limits, 3)) << 3 * PANEL_ROWS
+                at_most(bound0, repeat(limits[0]))
+                | at_most(bound1, repeat(limits[1])) << PANEL_ROWS
+                | at_most(bound2, repeat(limits[2])) << 2 * PANEL_ROWS
+                | at_most(bound3, repeat(limits[3])) << 3 * PANEL_ROWS
             )
             if bits == 0:
                 break
@@ -169,3 +180,63 @@ def scan(
                                 worst = worst * stretch + margins[query] - norms[query] if worst else -np.inf
                             limits[query] = tile_limits[place] = worst
                     panel += 1
+
+
+@njit(nogil=True, cache=True)
+def descend(
+    columns: np.ndarray,
+    cuts: np.ndarray,
+    leaves: np.ndarray,
+    rows: np.ndarray,
+    Q: np.ndarray,
+    manhattan: bool,
+    values: np.ndarray,
+    found: np.ndarray,
+    stack: np.ndarray,
+    gaps: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Gather each query's nearest rows of a k-d tree in the max-heaps (`values`, `found`).
+
+    `stack` holds the nodes still to visit. Their lines of `gaps` hold each column's part of the
+    distance to the node's box, and then the sum of the parts.
+    """
+    n_leaves, d, _ = leaves.shape
+    own = len(gaps) - 1  # the line of the node in hand, which its nearer children share
+    for query in range(len(Q)):
+        top, stack[0], worst = 0, 1, np.inf
+        for j in range(d + 1):
+            gaps[0, j] = 0.0
+        while top >= 0:
+            node = stack[top]
+            if gaps[top, d] >= worst:
+                top -= 1
+                continue
+            for j in range(d + 1):
+                gaps[own, j] = gaps[top, j]
+            while node < n_leaves:
+                column = columns[node]
+                offset = Q[query, column] - cuts[node]
+                node = 2 * node + (offset >= 0)
+                part = abs(offset) if manhattan else offset * offset
+                farther = gaps[own, d] - gaps[own, column] + part
+                if farther < worst:
+                    for j in range(d):
+                        gaps[top, j] = gaps[own, j]
+                    stack[top], gaps[top, column], gaps[top, d] = node ^ 1, part, farther
+                    top += 1
+            top -= 1
+            leaf = node - n_leaves
+            for start in range(0, rows.shape[1], PANEL_ROWS):
+                total, origin = repeat(0.0), leaf * d * LEAF_ROWS + start
+                for j in range(d):
+                    x, position = widen(load(leaves, origin + j * LEAF_ROWS)), repeat(Q[query, j])
+                    total = add_gap(total, x, position) if manhattan else add_square(total, x, position)
+                store(sums, 0, total)
+                nearer = at_most(total, repeat(worst))
+                while nearer != 0:
+                    lane = lowest_bit(nearer)
+                    nearer &= nearer - 1
+                    if sums[lane] < worst:
+                        _replace_worst(values, found, query, sums[lane], rows[leaf, start + lane])
+                        worst = values[query, 0]

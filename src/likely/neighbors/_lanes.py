@@ -1,7 +1,8 @@
-"""A Numba type for 16 float32 values that stay in vector registers.
+"""A Numba type for 16 floats that stay in vector registers.
 
 Numba's own vectoriser cannot keep a tile of sums in registers. These operations are plain LLVM
 vector code, which compiles on any processor. After editing them, delete the cache of `_jit.py`.
+Offsets are flat, into C-ordered arrays.
 """
 
 from typing import Any
@@ -13,69 +14,78 @@ from numba.extending import intrinsic, models, register_model
 
 from likely.neighbors._layout import PANEL_ROWS
 
-_VECTOR = ir.VectorType(ir.FloatType(), PANEL_ROWS)
-
 
 class _Lanes(types.Type):
-    pass
-
-
-_lanes = _Lanes(name="lanes")
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(name=f"lanes({dtype})")
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, PANEL_ROWS))
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
-    return builder.gep(context.make_array(array_type)(context, builder, array).data, [offset])
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, pointee: Any) -> Any:
+    """Of the first argument, an array, at the offset that is the second."""
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.bitcast(builder.gep(data, [arguments[1]]), context.get_value_type(pointee).as_pointer())
+
+
+def _read(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.load(_address(context, builder, signature, arguments, signature.return_type), align=4)
 
 
 def _call(builder: Any, name: str, *vectors: Any) -> Any:
-    signature = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors))
-    function = get_or_insert_function(builder.module, signature, f"llvm.{name}.v{PANEL_ROWS}f32")
+    vector = vectors[0].type
+    full_name = f"llvm.{name}.v{PANEL_ROWS}{vector.element.intrinsic_name}"
+    function = get_or_insert_function(
+        builder.module, ir.FunctionType(vector, [vector] * len(vectors)), full_name
+    )
     return builder.call(function, vectors)
 
 
 @intrinsic
+def item(_: Any, array: Any, offset: Any) -> Any:
+    """One value, without the check for a negative index."""
+    return array.dtype(array, types.intp), _read
+
+
+@intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
-    """The values from a flat offset into a C-ordered float32 array."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature.args[0], *arguments)
-        return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=4)
-
-    return _lanes(array, types.intp), build
+    return _Lanes(array.dtype)(array, types.intp), _read
 
 
 @intrinsic
 def store(_: Any, array: Any, offset: Any, values: Any) -> Any:
-    """The reverse of `load`."""
-
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature.args[0], *arguments[:2])
-        builder.store(arguments[2], builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+        builder.store(arguments[2], _address(context, builder, signature, arguments, values), align=4)
 
-    return types.void(array, types.intp, _lanes), build
+    return types.void(array, types.intp, _Lanes(array.dtype)), build
 
 
 @intrinsic
-def repeat(_: Any, array: Any, offset: Any) -> Any:
-    """The one value at a flat offset, in every lane."""
+def repeat(_: Any, value: Any) -> Any:
+    """The value in every lane."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        value = builder.load(_address(context, builder, signature.args[0], *arguments))
-        first = builder.insert_element(_VECTOR(ir.Undefined), value, ir.IntType(32)(0))
+        empty = context.get_value_type(signature.return_type)(ir.Undefined)
+        first = builder.insert_element(empty, arguments[0], ir.IntType(32)(0))
         return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), PANEL_ROWS)(None))
 
-    return _lanes(array, types.intp), build
+    return _Lanes(value)(value), build
 
 
 @intrinsic
-def zeros(_: Any) -> Any:
-    return _lanes(), lambda *_: _VECTOR(None)
+def widen(_: Any, values: Any) -> Any:
+    """As float64."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fpext(arguments[0], context.get_value_type(signature.return_type))
+
+    return _Lanes(types.float64)(values), build
 
 
 @intrinsic
@@ -85,7 +95,18 @@ def add_product(_: Any, total: Any, left: Any, right: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return _call(builder, "fmuladd", arguments[1], arguments[2], arguments[0])
 
-    return _lanes(_lanes, _lanes, _lanes), build
+    return total(total, total, total), build
+
+
+@intrinsic
+def add_square(_: Any, total: Any, left: Any, right: Any) -> Any:
+    """total + (left - right)^2"""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        gap = builder.fsub(*arguments[1:])
+        return _call(builder, "fmuladd", gap, gap, arguments[0])
+
+    return total(total, total, total), build
 
 
 @intrinsic
@@ -95,7 +116,7 @@ def add_gap(_: Any, total: Any, left: Any, right: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.fadd(arguments[0], _call(builder, "fabs", builder.fsub(*arguments[1:])))
 
-    return _lanes(_lanes, _lanes, _lanes), build
+    return total(total, total, total), build
 
 
 @intrinsic
@@ -106,7 +127,7 @@ def at_most(_: Any, left: Any, right: Any) -> Any:
         bits = builder.bitcast(builder.fcmp_ordered("<=", *arguments), ir.IntType(PANEL_ROWS))
         return builder.zext(bits, ir.IntType(64))
 
-    return types.int64(_lanes, _lanes), build
+    return types.int64(left, left), build
 
 
 @intrinsic

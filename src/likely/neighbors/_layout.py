@@ -1,4 +1,4 @@
-"""The arrays that the pruned search hands to its compiled scan."""
+"""The arrays that searches hand to their compiled loops."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,7 @@ import numpy as np
 # A tile of 4 x 16 sums fills half of AVX2's registers, and its verdicts one 64-bit integer.
 PANEL_ROWS = 16
 TILE_QUERIES = 4
+LEAF_ROWS = 4 * PANEL_ROWS  # the most in a leaf of the k-d tree
 N_ROUNDS = 3  # a query's own cell, then the few next to it, then the rest
 
 

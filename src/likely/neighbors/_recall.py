@@ -23,7 +23,7 @@ def tune(cells: Cells, k: int, target: float) -> tuple[Effort | None, float]:
     # Unvisited cells may take most of the allowed misses; the rest goes to the short list.
     n_cells = _least_limit(ranks, 1 - 0.7 * (1 - target))
     candidates = cells.candidates(probes, Effort(n_cells, n_candidates))[:, 1:]
-    places = np.array([_places(wanted, listed) for wanted, listed in zip(truth, candidates, strict=True)])
+    places = _places(truth, candidates)
     n_needed = max(k, _least_limit(places, target))
     if n_needed >= n_candidates:
         return None, 1.0
@@ -31,9 +31,12 @@ def tune(cells: Cells, k: int, target: float) -> tuple[Effort | None, float]:
 
 
 def _places(wanted: np.ndarray, listed: np.ndarray) -> np.ndarray:
-    """Where each wanted row comes in the list; just past its end if it is absent."""
-    place_of = dict(zip(listed.tolist(), range(len(listed)), strict=True))
-    return np.array([place_of.get(row, len(listed)) for row in wanted.tolist()])
+    """Where each wanted row comes in its line of `listed`; just past the end if it is absent."""
+    offsets = np.arange(len(wanted))[:, None] << 40
+    _, at_wanted, at_listed = np.intersect1d(wanted + offsets, listed + offsets, return_indices=True)
+    places = np.full(wanted.shape, listed.shape[1])
+    places.flat[at_wanted] = at_listed % listed.shape[1]
+    return places
 
 
 def _least_limit(ranks: np.ndarray, target: float) -> int:

@@ -6,29 +6,19 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from likely.compute import Rows, map_rows, row_blocks
+from likely.compute import row_blocks
 from likely.neighbors._blocked import DenseEuclidean, Manhattan, SparseEuclidean
 from likely.neighbors._cells import Cells, Effort
 from likely.neighbors._frame import Frame
 from likely.neighbors._recall import tune
+from likely.neighbors._trees import CompiledTree, SciPyTree
 
-_MOST_TREE_COLUMNS = 6
+_MOST_SCIPY_COLUMNS = 6
+_COMPILED_TREE_ROWS = 5000
 _COMPILED_SECONDS = 0.15  # shorter work does not repay loading Numba
 _ALWAYS_COMPILED_CELLS = 2**24
 _FEWEST_APPROXIMATE_ROWS = 4096
 _BATCH_CELLS = 2**23
-
-
-class Tree:
-    def __init__(self, X: np.ndarray, manhattan: bool) -> None:
-        from scipy.spatial import cKDTree
-
-        self.tree = cKDTree(X, balanced_tree=False, compact_nodes=False)
-        self.p = 1 if manhattan else 2
-
-    def nearest(self, Q: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-        distances, rows = map_rows(lambda chunk: self.tree.query(chunk[0], k, p=self.p), Rows(Q, size=2048))
-        return distances.reshape(-1, k), rows.reshape(-1, k)
 
 
 class Searcher:
@@ -47,21 +37,21 @@ class Searcher:
         n, d = self.X.shape
         if sparse.issparse(self.X):
             return "blocked"
-        if d <= _MOST_TREE_COLUMNS:
-            return "tree"
+        if d <= _MOST_SCIPY_COLUMNS:
+            return "compiled tree" if min(n, n_queries) >= _COMPILED_TREE_ROWS else "SciPy tree"
         blocked_seconds = n_queries * n * (3e-9 + d * (6e-10 if self.manhattan else 2.5e-11))
-        is_long = blocked_seconds > _COMPILED_SECONDS and n > 256
-        return "pruned" if is_long or n * d > _ALWAYS_COMPILED_CELLS else "blocked"
+        if n <= 256 or (blocked_seconds < _COMPILED_SECONDS and n * d < _ALWAYS_COMPILED_CELLS):
+            return "blocked"
+        return "compiled tree" if self._suits_a_tree() else "pruned"
+
+    def _suits_a_tree(self) -> bool:
+        n, d = self.X.shape
+        return bool(d <= 0.65 * np.log2(n))
 
     def tuning(self, k: int) -> tuple[Effort | None, float]:
         """The effort of a search for k neighbours, None if it is exact, and its measured recall."""
-        n, d = self.X.shape
-        if (
-            self.recall == 1
-            or sparse.issparse(self.X)
-            or d <= _MOST_TREE_COLUMNS
-            or n < _FEWEST_APPROXIMATE_ROWS
-        ):
+        is_small = self.X.shape[0] < _FEWEST_APPROXIMATE_ROWS
+        if self.recall == 1 or is_small or sparse.issparse(self.X) or self._suits_a_tree():
             return None, 1.0
         if k not in self._tuned:
             self._tuned[k] = tune(self._structure("pruned"), k, self.recall)
@@ -121,8 +111,10 @@ class Searcher:
 
     def _build(self, method: str) -> Any:
         X, manhattan = self.X, self.manhattan
-        if method == "tree":
-            return Tree(X, manhattan)
+        if method == "SciPy tree":
+            return SciPyTree(X, manhattan)
+        if method == "compiled tree":
+            return CompiledTree(X, manhattan)
         if method == "pruned":
             return Cells(X, Frame.plain(X, self.magnitude, manhattan))
         if manhattan:
