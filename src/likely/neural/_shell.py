@@ -1,0 +1,111 @@
+"""What the two estimators share: settings, reading X, and running the ensemble."""
+
+import math
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from narwhals.dependencies import is_into_dataframe
+from scipy import sparse
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from likely.compute import Rows, map_rows, n_threads, require_memory, threads
+from likely.errors import InputError
+from likely.neural._ensemble import ROWS_AT_ONCE, all_outputs, choose_folds, fit_ensemble, held_out_pooled
+from likely.neural._frames import FrameReader
+from likely.neural._inputs import DenseEncoding, SparseEncoding
+from likely.neural._losses import Loss
+from likely.neural._plan import make_plan, memory_needed
+from likely.selection import copy_groups
+
+_ACCEPTED = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "ensure_all_finite": "allow-nan"}
+
+
+class NeuralShell:
+    """Mixed into a `Classifier` or a `Regressor`."""
+
+    _training_data: Any
+    _query_data: Any
+
+    def __init__(
+        self,
+        n_networks: int = 8,
+        *,
+        effort: float = 1.0,
+        categorical_features: Sequence[int] | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_networks = n_networks
+        self.effort = effort
+        self.categorical_features = categorical_features
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    def _read_training(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, np.ndarray, Any, np.ndarray]:
+        """X as numbers and codes, y, the weights, and which columns of that X are categorical."""
+        if not isinstance(self.n_networks, Integral) or self.n_networks < 1:
+            raise InputError(f"n_networks must be a whole number, 1 or more, not {self.n_networks!r}.")
+        if not isinstance(self.effort, Real) or not 0 < self.effort < math.inf:
+            raise InputError(f"effort must be a positive number, such as 0.5 or 4, not {self.effort!r}.")
+        self.frame_reader_ = None
+        if not is_into_dataframe(X):
+            X, y, weight = self._training_data(X, y, sample_weight, **_ACCEPTED)
+            categorical = self._declared_categorical(X.shape[1])
+            if sparse.issparse(X) and len(categorical):
+                raise InputError("Sparse X cannot have categorical_features. One-hot encode those columns.")
+            return X, y, weight, categorical
+        self.frame_reader_ = reader = FrameReader.fit(X, self._declared_categorical(X.shape[1]))
+        values, y, weight = self._training_data(reader(X), y, sample_weight, **_ACCEPTED)
+        self.n_features_in_ = X.shape[1]
+        if reader.schema.named:
+            self.feature_names_in_ = np.array([column.name for column in reader.schema.columns], object)
+        return values, y, weight, reader.categorical
+
+    def _declared_categorical(self, n_columns: int) -> np.ndarray:
+        columns = np.asarray([] if self.categorical_features is None else self.categorical_features)
+        if columns.size and (
+            columns.dtype.kind not in "iu" or columns.min() < 0 or columns.max() >= n_columns
+        ):
+            raise InputError(
+                f"categorical_features must list column positions from 0 to {n_columns - 1}, "
+                f"not {self.categorical_features!r}."
+            )
+        return np.unique(columns).astype(np.intp)
+
+    def _fit_networks(
+        self, X: Any, y: np.ndarray, categorical: np.ndarray, loss: Loss, classes: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Train, and return the held-out rows and their pooled outputs."""
+        (n_rows, n_columns), n_outputs = X.shape, len(loss.start())
+        plan = make_plan(n_rows, n_columns, float(self.effort))
+        require_memory(
+            memory_needed(plan, X, n_outputs, self.n_networks, min(self.n_networks, n_threads())),
+            f"Training {self.n_networks} neural networks on {n_rows:,} rows of {n_columns:,} columns",
+            "Lower n_networks, effort or n_jobs, or give fewer rows or columns.",
+        )
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        folds = choose_folds(n_rows, self.n_networks, classes, copy_groups(X, y), rng)
+        self.encoding_ = (
+            SparseEncoding.fit(X) if sparse.issparse(X) else DenseEncoding.fit(X, categorical, rng)
+        )
+        inputs, layout = self.encoding_.encode_training(X)
+        ensemble = fit_ensemble(inputs, layout, loss, plan, folds, rng.spawn(self.n_networks))
+        self.networks_, self.n_steps_, self.selection_ = ensemble.networks, ensemble.n_steps, ensemble.curve
+        return held_out_pooled(ensemble, inputs, loss)
+
+    def _pooled(self, X: Any, loss: type[Loss]) -> np.ndarray:
+        check_is_fitted(self, "networks_")
+        X = self._query_data(X, **_ACCEPTED) if self.frame_reader_ is None else self.frame_reader_(X)
+        with threads(self.n_jobs):
+            return map_rows(
+                lambda chunk: loss.pool(all_outputs(self.networks_, self.encoding_(chunk[0]))),
+                Rows(X, size=ROWS_AT_ONCE),
+            )
