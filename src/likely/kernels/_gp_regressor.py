@@ -1,0 +1,177 @@
+"""Gaussian process regression."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from likely.compute import Rows, map_reduce, require_memory, threads
+from likely.distributions import Normal, Regressor
+from likely.kernels._cost import regression_sizes
+from likely.kernels._evidence import Hyperparameters, regression_evidence
+from likely.kernels._gp_base import FLOATS, GaussianProcess
+from likely.kernels._gp_regression import exact_fit, inducing_fit
+from likely.kernels._gp_search import Objective, levels, search
+from likely.kernels._posterior import CHUNK_ROWS
+from likely.kernels._rows import distinct_rows, target_scale
+from likely.kernels._settings import number_or_auto
+
+_FIRST_NOISE, _LEAST_NOISE = 0.1, 1e-10  # as shares of the target's variance
+
+
+class GPRegressor(GaussianProcess, Regressor):
+    """Gaussian process regression, with hyperparameters chosen by the evidence.
+
+    Inference is exact up to 4,000 distinct rows, and through inducing points beyond.
+
+    Parameters
+    ----------
+    kernel : "auto" or a kernel from `likely.kernels`
+        A kernel's values are where the search starts. "auto" is a Matérn or RBF kernel with a
+        length scale for each input, whose smoothness the evidence chooses too.
+    noise_var : "auto" or float
+        The variance of the noise, in the squared units of the target.
+    optimize : bool
+        False keeps the kernel's values as they are given.
+    n_inducing : "auto", int or None
+        The most inducing points. None, or at least as many as there are rows, is exact inference.
+    search_rows : "auto" or int
+        The search sums the evidence of up to four random blocks of at most this many rows.
+    n_jobs : int, optional
+    random_state : int
+
+    Attributes
+    ----------
+    kernel_, noise_var_ : the hyperparameters in use
+    inference_ : "exact" or "inducing"
+    n_inducing_ : the number of inducing points; None for exact inference
+    log_evidence_ : log p(y | X), in the units of the target
+    selection_ : the evidence of each smoothness tried or, for a given kernel, of each step of the search
+    left_out_rows_ : the training rows that `leave_one_out` covers
+
+    Examples
+    --------
+    >>> X = np.linspace(0, 6, 30)[:, None]
+    >>> model = GPRegressor().fit(X, np.sin(X[:, 0]))
+    >>> model.inference_, model.predict([[1.0]]).round(2)
+    ('exact', array([0.84]))
+    """
+
+    def __init__(
+        self,
+        kernel: Any = "auto",
+        *,
+        noise_var: Any = "auto",
+        optimize: bool = True,
+        n_inducing: Any = "auto",
+        search_rows: Any = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.kernel = kernel
+        self.noise_var = noise_var
+        self.optimize = optimize
+        self.n_inducing = n_inducing
+        self.search_rows = search_rows
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y, weight = self._training_data(X, y, sample_weight, dtype=FLOATS)
+        with threads(self.n_jobs):
+            rows = distinct_rows(X, y, weight, np.random.default_rng(self.random_state))
+            n_rows = len(rows.y)
+            n_points, block_rows = self._sizes(n_rows, 1, regression_sizes(n_rows))
+            self._learn_centre(rows.X)
+            self.y_mean_, self.y_scale_ = target_scale(rows.y, rows.count)
+            data = self._centred(rows.X), (rows.y - self.y_mean_) / self.y_scale_, rows.count
+            model = self._hyperparameters(*data, block_rows)
+            if n_points == n_rows:
+                fit = exact_fit(model, *data)
+            else:
+                fit = inducing_fit(model, Rows(*data, size=2 * CHUNK_ROWS), data, n_points)
+        self.posterior_, self.kernel_ = fit.posterior, model.kernel
+        self.inference_ = "exact" if n_points == n_rows else "inducing"
+        self.n_inducing_ = None if n_points == n_rows else len(fit.posterior.points)
+        self.relative_noise_var_ = fit.noise_var
+        self.log_evidence_ = fit.log_evidence - float(rows.count.sum() * np.log(self.y_scale_))
+        covered = np.flatnonzero(rows.position < len(fit.left_out_mean))
+        self.left_out_ = np.array([fit.left_out_mean, fit.left_out_variance])[:, rows.position[covered]]
+        if weight is not None and np.asarray(sample_weight).ndim:  # rows of weight 0 were dropped
+            covered = np.flatnonzero(np.asarray(sample_weight))[covered]
+        self.left_out_rows_ = covered
+        return self
+
+    def _hyperparameters(
+        self, X: np.ndarray, y: np.ndarray, count: np.ndarray, block_rows: int
+    ) -> Hyperparameters:
+        kernel, given = self._given_kernel(), number_or_auto("noise_var", self.noise_var, zero=True)
+        noise_var = _FIRST_NOISE if given is None else max(given / self.y_scale_**2, _LEAST_NOISE)
+
+        def start_at(zoom: float) -> Hyperparameters:
+            started = kernel.started(X, y, zoom if self.optimize else 1.0)
+            return Hyperparameters(started, noise_var, self.optimize, fit_noise=given is None)
+
+        def objective_of(blocks: list[slice]) -> Objective:
+            return lambda model: map_reduce(
+                lambda b: regression_evidence(model, X[b], y[b], count[b]), blocks
+            )
+
+        self.selection_ = None
+        if given is not None and not self.optimize:
+            return start_at(1.0)
+        found = search(
+            objective_of, start_at, levels(len(y), block_rows), self.optimize and self.kernel == "auto"
+        )
+        self._warn_unless(found.converged, "The search for hyperparameters")
+        self.selection_ = found.curve
+        return found.model
+
+    @property
+    def noise_var_(self) -> float:
+        return self.relative_noise_var_ * self.y_scale_**2
+
+    def _normal(self, mean: np.ndarray, variance: np.ndarray) -> Normal:
+        return Normal(self.y_mean_ + self.y_scale_ * mean, self.y_scale_ * np.sqrt(variance))
+
+    def _moments(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        X = self._query_data(X, dtype=FLOATS)
+        with threads(self.n_jobs):
+            mean, variance = self.posterior_.moments(self._centred(X))
+        return mean[:, 0], variance[:, 0]
+
+    def predict_dist(self, X: Any) -> Normal:
+        """The distribution of a new observation at each row, noise included."""
+        mean, variance = self._moments(X)
+        return self._normal(mean, variance + self.relative_noise_var_)
+
+    def function_dist(self, X: Any) -> Normal:
+        """The distribution of the noise-free function at each row."""
+        return self._normal(*self._moments(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The mean at each row, without the work that its variance takes."""
+        X = self._query_data(X, dtype=FLOATS)
+        with threads(self.n_jobs):
+            return self.y_mean_ + self.y_scale_ * self.posterior_.mean(self._centred(X))[:, 0]
+
+    def leave_one_out(self) -> Normal:
+        """For each of `left_out_rows_`, its distribution had it and its copies been left out of the fit.
+
+        The hyperparameters are those of the whole fit. Exact inference covers every row, and
+        inducing points a random 4,000.
+        """
+        check_is_fitted(self)
+        return self._normal(self.left_out_[0], self.left_out_[1] + self.relative_noise_var_)
+
+    def sample_functions(self, X: Any, n_samples: int = 1, random_state: Any = None) -> np.ndarray:
+        """Joint draws of the noise-free function at the rows of X, (n_samples, n)."""
+        X = self._centred(self._query_data(X, dtype=FLOATS))
+        n, m = len(X), len(self.posterior_.points)
+        require_memory(8 * n * (5 * n + 3 * m), f"A joint sample at {n:,} rows", "Pass fewer rows.")
+        with threads(self.n_jobs):
+            # Not Cholesky: close rows make the covariance singular, and rounding makes it indefinite.
+            variances, axes = np.linalg.eigh(self.posterior_.covariance(X))
+            draws = np.random.default_rng(random_state).standard_normal((n_samples, n))
+            functions = self.posterior_.mean(X)[:, 0] + (draws * np.sqrt(np.maximum(variances, 0))) @ axes.T
+        return self.y_mean_ + self.y_scale_ * functions

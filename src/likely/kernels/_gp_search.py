@@ -1,0 +1,83 @@
+"""The search for a Gaussian process's hyperparameters, from small blocks of rows to large ones.
+
+The evidence of shuffled rows cut into blocks is the sum of each block's. Small blocks cost next to
+nothing and land near the answer, so the largest need only a few evaluations.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from likely.compute import row_blocks
+from likely.kernels._ascent import Peak, ascend
+from likely.kernels._covariance import Kernel
+from likely.kernels._evidence import Evidence, Hyperparameters
+from likely.kernels._shapes import RBF, Matern
+from likely.selection import Curve
+
+Objective = Callable[[Hyperparameters], Evidence]
+
+_SMALLEST_BLOCK, _GROWTH, _MOST_BLOCKS = 75, 3, 4
+_ZOOMS = (1.0, 0.2, 0.04, 0.008)
+_NEIGHBOURS = {0.5: (1.5,), 1.5: (0.5, 2.5), 2.5: (1.5, np.inf), np.inf: (2.5,)}
+_ROWS_FOR_SMOOTHNESS = 1500  # on larger blocks only the best so far is carried on
+
+
+class Found(NamedTuple):
+    model: Hyperparameters
+    curve: Curve
+    converged: bool
+
+
+def levels(n_rows: int, block_rows: int) -> list[list[slice]]:
+    """The blocks of each level of the search, smallest first."""
+    if n_rows > _MOST_BLOCKS * block_rows:
+        plan = [row_blocks(_MOST_BLOCKS * block_rows, block_rows)]
+    else:
+        plan = [row_blocks(n_rows, block_rows)]
+    while (size := plan[0][0].stop // _GROWTH) >= _SMALLEST_BLOCK:
+        plan.insert(0, row_blocks(min(n_rows, _MOST_BLOCKS * size), size))
+    return plan
+
+
+def search(
+    objective_of: Callable[[list[slice]], Objective],
+    start_at: Callable[[float], Hyperparameters],
+    plan: list[list[slice]],
+    choose_smoothness: bool,
+) -> Found:
+    """Maximise the evidence of the last level of `plan`. `start_at(zoom)` gives the places to start from."""
+    first = objective_of(plan[0])
+    start = max(map(start_at, _ZOOMS), key=lambda start: first(start).value)
+    nu, peaks, curve = 2.5, {2.5: Peak(start, np.zeros(len(start.step_covariance())), [], False)}, None
+    for blocks in plan:
+        tolerance = max(0.05, 2e-4 * blocks[-1].stop) * (1 if blocks is plan[-1] else 5)
+        climb = partial(ascend, objective_of(blocks), tolerance=tolerance)
+        peaks[nu] = climb(peaks[nu].start, peaks[nu].step)
+        if choose_smoothness and blocks[0].stop <= _ROWS_FOR_SMOOTHNESS:
+            curve = _compare_smoothness(climb, peaks, nu)
+            nu = curve.chosen
+    peak = peaks[nu]
+    steps = np.arange(len(peak.trace))
+    curve = curve or Curve("step", steps, np.array(peak.trace), "log_evidence", int(steps[-1]))
+    return Found(peak.model, curve, peak.converged)
+
+
+def _compare_smoothness(climb: Callable[..., Peak], peaks: dict[float, Peak], best: float) -> Curve:
+    """Try the neighbours of the best smoothness until both lose. Each starts from its last place in `peaks`."""
+    scores = {best: peaks[best].value}
+    while untried := [nu for nu in _NEIGHBOURS[best] if nu not in scores]:
+        nu, leader = untried[0], peaks[best]
+        start = leader.start._replace(kernel=_with_smoothness(leader.start.kernel, nu))
+        peaks[nu] = climb(start, peaks.get(nu, leader).step, rival=leader.value)
+        scores[nu] = peaks[nu].value
+        best = nu if scores[nu] > leader.value else best
+    values, evidence = np.array(sorted(scores.items())).T
+    return Curve("nu", values, evidence, "log_evidence", best)
+
+
+def _with_smoothness(kernel: Kernel, nu: float) -> Kernel:
+    settings = {name: value for name, value in vars(kernel).items() if name != "nu"}
+    return RBF(**settings) if nu == np.inf else Matern(**settings, nu=nu)
