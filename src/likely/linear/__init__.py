@@ -5,6 +5,7 @@ from likely.linear._average import Average
 from likely.linear._bases import Polynomial, RadialBasis, Splines
 from likely.linear._cost import linear_cost
 from likely.linear._count import CountRegressor
+from likely.linear._graded import GradedPolynomial
 from likely.linear._logistic import LogisticClassifier
 from likely.linear._noise import Noise, Trend
 from likely.linear._ordinal import OrdinalRegressor
@@ -19,6 +20,7 @@ SAVED_CLASSES = (
     CountRegressor,
     Errors,
     Fit,
+    GradedPolynomial,
     LinearRegressor,
     LogisticClassifier,
     Noise,

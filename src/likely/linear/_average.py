@@ -10,6 +10,7 @@ from likely.compute import checkpoint
 from likely.linear._bases import Polynomial, Splines
 from likely.linear._design import chunks_of
 from likely.linear._fitting import Training
+from likely.linear._graded import GradedPolynomial, graded
 from likely.linear._results import Fit, raw_monomials
 from likely.linear._scaling import column_scaling
 from likely.selection import Curve
@@ -31,7 +32,7 @@ class Average(NamedTuple):
     def coefficients(self) -> tuple[np.ndarray, np.ndarray]:
         """The most probable fit's coefficients and intercepts; a polynomial's are those of the raw powers."""
         basis, fit = self.bases[0], self.fits[0]
-        if isinstance(basis, Polynomial):
+        if isinstance(basis, Polynomial | GradedPolynomial):
             return raw_monomials(basis.to_raw(), fit.coef, fit.intercept)
         return fit.coef, fit.intercept
 
@@ -45,17 +46,21 @@ class Average(NamedTuple):
         return parts[0] if len(parts) == 1 else np.tensordot(self.shares, parts, 1)
 
 
-def fit_averages(X: Any, weight: np.ndarray, basis: Any, standardize: bool, fitter: Fitter) -> list[Average]:
+def fit_averages(
+    X: Any, weight: np.ndarray, basis: Any, standardize: bool, is_ridge: bool, fitter: Fitter
+) -> list[Average]:
     """One `Average` for each target."""
     if basis is None:
         fits = fitter(Training(X, weight, column_scaling(chunks_of(X, weight), standardize)))
         return [Average([None], [fit], np.ones(1), fit.curve) for fit in fits]
     parameter, candidates = basis.candidates(X)
     table = []
-    for candidate in candidates.values():
+    for value, candidate in candidates.items():
         checkpoint()
         candidate.fit(X, sample_weight=None if np.all(weight == 1) else weight)
-        table.append(fitter(_expanded(X, weight, candidate, standardize)))
+        if is_ridge and isinstance(candidate, Polynomial):
+            candidates[value] = graded(candidate, X, weight)
+        table.append(fitter(_expanded(X, weight, candidates[value], standardize)))
     return [_average(parameter, candidates, list(fits)) for fits in zip(*table, strict=True)]
 
 
@@ -68,7 +73,7 @@ def _expanded(X: np.ndarray, weight: np.ndarray, basis: Any, standardize: bool) 
         plain = np.repeat([j not in basis.knots_ for j in range(X.shape[1])], widths)
         factor = np.where(plain, column_scaling(chunks_of(Z, weight), True).factor, scaling.factor)
         scaling = scaling._replace(factor=factor)
-    if isinstance(basis, Polynomial):
+    if isinstance(basis, Polynomial | GradedPolynomial):
         scaling = scaling._replace(to_raw=basis.to_raw())
     return Training(Z, weight, scaling)
 

@@ -30,6 +30,12 @@ def full_hessian_pays(n: int, d: int, k: int, n_stored: int | None) -> bool:
     return _full_seconds(n, d, k, n_stored) < max(0.04, 3 * _mean_field_seconds(n, d, k, n_stored))
 
 
+def class_blocks_pay(n: int, d: int, k: int, n_stored: int | None) -> bool:
+    """With few rows for the columns, they understate how far leaving a row out moves the fit."""
+    affordable = k * _full_seconds(n, d, 1, None) < max(0.04, 1.5 * _mean_field_seconds(n, d, k, None))
+    return k > 1 and n_stored is None and n >= 2 * d and affordable
+
+
 def proximal_newton_pays(n: int, d: int, k: int, n_stored: int | None, tolerance: float) -> bool:
     """Under an L1 penalty. Its Hessian is never inverted, and it gains most on a tight tolerance."""
     allowance = 2 if tolerance > 1e-8 else 20

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from likely.errors import InputError
-from likely.linear._cost import MOST_AXES, full_hessian_pays
+from likely.linear._class_blocks import ClassBlockCurvature
+from likely.linear._cost import MOST_AXES, class_blocks_pay, full_hessian_pays
 from likely.linear._curvature import Curvature, FullCurvature, UnpenalisedCurvature
 from likely.linear._design import (
     Batch,
@@ -60,8 +61,9 @@ def make_design(data: Training, y: np.ndarray, offset: np.ndarray | None, k: int
     """The design for `k` outputs. Under a ridge penalty it may be turned, which changes no fit."""
     X, weight, scaling = data
     n, d = X.shape
-    is_ridge = penalty.alpha != 0 and penalty.l1_ratio == 0
-    turnable = is_ridge and not sparse.issparse(X) and min(n, d) <= MOST_AXES and scaling.mean_square > 0
+    turnable = (
+        penalty.is_ridge and not sparse.issparse(X) and min(n, d) <= MOST_AXES and scaling.mean_square > 0
+    )
     if turnable and n < d:
         scores, axes = row_space(X, weight, scaling)
         batches = [Batch(*chunk) for chunk in chunks_of(scores, y, weight, offset, n_outputs=k)]
@@ -83,8 +85,10 @@ def _curvature(problem: Problem, theta: np.ndarray, ridge: float) -> Curvature:
     if ridge == 0:
         require_few_parameters(problem.n_parameters)
         return UnpenalisedCurvature(problem, theta)
-    full = full_hessian_pays(design.n_rows, design.n_columns, problem.likelihood.n_outputs, design.n_stored)
-    return (FullCurvature if full else MeanFieldCurvature)(problem, theta, ridge)
+    shape = design.n_rows, design.n_columns, problem.likelihood.n_outputs, design.n_stored
+    if full_hessian_pays(*shape):
+        return FullCurvature(problem, theta, ridge)
+    return (ClassBlockCurvature if class_blocks_pay(*shape) else MeanFieldCurvature)(problem, theta, ridge)
 
 
 def _finest_tolerance(design: Design) -> float:
@@ -106,6 +110,8 @@ def _fit_smooth(problem: Problem, penalty: Penalty) -> Fitted:
         solution = solve(problem, alpha, theta, curvature, finest if full else max(finest, 1e-11))
     curvature = solution.curvature
     intercept, coef = problem.split(solution.theta)
+    if alpha == 0 and len(coef) > 1:  # the first class is the baseline
+        intercept, coef = intercept - intercept[0], coef - coef[0]
     held_out = curvature.over_left_out(partial(problem.held_out, solution.theta))
     fit = Fit(
         *design.unscale(coef, intercept),
@@ -122,8 +128,7 @@ def _fit_smooth(problem: Problem, penalty: Penalty) -> Fitted:
     if isinstance(curvature, FullCurvature):
         fit = fit._replace(log_evidence=float(curvature.log_occam_factor - solution.objective))
         if design.axes is None and not fit.unbounded:
-            of_intercept, of_coef = np.split(curvature.root, [len(intercept)], axis=1)
-            errors = errors_of(design.scaling, design.origin, of_intercept, of_coef.reshape(-1, *coef.shape))
+            errors = errors_of(curvature.root, len(coef), design.scaling, design.origin, alpha > 0)
             fit = fit._replace(errors=errors)
     return Fitted(fit, curvature.over_left_out)
 

@@ -31,6 +31,15 @@ class Score(NamedTuple):
     degrees_of_freedom: float
     variance: float  # v
 
+    def with_margin(self, n: float) -> "Score":
+        """Raised by the noise that the count of coefficients puts into it.
+
+        The count wavers by about its root, and near saturation each coefficient moves the score by many
+        nats. Without this margin, the lowest score is often a fluke at far too small a penalty.
+        """
+        df = self.degrees_of_freedom
+        return self._replace(loss=self.loss + 1.5 * np.sqrt(df) * df / max(n - df, 1e-3 * n))
+
 
 class L1Fits(Protocol):
     """Fits for one penalty after another, each starting from `theta`."""
@@ -67,7 +76,9 @@ def l1_path(fits: L1Fits, penalty: Penalty, rough: float, fine: float) -> L1Resu
         for warm in alphas[alphas > 1.5 * alpha][2::3]:
             fits.fit(warm * ratio, warm * (1 - ratio), 10 * rough)
     converged = fits.fit(alpha * ratio, alpha * (1 - ratio), fine)
-    return L1Result(float(alpha), fits.score(alpha * (1 - ratio)), curve, converged)
+    return L1Result(
+        float(alpha), fits.score(alpha * (1 - ratio)).with_margin(fits.total_weight), curve, converged
+    )
 
 
 def _walk(fits: L1Fits, alphas: np.ndarray, ratio: float, tolerance: float) -> Curve:
@@ -75,7 +86,7 @@ def _walk(fits: L1Fits, alphas: np.ndarray, ratio: float, tolerance: float) -> C
     best, best_theta, n = 0, fits.theta, fits.total_weight
     for step, alpha in enumerate(alphas):
         fits.fit(alpha * ratio, alpha * (1 - ratio), tolerance)
-        loss, df, _ = fits.score(alpha * (1 - ratio))
+        loss, df, _ = fits.score(alpha * (1 - ratio)).with_margin(fits.total_weight)
         losses.append(loss)
         # A smaller penalty must gain more than rounding and the solver's tolerance could.
         if step == 0 or loss < losses[best] - 0.02 - 1e-6 * n:

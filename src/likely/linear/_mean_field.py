@@ -48,6 +48,8 @@ class MeanFieldCurvature:
             if design.n_stored is None
             else design.scaling.mean * design.scaling.factor
         )
+        # A contrast between classes is this much more sharply curved than the diagonal says.
+        self.contrast_factor = problem.likelihood.n_outputs / max(1, problem.likelihood.n_outputs - 1)
         self._diagonal = diagonal or self._measure()
 
     @cached_property
@@ -77,14 +79,10 @@ class MeanFieldCurvature:
         )
 
     def at(self, theta: np.ndarray) -> "MeanFieldCurvature":
-        return self if theta is self.theta else MeanFieldCurvature(self.problem, theta, self.ridge)
+        return self if theta is self.theta else type(self)(self.problem, theta, self.ridge)
 
     def with_ridge(self, ridge: float) -> "MeanFieldCurvature":
-        return (
-            self
-            if ridge == self.ridge
-            else MeanFieldCurvature(self.problem, self.theta, ridge, self._diagonal)
-        )
+        return self if ridge == self.ridge else type(self)(self.problem, self.theta, ridge, self._diagonal)
 
     @cached_property
     def _inverse(self) -> np.ndarray:
@@ -126,7 +124,7 @@ class MeanFieldCurvature:
         design, k = self.problem.design, self.problem.likelihood.n_outputs
         squares, previous = self._diagonal.squares, np.inf
         for _ in range(_MAX_SWEEPS):
-            variances = 1 / (self.ridge + squares)
+            variances = 1 / (self.ridge + squares * self.contrast_factor)
             df = float(np.vdot(squares, variances))
             # Principal axes are exactly uncorrelated, which independent columns are not. This factor
             # makes up for it, and gives the exact answer where all rows have the same curvature.

@@ -60,8 +60,8 @@ def fit_trend(
 ) -> Trend | None:
     """Regress the log size of the residuals on the predicted mean, then on the columns; None if neither tells.
 
-    Logs keep outliers from steering it. A floor under each square, a share of that row's variance,
-    does the same for residuals near zero; so a second round follows, with the first round's variances.
+    Logs keep outliers from steering it, and a floor under each square does the same for residuals
+    near zero. The floor flattens the response, so each of two rounds is a Newton step that allows for it.
     """
     total = weight.sum()
     centre = weight @ mean / total
@@ -72,9 +72,13 @@ def fit_trend(
         np.multiply(powers[degree - 1], powers[1], out=powers[degree])
     weighted = powers * (weight / total)
     whiten = np.linalg.inv(np.linalg.cholesky(weighted @ powers.T + 1e-9 * np.eye(_DEGREE + 1)))
-    variance: Any = np.exp(weight @ np.log(squares + 1e-4 * (weight @ squares) / total) / total)
-    for _ in range(2):
-        target = 0.5 * np.log(squares + 0.3 * variance)
+    log_scale: Any = 0.0
+    for done in range(2):
+        z = squares * np.exp(-2 * log_scale) if done else squares
+        floor = np.exp(weight @ np.log(z + 1e-4 * (weight @ z) / total) / total)
+        softened = z + floor
+        response = 0.5 * np.log(softened / floor)
+        target = log_scale + (response - weight @ response / total) * (total / (weight @ (z / softened)))
         parts = whiten @ (weighted @ target)
         left = weight @ (target - parts[0]) ** 2 / total - np.cumsum(np.r_[0, parts[1:] ** 2])
         # Schwarz's criterion, and 2 nats more against any trend at all.
@@ -90,7 +94,6 @@ def fit_trend(
         if coef is not None:
             log_scale += (by_columns := X @ coef) - (shift := weight @ by_columns / total)
             polynomial[0] -= shift
-        variance = 0.6 * np.exp(2 * log_scale)
     return Trend(float(centre), width, polynomial, coef, float(log_scale.min()), float(log_scale.max()))
 
 

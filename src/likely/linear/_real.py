@@ -10,7 +10,7 @@ from likely.linear._l1_path import GramFits, l1_path
 from likely.linear._least_squares import least_squares
 from likely.linear._likelihoods import Gaussian
 from likely.linear._noise import Noise, fit_tails, fit_trend, predictive
-from likely.linear._results import Errors, Fit, Penalty
+from likely.linear._results import Fit, Penalty
 from likely.linear._ridge import Ridge, centred_gram, centred_products, has_spectrum
 from likely.linear._spread import Spread, compact
 
@@ -67,7 +67,7 @@ class RealFitter:
         return _with_errors_scaled(fit.with_alpha_scaled(alpha_unit), noise_var)._replace(
             coef=fit.coef * unit,
             intercept=fit.intercept * unit + mean,
-            noise=Noise(self.n - 1, noise_var, noise_var),
+            noise=Noise(max(self.n - fit.degrees_of_freedom, (self.n - 1) / 2), noise_var, noise_var),
             held_out_loss=fit.held_out_loss + self.n * np.log(unit),
             log_evidence=None,
         )
@@ -146,7 +146,7 @@ class RealFitter:
             if done == _ROUNDS_TO_CHOOSE:
                 penalty = penalty._replace(alpha=fit.alpha)
             noise, precision = self._noise(fit, y, kind)
-            # Two rounds of varying noise are as good as any number (Carroll and Ruppert 1988).
+            # Two rounds of varying noise get nearly all that reweighting can give.
             settled = weight @ (precision - previous) ** 2 < 1e-7 * self.n if kind == "student" else done == 2
             if settled:
                 break
@@ -162,6 +162,4 @@ class RealFitter:
 
 
 def _with_errors_scaled(fit: Fit, variance: float) -> Fit:
-    if fit.errors is None:
-        return fit
-    return fit._replace(errors=Errors(*(sd * np.sqrt(variance) for sd in fit.errors)))
+    return fit._replace(errors=fit.errors and fit.errors.scaled(variance))

@@ -17,6 +17,10 @@ class Penalty(NamedTuple):
     alpha: float | None  # None asks for it to be chosen
     l1_ratio: float
 
+    @property
+    def is_ridge(self) -> bool:
+        return self.alpha != 0 and self.l1_ratio == 0
+
 
 class Errors(NamedTuple):
     """Standard errors, or posterior standard deviations under a ridge penalty."""
@@ -24,16 +28,39 @@ class Errors(NamedTuple):
     intercept: np.ndarray
     coef: np.ndarray
 
+    def scaled(self, variance: float) -> "Errors":
+        return Errors(self.intercept * np.sqrt(variance), self.coef * np.sqrt(variance))
 
-def errors_of(scaling: Scaling, origin: np.ndarray, of_intercept: np.ndarray, of_coef: np.ndarray) -> Errors:
-    """From a square root, (q, m) beside (q, k, d), of the covariance of the scaled parameters."""
-    of_coef = of_coef * scaling.factor
-    of_intercept = of_intercept - of_coef @ origin
-    if scaling.to_raw is not None:
-        of_coef, of_intercept = raw_monomials(scaling.to_raw, of_coef, of_intercept)
-    if of_coef.shape[1] > 1:  # the classes' coefficients are measured from their mean
-        of_coef, of_intercept = (part - part.mean(axis=1, keepdims=True) for part in (of_coef, of_intercept))
-    return Errors(np.linalg.norm(of_intercept, axis=0), np.linalg.norm(of_coef, axis=0))
+
+def errors_of(
+    root: np.ndarray, n_outputs: int, scaling: Scaling, origin: np.ndarray, penalised: bool
+) -> Errors:
+    """From R (q, p), where R'R is the covariance of the scaled intercepts and coefficients.
+
+    Classes' coefficients are measured from their mean, or with no penalty from the first class's. If R
+    has fewer rows than columns, what depends on a direction that it leaves out has no error: NaN.
+    """
+
+    def lengths(rows: np.ndarray) -> list[np.ndarray]:
+        intercept, coef = np.split(rows, [rows.shape[1] - n_outputs * len(origin)], axis=1)
+        coef = coef.reshape(len(rows), n_outputs, len(origin)) * scaling.factor
+        parts = coef, intercept - coef @ origin
+        if scaling.to_raw is not None:
+            parts = raw_monomials(scaling.to_raw, *parts)
+        bases = [
+            0 if n_outputs == 1 else part.mean(axis=1, keepdims=True) if penalised else part[:, :1]
+            for part in parts
+        ]
+        return [np.linalg.norm(part - base, axis=0) for part, base in zip(parts, bases, strict=True)]
+
+    coef, intercept = errors = lengths(root)
+    if len(root) < root.shape[1]:
+        directions = np.linalg.qr(root.T, mode="complete")[0].T
+        for error, unseen, whole in zip(
+            errors, lengths(directions[len(root) :]), lengths(directions), strict=True
+        ):
+            error[unseen > 1e-6 * whole] = np.nan
+    return Errors(intercept, coef)
 
 
 def raw_monomials(

@@ -105,7 +105,7 @@ class Ridge:
             log_evidence=float(evidence.max() + np.log(np.mean(np.exp(evidence - evidence.max())))),
             curve=Curve("alpha", alphas, evidence, "log evidence", chosen) if alpha is None else None,
             errors=None if wide else gaussian_errors(self.data, self.axes * np.sqrt(variances), noise_var),
-            noise=Noise(self.n - 1, noise_var, noise_var),
+            noise=Noise(max(self.n - df, (self.n - 1) / 2), noise_var, noise_var),
         )
 
 
@@ -138,5 +138,6 @@ def centred_products(data: Training, centred: np.ndarray) -> np.ndarray:
 
 def gaussian_errors(data: Training, root: np.ndarray, noise_var: float) -> Errors:
     """From `root` (d, r), whose square is the covariance of the scaled coefficients for unit noise."""
-    whole = linalg.block_diag(data.weight.sum() ** -0.5, root.T) * np.sqrt(noise_var)
-    return errors_of(data.scaling, data.scaling.mean, whole[:, :1], whole[:, None, 1:])
+    whole = np.zeros((root.shape[1] + 1, len(root) + 1))
+    whole[0, 0], whole[1:, 1:] = data.weight.sum() ** -0.5, root.T
+    return errors_of(whole, 1, data.scaling, data.scaling.mean, penalised=False).scaled(noise_var)

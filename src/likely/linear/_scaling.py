@@ -86,8 +86,11 @@ def _unstored_weight(X: Any, weight: np.ndarray) -> np.ndarray:
 
 def _sparse_moments(X: Any, weight: np.ndarray) -> Moments:
     mean = _column_sums(X, X.data, weight) / weight.sum()
-    stored = _column_sums(X, (X.data - mean[X.indices]) ** 2, weight)
-    return Moments(float(weight.sum()), mean, stored + _unstored_weight(X, weight) * mean**2)
+    unstored, gaps = _unstored_weight(X, weight), X.data - mean[X.indices]
+    # The second term takes out the rounding of the mean, which would make a constant column vary.
+    drift = (_column_sums(X, gaps, weight) - unstored * mean) / weight.sum()
+    scatter = _column_sums(X, gaps**2, weight) + unstored * mean**2 - weight.sum() * drift**2
+    return Moments(float(weight.sum()), mean + drift, np.maximum(scatter, 0))
 
 
 def _sparse_extremes(X: Any, weight: np.ndarray) -> tuple[_Extreme, _Extreme]:

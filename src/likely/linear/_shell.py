@@ -98,7 +98,9 @@ class LinearModel(BaseEstimator):
             return [fit.with_alpha_scaled(1 / rescaled) for fit in fitter(data, penalty)]
 
         with threads(self.n_jobs):
-            self.models_: list[Average] = fit_averages(X, counts, self.basis, self.standardize, fit_each)
+            self.models_: list[Average] = fit_averages(
+                X, counts, self.basis, self.standardize, penalty.is_ridge, fit_each
+            )
         fits = [fit for model in self.models_ for fit in model.fits]
         self.n_iter_ = max(fit.n_iter for fit in fits)
         self.converged_ = all(fit.converged and not fit.unbounded for fit in fits)

@@ -30,6 +30,8 @@ def coefficient_table(
     if fit.alpha == 0:
         columns["p_value"] = 2 * special.stdtr(df, -np.abs(values / errors))
     shown = (values != 0) | (np.arange(len(terms)) < len(intercept_names)) | (not only_used)
+    if fit.alpha == 0 and len(coef) > 1:  # the first class is the baseline
+        shown[0] = False
     return [
         {"term": terms[rows]} | {name: column[k, rows] for name, column in columns.items()}
         for k, rows in enumerate(shown)
