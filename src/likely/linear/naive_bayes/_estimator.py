@@ -293,5 +293,5 @@ def _canonical(X: Any) -> Any:
 def naive_bayes_cost(n_rows: int, n_columns: int, n_outputs: int) -> float:
     """Seconds that a fit takes on one core. Count each stored cell of a sparse row as four columns."""
     sampled = min(n_rows, 20_000)
-    held_out = 3e-7 * sampled * n_outputs + min(3e-8 * sampled * n_columns, 0.25)
-    return 0.01 + 1.5e-8 * n_rows * n_columns * (1 + n_outputs / 30) + held_out
+    held_out = 4e-7 * sampled * n_outputs + min(3e-8 * sampled * n_columns, 0.25)
+    return 0.01 + 2.2e-8 * n_rows * n_columns * (1 + n_outputs / 30) + held_out

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from likely.compute import Rows, checkpoint, map_rows, weighted_quantile
+from likely.compute import Rows, checkpoint, map_rows, threads, weighted_quantile
 from likely.distributions import ClassCalibration
 from likely.linear.naive_bayes._core import Statistics, class_scores, features_of
 from likely.linear.naive_bayes._kinds import Columns
@@ -123,6 +123,7 @@ def left_out_scores(
     ]
 
 
+@threads(1)  # many small products, which BLAS threads only slow down
 def choose_smoothing(
     groups: list[Columns], statistics: Statistics, held: HeldOut, parameter: str, grid: Sequence[float]
 ) -> Curve:
@@ -183,6 +184,7 @@ def views(groups: list[Columns], features: list[Any], scores: Any, log_prior: np
     return (log_prior[:, None] - np.array(stack)).transpose(2, 0, 1)
 
 
+@threads(1)
 def calibration(scores: np.ndarray, held: HeldOut) -> ClassCalibration:
     """Fitted to the `views` of the held-out rows."""
     # ClassCalibration takes weights far above 1 for survey factors, but these count merged copies.
