@@ -88,6 +88,13 @@ def test_large_integers_keep_their_digits():
     assert NeighborIndex().fit([[2**40], [2**40 + 3]]).query([[2**40 + 2]], 1)[0].tolist() == [[1.0]]
 
 
+@pytest.mark.parametrize(("n", "d"), [(70_001, 3), (20_000, 9), (6000, 200)])
+def test_large_batches_on_two_threads(rng, n, d):
+    X, Q = low_rank(rng, n, d), low_rank(rng, 5000, d)
+    distances, _ = NeighborIndex(n_jobs=2).fit(X).query(Q, 3)
+    np.testing.assert_allclose(distances[::100], np.sort(cdist(Q[::100], X), axis=1)[:, :3])
+
+
 def test_every_row_can_be_asked_for(method, rng):
     assert_exact(low_rank(rng, 70, 12), low_rank(rng, 5, 12), 70)
 
@@ -197,6 +204,14 @@ def test_changing_the_array_after_fitting_changes_nothing(rng):
     Q, index = X[:5].copy(), NeighborIndex().fit(X)
     X[:] = 0
     assert index.query(Q, 1)[1].ravel().tolist() == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("rows", [np.ones((9, 2)), np.full((9, 3), np.nan)])
+def test_altered_rows_in_a_file_are_refused(reloaded, rows):
+    index = NeighborIndex().fit(np.eye(3))
+    index.rows_ = rows
+    with pytest.raises(InputError):
+        reloaded(index).query(np.eye(3), 1)
 
 
 def test_fitting_again_forgets_the_earlier_rows():

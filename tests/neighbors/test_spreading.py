@@ -28,7 +28,7 @@ def test_the_series_and_its_held_out_scores_match_direct_solves(rng):
     X, alphas = rng.normal(size=(80, 3)), np.array([0.3, 0.99])
     S = normalised_graph(affinities(NeighborIndex().fit(X), X, 8))
     cases = Cases(np.arange(9), np.arange(9) % 3, np.ones(9), np.full(9, np.inf))
-    Y = sparse.csc_array((cases.count, (cases.point, cases.target)), (80, 3))
+    Y = sparse.csc_array((cases.weight, (cases.point, cases.target)), (80, 3))
     scores, held_out = spread(S, Y, alphas, 1e-13), held_out_scores(S, Y, cases, alphas)
     for line, alpha in enumerate(alphas):
         green = np.sqrt(1 - alpha**2) * np.linalg.inv(np.eye(80) - alpha * S.toarray())

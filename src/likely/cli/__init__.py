@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import likely
-from likely.cli import _evaluate, _fit, _predict
+from likely.cli import _evaluate, _fit, _neighbors, _predict
 from likely.cli._running import run
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app = typer.Typer(
 app.command()(_fit.fit)
 app.command()(_predict.predict)
 app.command()(_evaluate.evaluate)
+app.command()(_neighbors.neighbors)
 
 
 def _print_version(wanted: bool) -> None:

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from likely.compute import Rows, map_rows
+from likely.compute import Rows, map_rows, row_blocks
 from likely.neighbors._frame import Frame
-from likely.neighbors._metric import pair_distances
 
 _BLOCK_PAIRS = 2**19
 
@@ -19,11 +18,14 @@ _BLOCK_PAIRS = 2**19
 class Blocked:
     """A subclass gives scores that order rows as their distances do, up to a margin."""
 
-    def __init__(self, X: Any, manhattan: bool) -> None:
-        self.X, self.manhattan = X, manhattan
+    X: Any
 
     def scores(self, Q: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Scores (q, n), and for each query a limit that its k nearest rows do not pass."""
+        raise NotImplementedError
+
+    def measure(self, Q: Any, queries: np.ndarray, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """The distance from each Q[queries[i]] to X[rows[i]], whose score is scores[i]."""
         raise NotImplementedError
 
     def nearest(self, Q: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -39,13 +41,13 @@ class Blocked:
         counts = np.bincount(queries)
         used = np.arange(counts.max()) < counts[:, None]
         distances, candidates = np.full(used.shape, np.inf), np.full(used.shape, -1)
-        distances[used], candidates[used] = pair_distances(Q, self.X, queries, rows, self.manhattan), rows
+        distances[used], candidates[used] = self.measure(Q, queries, rows, scores[queries, rows]), rows
         return least(distances, candidates, k)
 
 
 class DenseEuclidean(Blocked):
     def __init__(self, X: np.ndarray, frame: Frame) -> None:
-        super().__init__(X, manhattan=False)
+        self.X = X
         self.frame, self.terms = frame, map_rows(lambda chunk: frame.terms(chunk[0]), Rows(X))
 
     def scores(self, Q: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -53,10 +55,18 @@ class DenseEuclidean(Blocked):
         scores = factors @ self.terms.T
         return scores, _limits(scores, k, norms, margins, self.frame.slack).astype(np.float32)
 
+    def measure(self, Q: np.ndarray, queries: np.ndarray, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        squares = np.empty(len(rows))
+        for part in row_blocks(len(rows), max(16, 2**15 // Q.shape[1])):
+            gaps = Q.take(queries[part], axis=0)
+            gaps -= self.X.take(rows[part], axis=0)
+            squares[part] = np.einsum("ij,ij->i", gaps, gaps)
+        return np.sqrt(squares)
+
 
 class SparseEuclidean(Blocked):
     def __init__(self, X: Any) -> None:
-        super().__init__(X, manhattan=False)
+        self.X = X
         # A few common columns would take most of a sparse product's time, and BLAS does them far faster.
         self.is_common = np.bincount(X.indices, minlength=X.shape[1]) > 0.08 * X.shape[0]
         self.common = X[:, self.is_common].toarray()
@@ -75,16 +85,29 @@ class SparseEuclidean(Blocked):
         norms, slack = Q.power(2).sum(axis=1), (self.X.shape[1] + 16) * 2.0**-51
         return scores, _limits(scores, k, norms, 3 * slack * norms, slack)
 
+    def measure(self, Q: Any, queries: np.ndarray, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """Sparse differences are slow, so they are taken only where cancellation cost a score three digits."""
+        norms = Q.power(2).sum(axis=1)[queries]
+        squares = scores + norms
+        unsure = np.flatnonzero(squares < 1e-3 * (norms + self.norms[rows]))
+        for part in row_blocks(len(unsure), 2**20 * Q.shape[0] // max(1, Q.nnz)):
+            pairs = unsure[part]
+            squares[pairs] = (Q[queries[pairs]] - self.X[rows[pairs]]).power(2).sum(axis=1)
+        return np.sqrt(squares)
+
 
 class Manhattan(Blocked):
     def __init__(self, X: Any) -> None:
-        super().__init__(X.astype(np.float64, copy=False), manhattan=True)
+        self.X = X.astype(np.float64, copy=False)
 
     def scores(self, Q: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
         from sklearn.metrics.pairwise import manhattan_distances
 
         scores = manhattan_distances(Q, self.X)
         return scores, _kth(scores, k)
+
+    def measure(self, Q: Any, queries: np.ndarray, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        return scores
 
 
 def _kth(scores: np.ndarray, k: int) -> np.ndarray:

@@ -149,8 +149,8 @@ def _k_means(sample: np.ndarray, n_cells: int) -> _Centres:
     sample = np.ascontiguousarray(sample)
     means = sample[:n_cells].copy()
     for _ in range(3):
-        centres = _Centres.at(means)
-        cell = map_rows(lambda chunk, centres=centres: centres.nearest(chunk[0]), Rows(sample, size=1024))
+        blocks = [sample[block] for block in row_blocks(len(sample), 1024)]
+        cell = map_rows(_Centres.at(means).nearest, blocks)
         members = sparse.csc_array((np.ones(len(cell), np.float32), cell, np.arange(len(cell) + 1)))
         sizes = np.bincount(cell)
         used = np.flatnonzero(sizes)

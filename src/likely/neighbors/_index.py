@@ -31,7 +31,7 @@ class NeighborIndex(BaseEstimator):
     """Finds the nearest rows of an array, exactly unless `recall` is below 1.
 
     It chooses among a k-d tree, a search pruned by lower bounds and a plain blocked search.
-    Whichever it uses, distances come from float64 differences, so they are right far from the origin.
+    Whichever it uses, distances are right to about 12 digits, also far from the origin.
 
     Parameters
     ----------
@@ -55,6 +55,9 @@ class NeighborIndex(BaseEstimator):
     (array([[0.5, 1.5]]), array([[2, 1]]))
     """
 
+    metric_: str
+    rows_: Any
+
     def __init__(self, metric: str = "euclidean", recall: float = 1.0, *, n_jobs: int | None = None) -> None:
         self.metric = metric
         self.recall = recall
@@ -67,15 +70,15 @@ class NeighborIndex(BaseEstimator):
         if not (isinstance(self.recall, Real) and 0 < self.recall <= 1):
             raise InputError(f"recall must be above 0 and at most 1, such as 0.95, not {self.recall!r}.")
         given = self._validated(X, reset=True)
-        vars(self).pop("_searcher", None)
         with threads(self.n_jobs):
             rows = as_floats(given)
-            self.metric_, self.magnitude_ = self.metric, checked_magnitude(rows)
+            magnitude = checked_magnitude(rows)
             if self.metric == "cosine":
-                rows, self.magnitude_ = on_unit_sphere(rows), 1.0
+                rows, magnitude = on_unit_sphere(rows), 1.0
             elif rows is given and rows.nbytes <= _LARGEST_COPY_BYTES:
                 rows = rows.copy()
-            self.rows_ = rows
+        self.metric_, self.rows_ = self.metric, rows
+        self._searcher = Searcher(rows, magnitude, self.metric == "manhattan", self.recall)
         return self
 
     @property
@@ -111,7 +114,7 @@ class NeighborIndex(BaseEstimator):
     def _with_ties(self, Q: Any, k: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Pieces of (queries, distances, rows) that hold the k nearest rows and all that tie with the k-th."""
 
-        def is_complete(distances: np.ndarray) -> np.ndarray:
+        def is_complete(distances: np.ndarray) -> Any:
             return steps_up(distances[:, k - 1 :]).any(axis=1)
 
         for queries, distances, rows in self._searcher.widening(
@@ -165,7 +168,11 @@ class NeighborIndex(BaseEstimator):
 
     @cached_property
     def _searcher(self) -> Searcher:
-        return Searcher(self.rows_, self.magnitude_, self.metric_ == "manhattan", self.recall)
+        """After loading. The rows are checked again, since compiled code trusts them."""
+        rows = as_floats(self.rows_, dense=not sparse.issparse(self.rows_))
+        if rows.shape[1:] != (self.n_features_in_ + (self.metric_ == "cosine"),):
+            raise InputError("The index is damaged: its rows have the wrong width. Fit it again.")
+        return Searcher(rows, checked_magnitude(rows), self.metric_ == "manhattan", self.recall)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_searcher"}

@@ -40,7 +40,9 @@ def distances(X: np.ndarray, Q: np.ndarray, rows: np.ndarray, manhattan: bool, o
 
 
 @njit(nogil=True, cache=True, fastmath=True)
-def _box_distance(boxes: np.ndarray, cell: int, positions: np.ndarray, query: int, manhattan: bool) -> float:
+def _box_distance(
+    boxes: np.ndarray, cell: int, positions: np.ndarray, query: int, manhattan: bool
+) -> np.float32:
     total = np.float32(0)
     for j in range(boxes.shape[2]):
         position = positions[query, j]

@@ -80,7 +80,7 @@ class _KNN(BaseEstimator):
     def _choose(self, points: Any, cases: Cases, strata: np.ndarray) -> tuple[Cases, list[Neighborhoods]]:
         """Set the sums, K and the weighting. Returns the held-out cases, and their neighbourhoods."""
         n_points = points.shape[0]
-        members = sparse.csr_array((cases.count, (cases.point, np.arange(len(cases.point)))))
+        members = sparse.csr_array((cases.weight, (cases.point, np.arange(len(cases.point)))))
         self.sums_ = members @ self._lines(cases.target)
         cases = sample_cases(points, cases, strata, _MOST_HELD_OUT)
         whole = np.isinf(cases.left_out)
@@ -111,9 +111,9 @@ class _KNN(BaseEstimator):
     def _errors(self, blocks: list[Neighborhoods], cases: Cases, powers: tuple[int, ...]) -> np.ndarray:
         def of_block(block: Neighborhoods) -> np.ndarray:
             truth = self._truth(cases.target[block.queries])
-            return squared_errors(block, truth, cases.count[block.queries], powers, self.softening_)
+            return squared_errors(block, truth, cases.weight[block.queries], powers, self.softening_)
 
-        return map_reduce(of_block, blocks) / cases.count.sum()
+        return map_reduce(of_block, blocks) / cases.weight.sum()
 
     def _reach(self, k: int) -> int:
         """How many neighbours a prediction from k of them reads."""
@@ -177,7 +177,9 @@ class KNNClassifier(_KNN, Classifier):
         with threads(self.n_jobs):
             points, cases = self._index_cases(X, codes, weight, sample_weight)
             held_out, blocks = self._choose(points, cases, strata=cases.target)
-            self.calibration_ = ShareCalibration.fit(self._summaries(blocks), held_out.target, held_out.count)
+            self.calibration_ = ShareCalibration.fit(
+                self._summaries(blocks), held_out.target, held_out.weight
+            )
         return self
 
     def predict_dist(self, X: Any) -> Categorical:
@@ -225,10 +227,10 @@ class KNNRegressor(_KNN, Regressor):
             self.selection_.scores = self.selection_.scores * self.y_scale_**2
             mean, variance = self._summaries(blocks).T
         self.base_variance_ = _base_variance(
-            self._truth(held_out.target)[:, 0] - mean, variance, held_out.count
+            self._truth(held_out.target)[:, 0] - mean, variance, held_out.weight
         )
         self.shape_ = ResidualShape.fit(
-            held_out.target, *self._mean_and_scale(mean, variance), held_out.count
+            held_out.target, *self._mean_and_scale(mean, variance), held_out.weight
         )
         return self
 
@@ -283,7 +285,6 @@ def _base_variance(residuals: np.ndarray, variance: np.ndarray, count: np.ndarra
 def neighbors_cost(n_rows: int, n_columns: int, n_outputs: int) -> float:
     """Seconds on one core to fit on `n_rows` and predict for a quarter as many. `n_outputs` counts classes."""
     held_out = min(n_rows, _MOST_HELD_OUT)
-    n_queries = 1.5 * held_out + n_rows / 4
-    return (
-        0.01 + n_queries * (n_rows * (3e-10 + 1.2e-11 * n_columns) + 2e-5) + held_out * 2e-6 * (n_outputs + 8)
-    )
+    n_queries = 1.5 * held_out + n_rows / 4  # some fits widen their search
+    per_query = n_rows * (1e-10 + 1.4e-11 * n_columns) + 1e-5 + 3e-7 * n_columns
+    return 0.02 + n_queries * per_query + held_out * 1e-6 * (n_outputs + 10)

@@ -8,11 +8,14 @@ Offsets are flat, into C-ordered arrays.
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core.cgutils import get_or_insert_function
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 from likely.neighbors._layout import PANEL_ROWS
+
+# Callers leave out an intrinsic's first argument, which type checkers cannot know.
+intrinsic: Any = extending.intrinsic
 
 
 class _Lanes(types.Type):

@@ -1,6 +1,5 @@
 """Checking rows, and turning every metric into a Euclidean or a Manhattan one."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ _LARGEST = 1e150
 
 
 def check_count(name: str, value: Any, n_rows: int, which: str = "rows") -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or value < 1:
+    if not isinstance(value, int | np.integer) or isinstance(value, bool) or value < 1:
         raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
     if value > n_rows:
         raise InputError(
@@ -83,20 +82,3 @@ def on_unit_sphere(X: Any) -> Any:
 
     parallel_map(fill, Rows(X, unit))
     return unit
-
-
-def pair_distances(Q: Any, X: Any, queries: np.ndarray, rows: np.ndarray, manhattan: bool) -> np.ndarray:
-    """The distance from each Q[queries[i]] to X[rows[i]], from differences. Q is float64."""
-    distances = np.empty(len(rows))
-    cells_per_pair = max(1, X.size // X.shape[0], Q.size // Q.shape[0])
-    step = max(16, (2**20 if sparse.issparse(X) else 2**15) // cells_per_pair)
-    for start in range(0, len(rows), step):
-        part = slice(start, start + step)
-        if sparse.issparse(X):
-            gaps = Q[queries[part]] - X[rows[part]]
-            distances[part] = (abs(gaps) if manhattan else gaps.power(2)).sum(axis=1)
-        else:
-            gaps = Q.take(queries[part], axis=0)
-            gaps -= X.take(rows[part], axis=0)
-            distances[part] = np.abs(gaps).sum(axis=1) if manhattan else np.einsum("ij,ij->i", gaps, gaps)
-    return distances if manhattan else np.sqrt(distances)

@@ -20,7 +20,7 @@ class Cases(NamedTuple):
 
     point: np.ndarray
     target: np.ndarray
-    count: np.ndarray  # its weight, in rows
+    weight: np.ndarray  # in rows
     left_out: np.ndarray  # how much of that to hold out; infinite to hold out its whole point
 
     def take(self, chosen: Any) -> "Cases":
@@ -104,7 +104,7 @@ def sample_cases(points: Any, cases: Cases, strata: np.ndarray, size: int) -> Ca
     sample = cases.take(chosen)
     # Counts stay in rows of the sample, so that calibration does not overrate its evidence.
     boost = (sizes / np.maximum(quotas, 1))[strata[chosen]]
-    return sample._replace(count=sample.count * boost / boost.mean())
+    return sample._replace(weight=sample.weight * boost / boost.mean())
 
 
 def _remoteness(points: Any) -> np.ndarray:

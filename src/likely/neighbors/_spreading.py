@@ -98,7 +98,7 @@ class LabelSpreading(Classifier):
             labelled, place = np.unique(point_of_row[: len(codes)], return_inverse=True)
             cases = gather_cases(points[labelled], place, codes, None)
             Y = sparse.csc_array(
-                (cases.count, (labelled[cases.point], cases.target)), (n_points, len(self.classes_))
+                (cases.weight, (labelled[cases.point], cases.target)), (n_points, len(self.classes_))
             )
             held_out = _testable(points[labelled], cases)
             self._choose(S, Y, held_out._replace(point=labelled[held_out.point]))
@@ -137,8 +137,8 @@ class LabelSpreading(Classifier):
         alphas = np.array(_ALPHAS if self.alpha == "auto" else [self.alpha], float)
         calibrations, losses = [], []
         for shares in _shares(held_out_scores(S, Y, held_out, alphas)):
-            calibrations.append(ShareCalibration.fit(shares, held_out.target, held_out.count))
-            losses.append(log_loss(Categorical(calibrations[-1](shares)), held_out.target, held_out.count))
+            calibrations.append(ShareCalibration.fit(shares, held_out.target, held_out.weight))
+            losses.append(log_loss(Categorical(calibrations[-1](shares)), held_out.target, held_out.weight))
         best = int(np.argmin(np.round(losses, 9)))
         self.alpha_, self.calibration_ = float(alphas[best]), calibrations[best]
         self.selection_ = Curve("alpha", alphas, np.array(losses), "leave-one-out log loss", self.alpha_)
@@ -162,8 +162,8 @@ class LabelSpreading(Classifier):
 
 def _testable(points: Any, cases: Cases) -> Cases:
     """The cases to hold out. A class's only label is none of them: nothing could predict it."""
-    class_counts = np.bincount(cases.target, cases.count)[cases.target]
-    cases = cases.take(class_counts > np.minimum(cases.count, cases.left_out))
+    class_counts = np.bincount(cases.target, cases.weight)[cases.target]
+    cases = cases.take(class_counts > np.minimum(cases.weight, cases.left_out))
     return sample_cases(
         points, cases, cases.target, int(np.clip(len(cases.point) // 8, HELD_OUT_COLUMNS, 2000))
     )

@@ -62,17 +62,11 @@ def neighborhoods(
     for piece in index._with_ties(Q, reach + (held_out is not None)):
         blocks = row_blocks(len(piece[0]), max(64, _BLOCK_CELLS // (reach * sums.shape[1])))
         parts = ([array[block] for array in piece] for block in blocks)
-        yield from parallel_iter(lambda part: _group_ties(*part, reach, sums, held_out), parts)
+        yield from parallel_iter(lambda part: _group_ties(part, reach, sums, held_out), parts)
 
 
-def _group_ties(
-    queries: np.ndarray,
-    distances: np.ndarray,
-    points: np.ndarray,
-    reach: int,
-    sums: Any,
-    held_out: HeldOut | None,
-) -> Neighborhoods:
+def _group_ties(found: list[np.ndarray], reach: int, sums: Any, held_out: HeldOut | None) -> Neighborhoods:
+    queries, distances, points = found
     present = np.ones(points.shape)
     if held_out is not None:
         is_own = points == held_out.points[queries, None]

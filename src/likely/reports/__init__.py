@@ -3,6 +3,7 @@
 from likely.reports import wording
 from likely.reports._figures import load_plotting
 from likely.reports._model_pages import render_evaluation, render_report, write_report
+from likely.reports._neighbors import render_neighbors
 from likely.reports._page import write_page
 from likely.reports._plots import plot_calibration, plot_confusion, plot_curve, plot_predictions
 
@@ -13,6 +14,7 @@ __all__ = [
     "plot_curve",
     "plot_predictions",
     "render_evaluation",
+    "render_neighbors",
     "render_report",
     "wording",
     "write_page",
