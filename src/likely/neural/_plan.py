@@ -22,6 +22,7 @@ class Plan(NamedTuple):
     n_steps: int  # the most steps at the steady rate
     rate: float
     decay: float
+    gain_rate: float  # relative to `rate`
 
 
 def make_plan(n_rows: int, n_columns: int, effort: float) -> Plan:
@@ -36,9 +37,13 @@ def make_plan(n_rows: int, n_columns: int, effort: float) -> Plan:
     first = min(width, max(32, _MOST_FIRST_WEIGHTS // n_columns))
     rate = np.clip(0.016 * size**0.35, 0.008, 0.01 if is_wide else 0.028) * max(stretch, 0.5) ** -0.35
     decay = 0.3 if is_wide else np.clip(1000 / n_rows, 0.1, 0.4)
-    hidden = (first, *[width] * (depth - 1))
     return Plan(
-        hidden, batch_size, max(10, round(n_steps)), float(rate), float(decay / max(stretch, 1) ** 0.5)
+        hidden=(first, *[width] * (depth - 1)),
+        batch_size=batch_size,
+        n_steps=max(10, round(n_steps)),
+        rate=float(rate),
+        decay=float(decay / max(stretch, 1) ** 0.5),
+        gain_rate=float(np.clip(n_columns / 8, 2, 20)),  # of many columns, most are likely to be irrelevant
     )
 
 

@@ -15,12 +15,13 @@ from likely.neural._optimizer import Soap
 from likely.neural._plan import COOLING, MOST_CHECKED_ROWS, Plan, rotated_axes
 from likely.selection import Fold
 
-_EMBEDDING_RATE, _GAIN_RATE = 3.0, 2.0  # relative to the layers' rate
+_EMBEDDING_RATE = 3.0  # relative to the layers' rate
 _EMBEDDING_DECAY = 0.1
 _WARM_UP = 10
 _N_CHECKS, _LEAST_STEPS_PER_CHECK = 20, 8
 _PATIENCE_FACTOR, _PATIENCE_CHECKS = 1.3, 3
-_AVERAGE_LAG = 6  # the average trails the weights by about 1 / 4 of the steps so far
+_WORSE = 1.005  # a mere plateau is often followed by a second descent
+_AVERAGE_PULL = 6  # the average trails the weights by about a quarter of the steps so far
 _COOLING_RATE = 0.7
 _SHARES = (0.3, 0.65, 1.0)  # of the way from the best average to the cooled weights
 
@@ -45,7 +46,7 @@ class _Learner:
         self.optimisers = [
             Soap(waves, _EMBEDDING_RATE * plan.rate, _EMBEDDING_DECAY),
             Soap(levels, _EMBEDDING_RATE * plan.rate, _EMBEDDING_DECAY),
-            Soap(gains, _GAIN_RATE * plan.rate, 0.0),
+            Soap(gains, plan.gain_rate * plan.rate, 0.0),
             *(Soap(layer, plan.rate, plan.decay, rotated_axes(layer.shape)) for layer in layers),
         ]
 
@@ -110,12 +111,13 @@ def _hold_steady(
         learner.step(next(batches), min(1, step / _WARM_UP))
         if step % 2 == 0:
             for mean, current in zip(average, learner.parameters, strict=True):
-                mean += _AVERAGE_LAG / (step + _AVERAGE_LAG) * (current - mean)
+                mean += _AVERAGE_PULL / (step + _AVERAGE_PULL) * (current - mean)
         if step % steps_per_check == 0 or step == n_steps:
             scores[step] = learner.score(average, held_out).loss
             if scores[step] < scores.get(best_step, math.inf):
                 best, best_step = _copy(average), step
-            elif step > _PATIENCE_FACTOR * best_step + _PATIENCE_CHECKS * steps_per_check:
+            patience = _PATIENCE_FACTOR * best_step + _PATIENCE_CHECKS * steps_per_check
+            if step > patience and scores[step] >= _WORSE * scores[best_step]:
                 break
     return best, scores
 
