@@ -1,7 +1,7 @@
 """Folds, cross-validation and complexity curves."""
 
 from likely.selection._copies import copy_groups
-from likely.selection._cross_validate import CrossValidation, cross_validate, validation_curve
+from likely.selection._cross_validate import CrossValidation, cross_validate, validation_curve, weight_option
 from likely.selection._curve import Curve
 from likely.selection._folds import Fold, make_folds, merge_groups
 
@@ -16,4 +16,5 @@ __all__ = [
     "make_folds",
     "merge_groups",
     "validation_curve",
+    "weight_option",
 ]

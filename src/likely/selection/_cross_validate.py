@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.utils import _safe_indexing as take_rows
-from sklearn.utils.validation import check_consistent_length
+from sklearn.utils.validation import check_consistent_length, has_fit_parameter
 
 from likely.compute import parallel_map, threads
 from likely.distributions import check_weights, mean_and_error, own_dist, score_table, unwrap
@@ -74,7 +74,7 @@ def cross_validate(
         ]
 
     def run(fold: Fold) -> tuple[Any, dict[str, np.ndarray]]:
-        options = {} if weight is None else {_weight_keyword(estimator): weight[fold.train]}
+        options = weight_option(estimator, None if weight is None else weight[fold.train])
         fitted = clone(estimator).fit(take_rows(X, fold.train), y[fold.train], **options)
         return fitted, _row_scores(fitted, take_rows(X, fold.test), y[fold.test])
 
@@ -146,11 +146,18 @@ def _row_scores(fitted: Any, X: Any, y: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def _weight_keyword(estimator: Any) -> str:
+def weight_option(estimator: Any, weight: np.ndarray | None) -> dict[str, np.ndarray]:
+    """The keyword by which `estimator.fit` takes row weights; a pipeline's go to its last step."""
+    if weight is None:
+        return {}
     if hasattr(estimator, "steps"):
         name, last = estimator.steps[-1]
-        return f"{name}__{_weight_keyword(last)}"
-    return "sample_weight"
+        return {f"{name}__{keyword}": weight for keyword in weight_option(last, weight)}
+    if not (has_fit_parameter(estimator, "sample_weight") or has_fit_parameter(estimator, "params")):
+        raise InputError(
+            f"{type(estimator).__name__} takes no row weights. Leave out either it or the weights."
+        )
+    return {"sample_weight": weight}
 
 
 def _as_numbers(X: Any) -> Any:

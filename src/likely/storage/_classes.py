@@ -7,8 +7,11 @@ from importlib import import_module
 _PACKAGES = (
     "auto",
     "distributions",
+    "factors",
+    "graphs",
     "kernels",
     "linear",
+    "mixtures",
     "neighbors",
     "neural",
     "selection",

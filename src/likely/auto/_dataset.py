@@ -1,0 +1,208 @@
+"""From the user's table and options to rows, targets and folds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from likely.auto._targets import NUMBER_TASKS, Target, choose_task, make_target
+from likely.distributions import check_weights
+from likely.errors import InputError
+from likely.selection import Fold, copy_groups, make_folds, merge_groups
+from likely.tables import Features, Schema, Table, infer_schema, read_labels
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that are not inputs."""
+
+    drop: Sequence[str] = ()
+    group: str | None = None
+    time: str | None = None
+    weight: str | None = None
+
+
+@dataclass(eq=False)
+class Dataset:
+    """The rows to learn from."""
+
+    task: str
+    schema: Schema
+    features: Features
+    targets: list[Target]
+    weight: np.ndarray | None
+    groups: np.ndarray | None  # the user's, and copies of a row
+    times: np.ndarray | None
+    n_blank: int
+    left_out: dict[str, str]
+    dropped_keys: list[str]  # no inputs, but they still say which prediction is whose
+    findings: list[str] = field(default_factory=list)
+
+    def take(self, rows: np.ndarray) -> "Dataset":
+        weight, groups, times = (
+            None if a is None else a[rows] for a in (self.weight, self.groups, self.times)
+        )
+        targets = [replace(target, y=target.y[rows]) for target in self.targets]
+        features = self.features.take(rows)
+        return replace(self, features=features, targets=targets, weight=weight, groups=groups, times=times)
+
+
+def read_targets(
+    table: Table, names: Sequence[str], task: str | None
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """The target columns by name, and the mask of rows in which any is blank."""
+    columns, blank = {}, np.zeros(len(table), bool)
+    for name in dict.fromkeys(table.find(name, "target column") for name in names):
+        if task in NUMBER_TASKS:
+            columns[name] = table.numbers(name)
+            blank |= np.isnan(columns[name])
+        else:
+            columns[name], blank_here = read_labels(table, name)
+            blank |= blank_here
+    return columns, blank
+
+
+def prepare(
+    table: Table,
+    columns: dict[str, np.ndarray],
+    blank: np.ndarray,
+    *,
+    task: str | None,
+    order: Sequence[Any] | None,
+    roles: Roles,
+    weight: np.ndarray | None = None,
+    targets_in_table: bool = True,
+) -> Dataset:
+    """`columns` holds the targets, and `blank` marks the rows that lack one."""
+    left_out = _left_out(table, roles, list(columns) if targets_in_table else [])
+    if roles.weight is not None:
+        own = check_weights(_complete(table.numbers(roles.weight), roles.weight, "weight", blank), len(table))
+        weight = own if weight is None else own * weight
+    rows = np.flatnonzero(~blank if weight is None else ~blank & (weight > 0))
+    if len(rows) < 2:
+        raise InputError(
+            f"Only {len(rows)} sample{'s have' if len(rows) != 1 else ' has'} a value of {', '.join(columns)} to learn "
+            "from, and at least 2 rows are needed. Fill in the target, or choose another."
+        )
+    columns = {name: values[rows] for name, values in columns.items()}
+    task = choose_task(columns, task, order)
+    targets = [make_target(name, values, task, order, rows) for name, values in columns.items()]
+    times = (
+        None if roles.time is None else _complete(table.times(roles.time), roles.time, "time", blank)[rows]
+    )
+    groups = None if roles.group is None else _own_group_if_blank(table.codes(roles.group)[rows])
+    kept = table if len(rows) == len(table) else table.take(rows)
+    as_is = not table.named and all(cells.is_number for cells in table.columns.values())
+    schema = infer_schema(kept, exclude=[*left_out, *(columns if targets_in_table else ())], as_is=as_is)
+    weight = None if weight is None else weight[rows]
+    keys = [name for name in left_out if _is_key(kept, name)]
+    data = Dataset(
+        task, schema, schema.read(kept), targets, weight, groups, times, int(blank.sum()), left_out, keys
+    )
+    data.findings = _findings(data, roles)
+    if times is None:
+        _keep_copies_together(data)
+    return data
+
+
+def _left_out(table: Table, roles: Roles, targets: list[str]) -> dict[str, str]:
+    """Why each column with a role is no input. The time column stays one: it may carry a trend or a season."""
+    dropped = [roles.drop] if isinstance(roles.drop, str) else list(roles.drop)
+    named = [(name, "column to drop", "dropped as asked") for name in dropped]
+    named += [
+        (roles.group, "group column", "it names the groups"),
+        (roles.weight, "weight column", "it holds the weights"),
+    ]
+    left_out = {table.find(name, role): reason for name, role, reason in named if name is not None}
+    time = [] if roles.time is None else [table.find(roles.time, "time column")]
+    for name in set(targets).intersection([*left_out, *time]):
+        raise InputError(
+            f"{name!r} is the target, so it cannot also be dropped or be the group, time or weight."
+        )
+    return left_out
+
+
+def _is_key(table: Table, name: str) -> bool:
+    try:
+        return bool(infer_schema(table.select([name])).identifiers)
+    except InputError:  # it may have been dropped because it cannot be read
+        return False
+
+
+def _complete(values: np.ndarray, name: str, role: str, unused: np.ndarray) -> np.ndarray:
+    if (missing := ~np.isfinite(values) & ~unused).any():
+        raise InputError(
+            f"The {role} column {name!r} is blank in row {missing.argmax() + 1}. Fill it in, or remove the row."
+        )
+    return np.where(unused, 0, values)
+
+
+def _own_group_if_blank(codes: np.ndarray) -> np.ndarray:
+    return np.where(codes < 0, codes.max() + 1 + np.arange(len(codes)), codes)
+
+
+def _keep_copies_together(data: Dataset) -> None:
+    texts = [np.unique(strings, return_inverse=True)[1] for strings in data.features.texts.values()]
+    inputs = np.column_stack([data.features.values, *texts]) if texts else data.features.values
+    copies = copy_groups(inputs, np.column_stack([target.y for target in data.targets]))
+    if copies is not None:
+        n_copies = len(copies) - len(np.unique(copies))
+        data.findings.append(
+            f"{count(n_copies, 'row is a copy', 'rows are copies')} of another. Copies were held out together, "
+            "so they do not flatter the score."
+        )
+        data.groups = merge_groups(data.groups, copies)
+
+
+def count(n: int, one: str, many: str) -> str:
+    return f"{n:,} {one if n == 1 else many}"
+
+
+def _findings(data: Dataset, roles: Roles) -> list[str]:
+    findings = list(data.schema.notices)
+    if data.n_blank:
+        findings.append(
+            f"{count(data.n_blank, 'row has a blank target and was', 'rows have a blank target and were')} left out."
+        )
+    if not data.schema.used:
+        findings.append("No column is left to predict from, so every row gets the base rate.")
+    dates = [column.name for column in data.schema.used if column.kind == "date"]
+    if dates and roles.time is None:
+        findings.append(
+            f"{dates[0]!r} holds dates, but rows were held out at random. If you will predict later rows from "
+            f"earlier ones, the score may be too good: declare it with --time {dates[0]!r}."
+        )
+    for target in data.targets:
+        if np.all(target.y == target.y[0]):
+            findings.append(
+                f"{target.name!r} is {target.values.tolist()[0]!r} in every row, so that is always predicted."
+            )
+        elif target.classes is not None:
+            sizes = np.bincount(target.y, minlength=len(target.classes))
+            rare = [
+                f"{target.classes[k]} ({count(sizes[k], 'row', 'rows')})" for k in np.flatnonzero(sizes < 5)
+            ]
+            if rare:
+                listed = ", ".join(rare[:8]) + (f" and {len(rare) - 8} more" if len(rare) > 8 else "")
+                findings.append(
+                    f"Too rare to learn or to score well, as a class of {target.name!r}: {listed}."
+                )
+    return findings
+
+
+def shared_folds(data: Dataset, n_folds: int, seed: int) -> list[Fold]:
+    """The folds that every family and every target uses."""
+    classes = data.targets[0].y if data.task in ("class", "ordinal") else None
+    return make_folds(len(data.features), n_folds, classes, data.groups, data.times, seed)
+
+
+def describe_folds(data: Dataset, n_folds: int, roles: Roles) -> str:
+    ways = [f"{n_folds} folds"]
+    if roles.time is not None:
+        ways.append(f"each later in {roles.time} than the rows it was fitted on")
+    elif data.task in ("class", "ordinal"):
+        ways.append("stratified by class")
+    if roles.group is not None:
+        ways.append(f"each {roles.group} kept together")
+    return ", ".join(ways)

@@ -1,0 +1,95 @@
+"""The families that the main job can stack. A family joins by one entry in `FAMILIES`."""
+
+from functools import partial
+from typing import Any
+
+import likely
+from likely.auto._job import Family, Job
+from likely.tables import DenseEncoder, TextEncoder, TreeEncoder
+from likely.trees import boosting_recipe
+
+_plain = partial(DenseEncoder, normalise_skew=True)
+_bounded = partial(DenseEncoder, squash=True, normalise_skew=True)
+
+
+def _linear(job: Job, **settings: Any) -> Any:
+    if job.has_classes:
+        return likely.LogisticClassifier(standardize=False, **settings)
+    if job.task == "count":
+        return likely.CountRegressor(standardize=False, family="poisson", **settings)
+    return likely.LinearRegressor(standardize=False, noise="constant", **settings)
+
+
+def _linear_cost(job: Job, n_columns: int, n_stored: int | None = None) -> float:
+    n_outputs = 2 if job.task == "count" else job.n_outputs
+    return likely.linear.linear_cost(job.n_rows, n_columns, n_outputs, n_stored)
+
+
+def _words_cost(job: Job) -> float:
+    n_stored = min(4 * job.n_characters, 400 * job.n_rows) + job.n_rows * job.n_columns
+    return _linear_cost(job, min(n_stored // 10, 100_000), n_stored) + 1e-7 * n_stored
+
+
+def _boosting(job: Job, share: float, shallow: bool = False) -> Any:
+    return boosting_recipe(job.n_rows, job.n_columns, job.n_outputs, share * job.seconds, shallow=shallow)
+
+
+def _sizes(job: Job) -> tuple[int, int, int]:
+    return job.n_rows, job.n_encoded, job.n_outputs
+
+
+# In the order that they are fitted: under a budget, the later ones give way.
+FAMILIES = [
+    Family(
+        "linear",
+        build=_linear,
+        encoder=DenseEncoder,
+        cost=lambda job: _linear_cost(job, job.n_encoded),
+        streams=True,
+    ),
+    Family(
+        "words",
+        build=_linear,
+        encoder=TextEncoder,
+        cost=_words_cost,
+        applies=lambda job: job.n_characters > 0,
+        streams=True,
+    ),
+    Family(
+        "boosted",
+        build=lambda job: _boosting(job, share=1.0),
+        encoder=TreeEncoder,
+        cost=lambda job: job.seconds,
+    ),
+    Family(
+        "splines",
+        build=lambda job: _linear(job, basis=likely.Splines(8)),
+        encoder=_plain,
+        cost=lambda job: _linear_cost(job, job.n_encoded + 8 * job.n_numeric),
+        applies=lambda job: job.n_numeric > 0,
+        promising=lambda job: job.n_numeric < job.n_rows,
+        streams=True,
+    ),
+    Family(
+        "boosted_splines",
+        build=lambda job: _boosting(job, share=0.5, shallow=True),
+        encoder=TreeEncoder,
+        cost=lambda job: 0.5 * job.seconds,
+        applies=lambda job: job.n_numeric > 0,
+        builds_on="splines",
+    ),
+    Family(
+        "ordinal",
+        build=lambda job: likely.OrdinalRegressor(standardize=False, basis=likely.Splines(8)),
+        encoder=_plain,
+        cost=lambda job: 2 * likely.linear.linear_cost(job.n_rows, job.n_encoded + 8 * job.n_numeric, 2),
+        applies=lambda job: job.task == "ordinal",
+        streams=True,
+    ),
+    Family(
+        "neighbors",
+        build=lambda job: likely.KNNClassifier() if job.has_classes else likely.KNNRegressor(),
+        encoder=_bounded,
+        cost=lambda job: likely.neighbors.neighbors_cost(*_sizes(job)),
+    ),
+]

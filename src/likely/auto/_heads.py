@@ -1,0 +1,196 @@
+"""Heads turn the members' predictions into one calibrated distribution.
+
+Their input is a stack of predictions: (n, members, K) log probabilities, or (n, members) means.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import optimize
+
+from likely.compute import parallel_map, row_counts
+from likely.distributions import (
+    Categorical,
+    ClassCalibration,
+    Distribution,
+    NegativeBinomial,
+    Quantiles,
+    ResidualShape,
+    Rounded,
+    Warp,
+    log_loss,
+)
+from likely.selection import Fold
+from likely.tables import Features, TreeEncoder
+from likely.trees import Sample, Spread
+
+_BLEND_PRIOR = 3.0
+
+
+class HeldOut(NamedTuple):
+    """The rows that some fold held out, and the folds over them in which a head is itself held out."""
+
+    features: Features
+    y: np.ndarray
+    weight: np.ndarray | None
+    folds: Sequence[Fold]
+
+    def weight_of(self, rows: Any) -> np.ndarray | None:
+        return None if self.weight is None else self.weight[rows]
+
+    @property
+    def scored(self) -> np.ndarray:
+        """The rows that `cross_fit` predicts, in its order."""
+        return np.concatenate([fold.test for fold in self.folds])
+
+    def cross_fit(self, fit_and_predict: Callable[[Fold], np.ndarray]) -> np.ndarray:
+        return np.concatenate(parallel_map(fit_and_predict, self.folds))
+
+
+@dataclass(eq=False)
+class ClassHead:
+    calibration: ClassCalibration
+    classes: np.ndarray
+    ordered: bool
+
+    @classmethod
+    def fit(
+        cls, stack: np.ndarray, rows: HeldOut, classes: np.ndarray, ordered: bool
+    ) -> tuple["ClassHead", Distribution]:
+        """The head, and its predictions for `rows.scored` as fitted without their fold."""
+
+        def fit(train: Any) -> ClassCalibration:
+            return ClassCalibration.fit(stack[train], rows.y[train], rows.weight_of(train))
+
+        proba = rows.cross_fit(lambda fold: fit(fold.train)(stack[fold.test]))
+        return cls(fit(slice(None)), classes, ordered), Categorical(proba, classes, ordered)
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.calibration.power
+
+    def losses(self, stack: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return -np.log(self.calibration(stack)[np.arange(len(y)), y])
+
+    def __call__(self, stacks: Sequence[np.ndarray], features: Features) -> Distribution:
+        """`stacks` has one stack for each fold's models."""
+        proba = np.mean([self.calibration(stack) for stack in stacks], axis=0)
+        return Categorical(proba, self.classes, self.ordered)
+
+
+@dataclass(eq=False)
+class Blend:
+    """`centre + weights @ (means - centre)`, with no weight below 0. With all at 0 it is the base rate."""
+
+    centre: float
+    weights: np.ndarray
+    least: float  # a count's mean stays above this
+
+    @classmethod
+    def fit(cls, stack: np.ndarray, y: np.ndarray, weight: np.ndarray | None, is_count: bool) -> "Blend":
+        """Least squares, reweighted so that large residuals count as under absolute error, which CRPS resembles."""
+        counts, m = row_counts(weight, len(y)), stack.shape[1]
+        centre = float(np.average(y, weights=counts))
+        blend = cls(centre, np.full(m, 1 / m), 1e-3 * centre if is_count else -np.inf)
+        for _ in range(4):
+            mean = blend(stack)
+            size = np.abs(y - mean)
+            typical = np.average(size, weights=counts) or 1.0
+            variance = (mean / (centre or 1) + 0.1) / 1.1 if is_count else np.maximum(size / typical, 1)
+            root = np.sqrt(counts / variance) / typical
+            # A prior of a few rows' worth holds the weights of near-identical members together.
+            design = np.vstack([(stack - centre) * root[:, None], _BLEND_PRIOR * np.eye(m)])
+            goal = np.concatenate(
+                [(y - centre) * root, np.full(m, _BLEND_PRIOR * min(blend.weights.sum(), 1) / m)]
+            )
+            blend.weights = optimize.nnls(design, goal, maxiter=100 * m)[0]
+        return blend
+
+    def __call__(self, stack: np.ndarray) -> np.ndarray:
+        return np.maximum(self.centre + (stack - self.centre) @ self.weights, self.least)
+
+    def disagreement(self, stack: np.ndarray) -> np.ndarray:
+        """The standard deviation of the members' means, by their weights."""
+        shares = self.weights / (self.weights.sum() or 1)
+        return np.sqrt((stack - (stack @ shares)[:, None]) ** 2 @ shares)
+
+
+@dataclass(eq=False)
+class NumberHead:
+    """Blends the means, then gives each row the spread and shape of held-out residuals like its own."""
+
+    blend: Blend
+    encoder: TreeEncoder
+    spread: Spread
+    shape: ResidualShape
+    is_count: bool
+    size: float | None  # of a negative binomial, where that describes counts better than the shape does
+
+    @classmethod
+    def fit(
+        cls, stack: np.ndarray, rows: HeldOut, warp: Warp, is_count: bool, seed: int, seconds: float
+    ) -> tuple["NumberHead", Distribution]:
+        """The head, and its predictions for `rows.scored` as fitted without their fold.
+
+        The spread is learned in at most `seconds`.
+        """
+        z = warp(rows.y)
+
+        def blend_of(train: Any) -> Blend:
+            return Blend.fit(stack[train], z[train], rows.weight_of(train), is_count)
+
+        blend = blend_of(slice(None))
+        mean, disagreement = blend(stack), blend.disagreement(stack)
+        mean[rows.scored] = rows.cross_fit(lambda fold: blend_of(fold.train)(stack[fold.test]))
+        encoder = TreeEncoder().fit(rows.features, weight=rows.weight)
+        sample = Sample(encoder.transform(rows.features), z, rows.weight)
+        spread, scale = Spread.fit(
+            sample, mean, disagreement, rows.folds, encoder.categorical_, seed, seconds
+        )
+        # Spread evenly over its unit, a count is a real number that rounds back to itself.
+        y = rows.y + np.random.default_rng(seed).uniform(-0.5, 0.5, len(z)) if is_count else rows.y
+
+        def shape_of(train: Any) -> ResidualShape:
+            return ResidualShape.fit(y[train], mean[train], scale[train], rows.weight_of(train), warp)
+
+        head = cls(blend, encoder, spread, shape_of(slice(None)), is_count, None)
+        quantiles = rows.cross_fit(
+            lambda fold: shape_of(fold.train)(mean[fold.test], scale[fold.test]).values
+        )
+        honest: Distribution = Quantiles(head.shape.levels, quantiles)
+        if is_count:
+            scored = rows.scored
+            size = _negative_binomial_size(rows.y, mean, rows.weight)
+            plain, honest = NegativeBinomial(mean[scored], size), Rounded(honest)
+            if log_loss(plain, rows.y[scored], rows.weight_of(scored)) <= log_loss(
+                honest, rows.y[scored], rows.weight_of(scored)
+            ):
+                head.size, honest = size, plain
+        return head, honest
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.blend.weights
+
+    def losses(self, stack: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return np.abs(self.blend(stack) - self.shape.warp(y))
+
+    def __call__(self, stacks: Sequence[np.ndarray], features: Features) -> Distribution:
+        """`stacks` has one stack for each fold's models."""
+        mean = np.mean([self.blend(stack) for stack in stacks], axis=0)
+        if self.size is not None:
+            return NegativeBinomial(mean, self.size)
+        disagreement = np.mean([self.blend.disagreement(stack) for stack in stacks], axis=0)
+        dist = self.shape(mean, self.spread(self.encoder.transform(features), mean, disagreement))
+        return Rounded(dist) if self.is_count else dist
+
+
+def _negative_binomial_size(y: np.ndarray, mean: np.ndarray, weight: np.ndarray | None) -> float:
+    def loss(log_size: float) -> float:
+        return log_loss(NegativeBinomial(mean, np.exp(log_size)), y, weight)
+
+    return float(
+        np.exp(optimize.minimize_scalar(loss, bounds=(-7, 14), method="bounded", options={"xatol": 0.02}).x)
+    )

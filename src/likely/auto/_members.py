@@ -1,0 +1,175 @@
+"""Fitting one family on every fold.
+
+A prediction is (n, K) log probabilities for classes, and (n,) means for numbers.
+"""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+
+from likely.auto._job import Family, Job
+from likely.compute import parallel_map
+from likely.selection import Fold, weight_option
+from likely.tables import Features
+from likely.trees import ClassObjective, NumberObjective, Recipe, Sample, Split, boost_folds
+
+_LEAST_PROBABILITY = 1e-9
+
+
+class Training(NamedTuple):
+    """One target's rows. A fold with no test rows is a refit."""
+
+    features: Features
+    y: np.ndarray
+    weight: np.ndarray | None
+    folds: Sequence[Fold]
+
+    def sample(self, X: Any, rows: np.ndarray, offset: np.ndarray | None = None) -> Sample:
+        return Sample(X, self.y[rows], None if self.weight is None else self.weight[rows], offset)
+
+
+@dataclass(eq=False)
+class EstimatorModel:
+    """A fitted estimator, answering with a column for every class even if its fold lacked some."""
+
+    estimator: Any
+    n_classes: int | None
+    unseen_log_proba: float
+
+    def predict(self, X: Any) -> np.ndarray:
+        estimator = self.estimator
+        if self.n_classes is None:
+            return np.asarray(estimator.predict(X), float).reshape(X.shape[0])
+        if hasattr(estimator, "predict_proba"):
+            seen = np.log(np.maximum(estimator.predict_proba(X), _LEAST_PROBABILITY))
+        else:
+            margins = estimator.decision_function(X).reshape(X.shape[0], -1)
+            seen = ClassObjective(len(estimator.classes_)).from_raw(margins)
+        log_proba = np.full((X.shape[0], self.n_classes), self.unseen_log_proba)
+        log_proba[:, estimator.classes_] = seen
+        return log_proba
+
+
+@dataclass(eq=False)
+class Constant:
+    """Stands in where a fold has nothing to learn from: one value of the target, or no usable column."""
+
+    prediction: np.ndarray  # for one row
+
+    def predict(self, X: Any) -> np.ndarray:
+        return np.repeat(self.prediction, X.shape[0], axis=0)
+
+
+@dataclass(eq=False)
+class FoldModel:
+    """One family's model of one fold, with its encoder and any model that it corrects."""
+
+    encoder: Any
+    model: Any
+    base: "FoldModel | None" = None
+
+    def predict(self, encoded: "Encoded") -> np.ndarray:
+        X = encoded.by(self.encoder)
+        return (
+            self.model.predict(X)
+            if self.base is None
+            else self.model.predict(X, encoded.prediction(self.base))
+        )
+
+
+class Encoded:
+    """Some rows, encoded once for each encoder and predicted once by each model."""
+
+    def __init__(self, features: Features) -> None:
+        self.features = features
+        self._inputs: dict[int, Any] = {}
+        self._predictions: dict[int, np.ndarray] = {}
+
+    def by(self, encoder: Any) -> Any:
+        if id(encoder) not in self._inputs:
+            self._inputs[id(encoder)] = self.encode(encoder)
+        return self._inputs[id(encoder)]
+
+    def encode(self, encoder: Any) -> Any:
+        return encoder.transform(self.features)
+
+    def prediction(self, model: FoldModel) -> np.ndarray:
+        if id(model) not in self._predictions:
+            self._predictions[id(model)] = model.predict(self)
+        return self._predictions[id(model)]
+
+
+class Member(NamedTuple):
+    """A family fitted on every fold."""
+
+    name: str
+    models: list[FoldModel]
+    held_out: np.ndarray  # the predictions for each fold's test rows, one fold after another
+
+
+def objective_of(job: Job) -> ClassObjective | NumberObjective:
+    return ClassObjective(job.n_outputs) if job.has_classes else NumberObjective(int(job.task == "count"))
+
+
+def cross_fit(family: Family, job: Job, training: Training, base: Member | None = None) -> Member:
+    """Fit the family, encoder included, on each fold's training rows, and predict its test rows."""
+    learner = family.build(job)
+    if isinstance(learner, Recipe):
+        models, held_out = _boost(learner, family, job, training, base)
+    else:
+        with warnings.catch_warnings():
+            # Stacking weighs a family by how it predicts, whatever its solver made of the fit.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            fits = parallel_map(lambda fold: _fit_fold(learner, family, job, training, fold), training.folds)
+        models, held_out = [model for model, _ in fits], [prediction for _, prediction in fits]
+    return Member(family.name, models, np.concatenate([part for part in held_out if len(part)]))
+
+
+def _encode_fold(family: Family, training: Training, fold: Fold) -> tuple[Any, Encoded, Encoded]:
+    train, test = (Encoded(training.features.take(rows)) for rows in fold)
+    _, y, weight, _ = training.sample(None, fold.train)
+    return family.encoder().fit(train.features, y, weight), train, test
+
+
+def _fit_fold(
+    estimator: Any, family: Family, job: Job, training: Training, fold: Fold
+) -> tuple[FoldModel, np.ndarray]:
+    encoder, train, test = _encode_fold(family, training, fold)
+    X, y, weight, _ = training.sample(train.by(encoder), fold.train)
+    if X.shape[1] == 0 or np.all(y == y[0]):
+        model = FoldModel(encoder, Constant(objective_of(job).base_rate(y, weight)))
+    else:
+        estimator = clone(estimator).fit(X, y, **weight_option(estimator, weight))
+        model = FoldModel(
+            encoder,
+            EstimatorModel(estimator, job.n_outputs if job.has_classes else None, np.log(0.5 / len(y))),
+        )
+    return model, test.prediction(model) if len(fold.test) else np.empty(0)
+
+
+def _boost(
+    recipe: Recipe, family: Family, job: Job, training: Training, base: Member | None
+) -> tuple[list[FoldModel], list[np.ndarray]]:
+    bases: list[Any] = [None] * len(training.folds) if base is None else base.models
+
+    def split(fold_and_base: tuple[Fold, FoldModel | None]) -> tuple[Any, Split]:
+        fold, base_model = fold_and_base
+        encoder, *parts = _encode_fold(family, training, fold)
+        train, test = (
+            training.sample(
+                part.by(encoder), rows, part.prediction(base_model) if base_model and len(rows) else None
+            )
+            for part, rows in zip(parts, fold, strict=True)
+        )
+        return encoder, Split(train, test, encoder.categorical_)
+
+    encoders, splits = zip(*parallel_map(split, zip(training.folds, bases, strict=True)), strict=True)
+    boosted = boost_folds(splits, objective_of(job), recipe.settings | {"seed": job.seed}, recipe.max_rounds)
+    return [
+        FoldModel(*parts) for parts in zip(encoders, boosted.models, bases, strict=True)
+    ], boosted.held_out

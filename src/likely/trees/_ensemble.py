@@ -1,0 +1,94 @@
+"""Trees grown by LightGBM, and the rows that they are grown on.
+
+LightGBM always gets one thread, and the pool runs folds or blocks of rows side by side. That keeps
+results the same on any machine, and keeps OpenMP, which does not survive a fork, out of play.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from likely.compute import Rows, map_rows, row_counts
+
+_COMMON_SETTINGS = {"num_threads": 1, "verbosity": -1, "deterministic": True, "force_col_wise": True}
+
+
+class Sample(NamedTuple):
+    """Rows to fit or to score. `y` holds class codes or numbers."""
+
+    X: Any
+    y: np.ndarray
+    weight: np.ndarray | None = None
+    offset: np.ndarray | None = None  # raw scores that the trees add to
+
+
+class Split(NamedTuple):
+    """One fold's rows; `test` may be empty. `categorical` lists the columns of X that hold codes."""
+
+    train: Sample
+    test: Sample
+    categorical: Sequence[int] = ()
+
+
+@dataclass(eq=False)
+class Ensemble:
+    """Trees in LightGBM's text format. Their raw scores are `start + unit * (sum of the trees)`."""
+
+    text: str
+    start: np.ndarray  # one value, or one for each of three or more classes
+    unit: float = 1.0
+
+    @cached_property
+    def _booster(self) -> Any:
+        import lightgbm
+
+        return lightgbm.Booster(model_str=self.text)
+
+    def raw_scores(self, X: Any) -> np.ndarray:
+        """(n, len(start))."""
+        if not self.text or X.shape[0] == 0:
+            return np.tile(self.start, (X.shape[0], 1))
+        booster = self._booster
+        sums = map_rows(
+            lambda chunk: booster.predict(chunk[0], raw_score=True, num_threads=1), Rows(X, size=4096)
+        )
+        return self.start + self.unit * sums.reshape(X.shape[0], -1)
+
+
+def new_booster(
+    train: Sample, categorical: Sequence[int], settings: dict[str, Any], test: Sample | None = None
+) -> Any:
+    """A booster with no trees yet, or None if no column can be split. Bins come from `train` alone."""
+    import lightgbm
+
+    if train.X.shape[1] == 0:
+        return None
+    settings = _COMMON_SETTINGS | {"metric": "None"} | settings
+    weight = None if train.weight is None else row_counts(train.weight, len(train.y))
+    data = lightgbm.Dataset(
+        train.X,
+        train.y,
+        weight=weight,
+        init_score=train.offset,
+        categorical_feature=list(categorical),
+        params=settings,
+    ).construct()
+    if not any(data.feature_num_bin(j) > 1 for j in range(train.X.shape[1])):
+        return None
+    booster = lightgbm.Booster(settings, data)
+    if test is not None and len(test.y):
+        booster.add_valid(
+            data.create_valid(test.X, test.y, init_score=test.offset, params=settings), "held out"
+        )
+    return booster
+
+
+def log_proba(raw_scores: np.ndarray) -> np.ndarray:
+    """Log probabilities (n, K) from raw scores, which for two classes are one column of log odds."""
+    if raw_scores.shape[1] == 1:
+        return special.log_expit(np.hstack([-raw_scores, raw_scores]))
+    return special.log_softmax(raw_scores, axis=1)
