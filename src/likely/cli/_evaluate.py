@@ -38,10 +38,10 @@ def evaluate(
       likely evaluate churn.likely last_quarter.csv --costs costs.csv --report check.html
     """
     check_outputs(report, inputs=[model_file, table, costs])
-    from likely import compute, reports
+    from likely import reports
 
-    with progress_bar("Scoring"), compute.threads(threads):
-        model = load_fitted(model_file)
+    with progress_bar("Scoring"):
+        model = load_fitted(model_file, threads)
         cost_table = read_costs(costs, encoding, decimal)
         data = read(table, sheet, encoding, sep, decimal, dates)
         evaluation = model.evaluate(data, costs=cost_table, abstain=abstain)

@@ -33,7 +33,7 @@ def read_costs(path: Path | None, encoding: str | None, decimal: str | None) -> 
     return path and tables.read_costs(tables.read_table(path, encoding=encoding, decimal=decimal))
 
 
-def load_fitted(path: Path) -> Any:
+def load_fitted(path: Path, threads: int | None) -> Any:
     """A model that `likely fit` made. Other estimators know neither their columns nor their target."""
     model = likely.load(path)
     if not isinstance(model, likely.AutoClassifier | likely.AutoRegressor):
@@ -41,7 +41,7 @@ def load_fitted(path: Path) -> Any:
             f"{path} holds a {type(model).__name__}, not a model made by `likely fit`. "
             "Use it from Python, with likely.load."
         )
-    return model
+    return model.set_params(n_jobs=threads)
 
 
 def named_after(table: Path, suffix: str) -> Path:

@@ -71,10 +71,8 @@ def predict(
     levels = [_level(level, "--quantiles") for text in quantiles or [] for level in options.listed([text])]
     output = None if output == Path("-") else output
     check_outputs(output, inputs=[model_file, table, costs])
-    from likely import compute
-
-    with progress_bar("Predicting"), compute.threads(threads):
-        model = load_fitted(model_file)
+    with progress_bar("Predicting"):
+        model = load_fitted(model_file, threads)
         cost_table = read_costs(costs, encoding, decimal)
         predictions = model.prediction_columns(
             read(table, sheet, encoding, sep, decimal, dates),

@@ -39,7 +39,7 @@ class AssessmentView:
         return svg(plot_predictions, self.assessment)
 
     def confusion_plot(self) -> str:
-        return svg(plot_confusion, self.assessment, size=(4.6, 4.6))
+        return svg(plot_confusion, self.assessment, size=(4.6, 4.6), long_labels=True)
 
     def confusion_rows(self) -> list[list[Cell]]:
         codes = range(len(self.classes))

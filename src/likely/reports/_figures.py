@@ -21,6 +21,10 @@ _PAGE_STYLE: Any = {
     "svg.fonttype": "none",  # text stays text, so the browser draws any script in its own fonts
     "svg.hashsalt": "likely",  # the same plot gives the same bytes
     "font.size": 10,
+    "figure.subplot.left": 0.17,
+    "figure.subplot.right": 0.97,
+    "figure.subplot.bottom": 0.13,
+    "figure.subplot.top": 0.92,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": "#aab2bf",
@@ -37,8 +41,16 @@ def load_plotting() -> None:
         import_module(module)
 
 
-def svg(plot: Callable[..., Any], *arguments: Any, size: tuple[float, float] = (4.6, 3.7)) -> Markup:
-    """`plot(*arguments, ax=...)` as an <svg> element, whatever the user's Matplotlib settings are."""
+def svg(
+    plot: Callable[..., Any],
+    *arguments: Any,
+    size: tuple[float, float] = (4.6, 3.7),
+    long_labels: bool = False,
+) -> Markup:
+    """`plot(*arguments, ax=...)` as an <svg> element, whatever the user's Matplotlib settings are.
+
+    The margins suit ticks that are numbers. With `long_labels` they are measured, which doubles the time.
+    """
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -47,7 +59,7 @@ def svg(plot: Callable[..., Any], *arguments: Any, size: tuple[float, float] = (
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_PAGE_STYLE)
-        figure = Figure(figsize=size, layout="constrained")
+        figure = Figure(figsize=size, layout="constrained" if long_labels else None)
         plot(*arguments, ax=figure.add_subplot())
         figure.savefig(drawn, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
     document = drawn.getvalue()

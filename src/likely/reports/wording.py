@@ -17,15 +17,14 @@ _SCORES = {
     "brier": ("Brier score", "The squared error of the probabilities. Lower is better."),
     "crps": (
         "CRPS",
-        "How far the whole range of predicted values lies from the true one, in the target's units. "
-        "Lower is better.",
+        "Like an average error, but of the whole range predicted. Lower is better.",
     ),
     "absolute_error": ("Average error", "How far the predicted median is from the true value."),
     "rmse": ("RMSE", "Like the average error, but of the predicted mean, and large misses count for more."),
     "coverage": ("In 90% interval", "How often the true value is inside the 90% interval. 90% is ideal."),
     "calibration_error": (
         "Calibration gap",
-        "The average gap between a stated chance and how often the thing happened. Lower is better.",
+        "How far stated chances are from how often things happen. Chance alone leaves a small gap.",
     ),
 }
 _SHARES = ("accuracy", "coverage", "calibration_error")
@@ -52,9 +51,19 @@ def scores(assessment: "Assessment") -> list[Score]:
         show = percent if name in _SHARES else number
         sources = assessment.scores, assessment.errors, assessment.base_scores
         value, error, base = (show(source[name]) if name in source else "" for source in sources)
+        if error and name not in _SHARES:
+            error = _to_digits_of(value, assessment.errors[name])
         title, meaning = _SCORES[name]
         described.append(Score(title, value, error, base, meaning, name in main))
     return described
+
+
+def _to_digits_of(value: str, error: float) -> str:
+    """An error to as many decimals as the value that it belongs to, unless that would make it zero."""
+    decimals = value.partition(".")[2]
+    if not value[-1].isdigit() or "e" in value or not math.isfinite(error) or not round(error, len(decimals)):
+        return number(error)
+    return f"{error:,.{len(decimals)}f}"
 
 
 def verdict(assessment: "Assessment") -> str:
