@@ -20,7 +20,13 @@ def test_writes_a_model_and_a_page_named_after_the_table(likely_command, files):
     loss = next(line for line in result.out.splitlines() if "Log loss" in line).split()
     assert float(loss[2]) == pytest.approx(assessment.scores["log_loss"], abs=1e-3)
     assert float(loss[4]) == pytest.approx(assessment.base_scores["log_loss"], abs=1e-3)
-    for part in "left (class", "aside customer_id: ", "aside country: ", "q3.2024.likely", "q3.2024.html":
+    for part in (
+        "class (2 classes)",
+        "aside customer_id: ",
+        "aside country: ",
+        "q3.2024.likely",
+        "q3.2024.html",
+    ):
         assert part in result.out
     assert len(result.out.splitlines()) < 20
 
@@ -50,7 +56,7 @@ def test_every_task_goes_through_all_three_commands(likely_command, table_of, ta
     table_of("t.csv", *targets)
     named = " ".join(f"--target {target}" for target in targets)
     summary = likely_command(f"fit t.csv {named} {flags} {QUICK}")
-    assert f"({task}: " in summary.out
+    assert f"Task:    {task} (" in summary.out
     assert column in likely_command("predict t.likely t.csv").rows()[0]
     evaluation = likely_command("evaluate t.likely t.csv --json --report e.html").json()
     assert list(evaluation["targets"]) == targets

@@ -74,6 +74,12 @@ def test_evaluate_scores_and_prices_what_predict_writes(likely_command, customer
         assert "always ignore" in text
 
 
+def test_evaluate_warns_of_the_training_table(likely_command, customers):
+    assert "too good" in likely_command("evaluate left.likely left.csv").err
+    customers[:100].to_csv("left.csv", index=False)
+    assert likely_command("evaluate left.likely left.csv").err == ""
+
+
 def test_evaluate_says_when_the_model_has_stopped_working(likely_command, customers):
     customers.assign(usage=-customers["usage"]).to_csv("later.csv", index=False)
     assert "does not beat the base rate" in likely_command("evaluate left.likely later.csv").out

@@ -10,6 +10,11 @@ from likely.cli._files import check_outputs, load_fitted, read, read_costs
 from likely.cli._scores import score_lines, scores_json, target_lines
 from likely.cli._terminal import aligned, note, progress_bar, say, say_json
 
+_SAME_TABLE = (
+    "This table has the name and the number of rows of the one that the model was fitted on. "
+    "If it is that table, these scores are too good: evaluate on new rows."
+)
+
 
 def evaluate(
     model_file: options.ModelFile,
@@ -45,6 +50,8 @@ def evaluate(
         cost_table = read_costs(costs, encoding, decimal)
         data = read(table, sheet, encoding, sep, decimal, dates)
         evaluation = model.evaluate(data, costs=cost_table, abstain=abstain)
+        if (data.source, len(data)) == (model.source_, model.n_rows_ + model.n_blank_):
+            evaluation.notices.insert(0, _SAME_TABLE)
         if report is not None:
             reports.write_page(reports.render_evaluation(model, evaluation, table.name), report)
     note(*evaluation.notices)
@@ -59,7 +66,8 @@ def _summary(model: Any, evaluation: Any) -> list[str]:
 
     assessment, n_blank = evaluation.assessment, evaluation.n_blank
     lines = [
-        f"Target: {wording.some(list(evaluation.by_target))} ({wording.task(model)})",
+        f"Target: {wording.some(list(evaluation.by_target))}",
+        f"Task:   {wording.task(model)}",
         f"Rows:   {assessment.n_rows:,}" + (f" ({n_blank:,} more have a blank target)" * bool(n_blank)),
         "",
         *score_lines(assessment),

@@ -145,7 +145,8 @@ def _summary(model: Any) -> list[str]:
     from likely.reports import wording
 
     lines = [
-        f"Target:  {wording.some([target.name for target in model.targets_])} ({wording.task(model)})",
+        f"Target:  {wording.some([target.name for target in model.targets_])}",
+        f"Task:    {wording.task(model)}",
         f"Rows:    {model.n_rows_:,}"
         + (f" ({model.n_blank_:,} more have a blank target)" * bool(model.n_blank_)),
         f"Columns: {len(model.schema_.used):,} used",

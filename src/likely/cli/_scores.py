@@ -7,6 +7,7 @@ from likely.cli._terminal import aligned
 if TYPE_CHECKING:
     from likely.auto import Assessment
 
+_HEADER = ["", "model", "+/-", "base rate"]
 _MOST_TARGETS = 20
 
 
@@ -16,7 +17,7 @@ def score_lines(assessment: "Assessment") -> list[str]:
 
     scores = [score for score in wording.scores(assessment) if score.is_main]
     rows = [[score.title, score.value, score.error, score.base] for score in scores]
-    return aligned([["", "model", "+/-", "base rate"], *rows])
+    return aligned([_HEADER, *rows])
 
 
 def target_lines(by_target: dict[str, "Assessment"]) -> list[str]:
@@ -29,7 +30,8 @@ def target_lines(by_target: dict[str, "Assessment"]) -> list[str]:
     rows = [
         [wording.clipped(name), score.value, score.error, score.base] for name, score in headlines.items()
     ]
-    lines = ["", f"{next(iter(headlines.values())).title} of each target:", *aligned(rows[:_MOST_TARGETS])]
+    title = next(iter(headlines.values())).title
+    lines = ["", f"{title} of each target:", *aligned([_HEADER, *rows[:_MOST_TARGETS]])]
     return lines + [f"  and {len(rows) - _MOST_TARGETS:,} more"] * (len(rows) > _MOST_TARGETS)
 
 

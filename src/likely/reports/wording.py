@@ -71,10 +71,15 @@ def verdict(assessment: "Assessment") -> str:
     own, base = assessment.scores, assessment.base_scores
     if "accuracy" in own:
         what = "labels" if assessment.classes is None else "rows"
-        return (
+        right = (
             f"The model's likeliest answer is right for {percent(own['accuracy'])} of {what}. "
             f"Always giving the commonest answer is right for {percent(base['accuracy'])}."
         )
+        if not assessment.beats_base_rate:
+            return right
+        # With a rare class, accuracy can stand still while the probabilities improve a great deal.
+        removed = percent(1 - own["log_loss"] / base["log_loss"])
+        return f"{right} Judged by log loss, the model's probabilities remove {removed} of the uncertainty."
     held = f"Its 90% intervals hold {percent(own['coverage'])} of the true values."
     if "absolute_error" not in own:
         return f"The model predicts the targets together, allowing for how they move with each other. {held}"
@@ -85,18 +90,18 @@ def verdict(assessment: "Assessment") -> str:
 
 
 def task(model: Any) -> str:
-    """The task by the name that `--task` takes, then what it means: "class: one of 3 classes"."""
+    """The task by the name that `--task` takes, then what it means: "class (3 classes)"."""
     n_targets, classes = len(model.targets_), model.assessment_.classes
     if model.task_ == "multilabel":
         meaning = counted(n_targets, "yes-or-no label")
     elif classes is None:
-        noun = {"real": "number", "count": "count"}.get(model.task_, "target")
+        noun = {"real": "number", "count": "whole number"}.get(model.task_, "target")
         meaning = f"a {noun}" if n_targets == 1 else counted(n_targets, noun)
     elif model.task_ == "ordinal":
         meaning = some(classes.tolist(), 8, " < ")
     else:
         meaning = counted(len(classes), "class", "classes")
-    return f"{model.task_}: {meaning}"
+    return f"{model.task_} ({meaning})"
 
 
 def set_aside(model: Any) -> dict[str, list[str]]:
