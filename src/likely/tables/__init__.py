@@ -21,6 +21,7 @@ __all__ = [
     "Column",
     "DenseEncoder",
     "Features",
+    "Scaling",
     "Schema",
     "Table",
     "TableModel",

@@ -12,7 +12,7 @@ from likely.tables._cells import EXACT_WHOLE, Cells, from_words, plain_numbers
 from likely.tables._duck import literal, pattern_for, sandbox
 from likely.tables._words import MARKERS, Words
 
-_BLOCK_BYTES = 8 << 20
+_BLOCK_BYTES, _COLUMN_BYTES = 12 << 20, 100_000
 _LINE_END = re.compile(rb"\r\n?|\n")
 _MARKER_LIST = ", ".join(map(literal, sorted(MARKERS)))
 
@@ -25,13 +25,11 @@ def read_blocks(data: bytes, lines_above: int, sep: str, sample: list[list[str]]
     """
     import duckdb
 
-    if len({len(row) for row in sample}) != 1 or (b'"' in data and f'{sep} "'.encode() in data):
-        return None
     start = max((match.end() for match in islice(_LINE_END.finditer(data), lines_above)), default=0)
     width = len(sample[0])
-    scan = _Scan(data, list(_blocks(data, start)), sep, width)
-    sampled = list(zip(*sample, strict=True))
-    tried = {j: "." in "".join(sampled[j]) for j in range(width) if plain_numbers(sampled[j]) is not None}
+    scan = _Scan(data, list(_blocks(data, start, max(_BLOCK_BYTES, width * _COLUMN_BYTES))), sep, width)
+    sampled = ["\0".join(column) for column in zip(*sample, strict=True)]
+    tried = {j: "." in sampled[j] for j in range(width) if plain_numbers(sampled[j]) is not None}
     try:
         numbers, words = scan.read(tried, [j for j in range(width) if j not in tried])
         if failed := [j for j in tried if (np.abs(numbers[j]) >= EXACT_WHOLE).any()]:
@@ -44,10 +42,10 @@ def read_blocks(data: bytes, lines_above: int, sep: str, sample: list[list[str]]
     ]
 
 
-def _blocks(data: bytes, start: int) -> Iterator[slice]:
+def _blocks(data: bytes, start: int, size: int) -> Iterator[slice]:
     """Spans that end at a line break outside quotes."""
     while start < len(data):
-        end = data.find(b"\n", start + _BLOCK_BYTES) + 1 or len(data)
+        end = data.find(b"\n", start + size) + 1 or len(data)
         n_quotes = data.count(b'"', start, end) if data.find(b'"', start, end) >= 0 else 0
         while n_quotes % 2 and end < len(data):
             later = data.find(b"\n", end) + 1 or len(data)
@@ -83,6 +81,9 @@ class _Scan:
         wanted += [f"coalesce(c{j}, '') AS c{j}" for j in words]
         types = ", ".join(f"c{j}: 'VARCHAR'" for j in range(self.width))
         with sandbox(memoryview(self.data)[block]) as (connection, path):
+            connection.execute(
+                "PRAGMA disable_optimizer"
+            )  # it has nothing to find, and is slow on many columns
             fetched = connection.execute(
                 f"SELECT {', '.join(wanted)} FROM read_csv({pattern_for(path)}, columns = {{{types}}}, "
                 f"delim = {literal(self.sep)}, quote = '\"', escape = '\"', header = false, auto_detect = false, "
@@ -97,8 +98,8 @@ def _number_sql(cell: str, has_point: bool) -> str:
     """NaN for a blank, and infinity for a cell that is not a plain number: DuckDB would cast 007 and 1_0."""
     doubtful = f"contains({cell}, '_')"
     if not has_point:
-        doubtful += f" OR contains({cell}, '.') OR ({cell} >= '00' AND {cell} < '0:')"
-    unread = (
-        f"CASE WHEN {cell} IS NULL OR {cell} IN ({_MARKER_LIST}) THEN 'nan'::DOUBLE ELSE 'inf'::DOUBLE END"
-    )
+        doubtful += f" OR ({cell} >= '00' AND {cell} < '0:')"
+        doubtful += f" OR (contains({cell}, '.') AND regexp_matches({cell}, '[1-9][0-9]*[.][0-9]{{3}} *$'))"
+    blank = f"{cell} IS NULL OR list_contains([{_MARKER_LIST}], trim({cell}))"
+    unread = f"CASE WHEN {blank} THEN 'nan'::DOUBLE ELSE 'inf'::DOUBLE END"
     return f"CASE WHEN {doubtful} THEN 'inf'::DOUBLE ELSE coalesce(try_cast({cell} AS DOUBLE), {unread}) END"

@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from likely.tables._dates import DateReadings, read_dates
+from likely.tables._numbers import NumberReadings, read_numbers
 from likely.tables._words import MARKERS, Words
 
 EXACT_WHOLE = 2**53  # float64 holds every whole number below this
 _NUMBER_TYPES = (int, float, Decimal, np.integer, np.floating)
-_PLAIN_LINES = re.compile(
-    r"(?:(?:-?+(?:0|[1-9][0-9]{0,14}+)(?:\.[0-9]++)?+(?:[eE][-+]?+[0-9]{1,2}+)?+|nan)\n)*+"
-)
-_CLEAR_POINT = re.compile(r"\.(?![0-9]{3}\n)|[0-9]{4}\.|(?<![0-9])0\.")
+_PLAIN = r"-?+(?:0|[1-9][0-9]{0,14}+)(?:\.[0-9]++)?+(?:[eE][-+]?+[0-9]{1,2}+)?+"
+_PLAIN_CELLS = re.compile(rf"(?:(?:{_PLAIN}|nan)\0)*+")
+_CLEAR_POINT = re.compile(r"\.(?![0-9]{3}\0)|[0-9]{4}\.|(?<![0-9])0\.")
 
 
 class Cells:
@@ -25,6 +26,8 @@ class Cells:
     `values` is float64, datetime64[us] or None. `given` is the array of a source that has types of its
     own, and None for a column of a text file. `spell` makes the words, which most number columns never need.
     """
+
+    is_category = False  # as a data frame declares it
 
     def __init__(
         self,
@@ -41,6 +44,14 @@ class Cells:
     @cached_property
     def words(self) -> Words:
         return self._spell()
+
+    @cached_property
+    def as_numbers(self) -> NumberReadings:
+        return read_numbers(self.words.distinct)
+
+    @cached_property
+    def as_dates(self) -> DateReadings:
+        return read_dates(self.words.distinct)
 
     @property
     def is_number(self) -> bool:
@@ -62,7 +73,9 @@ class Cells:
 
     def take(self, rows: np.ndarray) -> "Cells":
         values, given = (None if array is None else array[rows] for array in (self.values, self.given))
-        return Cells(len(rows), values, partial(self._words_at, rows), given)
+        taken = Cells(len(rows), values, partial(self._words_at, rows), given)
+        taken.is_category = self.is_category
+        return taken
 
     def _words_at(self, rows: np.ndarray) -> Words:
         return self.words.take(rows)
@@ -72,25 +85,30 @@ def from_words(words: Words, given: np.ndarray | None = None) -> Cells:
     return Cells(len(words.codes), None, partial(Words, *words), given)
 
 
-def from_strings(strings: Sequence[str]) -> Cells:
-    """A column of a text file."""
-    values = plain_numbers(strings)
+def from_text(joined: str) -> Cells:
+    """A column of a text file, its cells joined by NUL: one string takes a sixth of the room of many."""
+    values = plain_numbers(joined)
     if values is None:
-        return from_words(Words.of(strings))
-    return Cells(len(strings), values, partial(Words.of, strings))
+        return from_words(_split_words(joined))
+    return Cells(len(values), values, partial(_split_words, joined))
 
 
-def plain_numbers(strings: Sequence[str]) -> np.ndarray | None:
+def _split_words(joined: str) -> Words:
+    return Words.of(joined.split("\0"))
+
+
+def plain_numbers(joined: str) -> np.ndarray | None:
     """The values of a column that can only be numbers with a decimal point, else None.
 
     007 may be a code, and 1.234 may be over a thousand, so columns of those are left to be read as words.
     """
-    if not MARKERS.isdisjoint(strings):
-        strings = ["nan" if string in MARKERS else string for string in strings]
-    lines = "\n".join(strings) + "\n"
-    if not _PLAIN_LINES.fullmatch(lines) or lines.count("\n") != len(strings):
-        return None
-    if not _CLEAR_POINT.search(lines) if "." in lines else "e" in lines.lower():
+    strings, ended = joined.split("\0"), joined + "\0"
+    if not _PLAIN_CELLS.fullmatch(ended):
+        strings = ["nan" if string in MARKERS else string for string in map(str.strip, strings)]
+        ended = "\0".join(strings) + "\0"
+        if not _PLAIN_CELLS.fullmatch(ended):
+            return None
+    if "." in ended and not _CLEAR_POINT.search(ended):
         return None
     return np.array(strings, float)
 
@@ -126,6 +144,8 @@ def from_objects(items: Sequence[Any]) -> Cells:
     types = set(map(type, items))
     if types <= {str}:
         return from_words(Words.of(items))
+    if types == {float}:
+        return Cells(len(items), np.array(items), partial(_object_words, items))
     if types <= {str, type(None)}:
         return from_words(Words.of([item or "" for item in items]))
     numbers = [item if _is_number(item) else np.nan for item in items if _is_number(item) or _is_blank(item)]
@@ -158,6 +178,8 @@ def spell(value: Any) -> str:
         if value.is_integer() and abs(value) < EXACT_WHOLE:
             return str(int(value))
         return "" if np.isnan(value) else str(value)
+    if isinstance(value, np.datetime64):
+        return spell(value.astype("datetime64[us]").item())
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
     if isinstance(value, datetime.timedelta):

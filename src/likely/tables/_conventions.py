@@ -4,19 +4,22 @@ A column's own cells decide first, then the user's setting, then the table's oth
 the training table did.
 """
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from likely.errors import InputError
-from likely.tables._cells import Cells
-from likely.tables._dates import DateReadings, is_date, read_dates, seconds_of
-from likely.tables._numbers import NumberReadings, is_number, read_numbers
+from likely.tables._cells import EXACT_WHOLE, Cells
+from likely.tables._dates import DateReadings, is_date, seconds_of
+from likely.tables._numbers import is_number
 from likely.tables._words import is_gap, quoted
 
 _SAMPLE = 40
+_MOST_CHOICES = 12
+_CODE = re.compile(r"0[0-9]+|[0-9]{16,}|\+[0-9]{9,}")
 
 
 class Parsed(NamedTuple):
@@ -27,49 +30,66 @@ class Parsed(NamedTuple):
 
 
 class Conventions:
-    """`columns` are those whose cells count as evidence; `sep` is the file's separator, if it has one."""
+    """How one table is written. `sep` is its file's separator, and `decimal` and `dates` the user's settings.
+
+    `witnesses` are the columns that count as evidence, each with the style that it had in training, if any.
+    """
 
     def __init__(
-        self, columns: Iterable[Cells], sep: str | None, decimal: str | None = None, dates: str | None = None
+        self,
+        witnesses: Iterable[tuple[Cells, str | None]],
+        sep: str | None,
+        decimal: str | None,
+        dates: str | None,
     ) -> None:
-        self._columns = list(columns)
+        self._witnesses = list(witnesses)
         self.sep, self.decimal, self.dates = sep, decimal, dates
 
-    def among(self, columns: Iterable[Cells]) -> "Conventions":
-        return Conventions(columns, self.sep, self.decimal, self.dates)
+    def among(self, witnesses: Iterable[tuple[Cells, str | None]]) -> "Conventions":
+        return Conventions(witnesses, self.sep, self.decimal, self.dates)
 
-    def numbers(self, name: str, cells: Cells, trained: str | None = None) -> Parsed:
+    def numbers(
+        self, name: str, cells: Cells, trained: str | None = None, span: Sequence[float] = ()
+    ) -> Parsed:
+        """`trained` and `span` are the column's decimal mark and range in training."""
         if cells.values is not None and cells.is_number:
             infinite = np.isinf(cells.values)
             values = np.where(infinite, np.nan, cells.values) if infinite.any() else cells.values
             return Parsed(values, infinite, None)
-        distinct, codes = cells.words
-        readings = read_numbers(distinct)
+        readings, codes = cells.as_numbers, cells.words.codes
         mark = readings.mark
         if mark is None and readings.doubtful.any():
-            mark = self.decimal or self.shown_mark or trained or self._usual_mark(name, distinct, readings)
+            mark = self.decimal or self.shown_mark or self._presumed_mark(name, cells, trained, span)
         return Parsed(readings.values(mark or ".")[codes], readings.unreadable[codes], mark, readings.units)
 
-    def _usual_mark(self, name: str, distinct: list[str], readings: NumberReadings) -> str:
-        word = distinct[readings.doubtful.argmax()]
-        # A decimal comma with always three places would not leave whole numbers bare, or follow a dollar sign.
-        grouped = (readings.point == readings.comma).any() or bool(readings.units & {"$", "£"})
-        if self.sep != ";" and ("." in word or grouped):
-            return "."
+    def _presumed_mark(self, name: str, cells: Cells, trained: str | None, span: Sequence[float]) -> str:
+        readings = cells.as_numbers
+        word = cells.words.distinct[readings.doubtful.argmax()]
+        if trained:
+            usual, other = (
+                readings.values(mark)[readings.doubtful] for mark in (trained, ".,"[trained == "."])
+            )
+            if not span or is_near(usual, span) or not is_near(other, span):
+                return trained
+        else:
+            # A decimal comma with always three places would not leave whole numbers bare, or follow a dollar.
+            grouped = (readings.point == readings.comma).any() or bool(readings.units & {"$", "£"})
+            if self.sep != ";" and ("." in word or grouped):
+                return "."
         raise InputError(
             f"In column {quoted(name)}, {quoted(word)} may have a decimal mark or a thousands separator. "
-            "Name the decimal mark with --decimal . or --decimal ,"
+            "Name the decimal mark with --decimal '.' or --decimal ','."
         )
 
     @cached_property
     def shown_mark(self) -> str | None:
-        """The decimal mark of the columns that show one, if they agree."""
-        marks = set()
-        for cells in self._columns:
+        """The decimal mark of the columns that show one, other than as in training, if they agree."""
+        marks: set[str | None] = set()
+        for cells, trained in self._witnesses:
             if cells.values is None and mostly(is_number, cells):
-                readings = read_numbers(cells.words.distinct[:1000])
-                marks.add(None if readings.unreadable.any() else readings.mark)
-            elif cells.values is not None and cells.is_number and self.sep and "." not in marks:
+                readings = cells.as_numbers
+                marks |= {None if readings.unreadable.mean() > 0.1 else readings.mark} - {trained}
+            elif cells.values is not None and cells.is_number and self.sep and "." not in {*marks, trained}:
                 marks.add("." if (cells.values > np.floor(cells.values)).any() else None)
         return _only(marks)
 
@@ -78,11 +98,8 @@ class Conventions:
     ) -> Parsed:
         if cells.values is not None and cells.is_time:
             return Parsed(seconds_of(cells.values), np.zeros(cells.n_rows, bool), None)
-        distinct, codes = cells.words
-        readings = read_dates(distinct)
-        orders = readings.possible_orders()
-        if self.dates == "year-first" and readings.fields[2, :, 1].any():
-            orders = [self.dates]
+        (distinct, codes), readings = cells.words, cells.as_dates
+        orders = readings.possible_orders(self.dates or trained)
         order = orders[0] if len(orders) == 1 else None
         if order is None and readings.doubtful(orders).any():
             known = (order for order in (self.dates, self._shown_order, trained) if order in orders)
@@ -92,9 +109,19 @@ class Conventions:
 
     @cached_property
     def _shown_order(self) -> str | None:
-        dated = (cells for cells in self._columns if cells.values is None and mostly(is_date, cells))
-        possible = (read_dates(cells.words.distinct[:5000]).possible_orders() for cells in dated)
-        return _only({orders[0] for orders in possible if len(orders) == 1})
+        shown: set[str | None] = set()
+        for cells, trained in self._witnesses:
+            if cells.values is None and mostly(is_date, cells):
+                orders = cells.as_dates.possible_orders(trained)
+                shown |= {orders[0] if len(orders) == 1 else None} - {trained}
+        return _only(shown)
+
+
+def is_near(values: np.ndarray, span: Sequence[float]) -> bool:
+    """Whether the typical size of these values is within a factor of five of a training range."""
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    least = 0.0 if span[0] <= 0 <= span[1] else min(map(abs, span))
+    return not len(sizes) or bool(least / 5 <= np.median(sizes) <= 5 * max(map(abs, span)))
 
 
 def _usual_order(name: str, distinct: list[str], readings: DateReadings, orders: list[str]) -> str:
@@ -107,9 +134,35 @@ def _usual_order(name: str, distinct: list[str], readings: DateReadings, orders:
     )
 
 
-def _only(styles: set[str | None] | set[str]) -> str | None:
+def _only(styles: set[str | None]) -> str | None:
     shown = [style for style in styles if style]
     return shown[0] if len(shown) == 1 else None
+
+
+def all_but_strays(test: Callable[[str], bool], cells: Cells) -> bool:
+    """Whether the words that fail are strays ("unknown", a typing error), as opposed to categories."""
+    if not mostly(test, cells):
+        return False
+    distinct, counts = cells.words.distinct, cells.words.counts().tolist()
+    sample = [i for i in range(0, len(distinct), max(1, len(distinct) // 1000)) if not is_gap(distinct[i])]
+    strays = [i for i in sample if not test(distinct[i])]
+    n_read = len(sample) - len(strays)
+    rare = sum(counts[i] for i in strays) <= 0.1 * sum(counts[i] for i in sample)
+    return n_read >= 8 * len(strays) and (rare or (len(strays) <= 3 and n_read > 20))
+
+
+def holds_numbers(cells: Cells) -> bool:
+    """Whether a column is numbers, and not codes: those have leading zeros, or are too long for a float."""
+    if cells.values is not None:
+        return cells.is_number
+    if not all_but_strays(is_number, cells):
+        return False
+    distinct = cells.words.distinct
+    codes = (w for w in filter(_CODE.fullmatch, distinct) if w[0] in "0+" or float(w) >= EXACT_WHOLE)
+    if any(codes) and not any("." in word or "," in word for word in distinct if not is_gap(word)):
+        return False
+    # "30 days" and "6 months" are two choices.
+    return len(distinct) > _MOST_CHOICES or len(cells.as_numbers.units) < 2
 
 
 def mostly(test: Callable[[str], bool], cells: Cells) -> bool:

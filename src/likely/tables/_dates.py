@@ -57,14 +57,18 @@ class DateReadings(NamedTuple):
     def unreadable(self) -> np.ndarray:
         return ~self.fields[:, :, 1].any(axis=0) & ~self.gap
 
-    def possible_orders(self) -> list[str]:
-        """The orders under which the most words are dates. Two-digit years come first only on evidence."""
-        read = np.count_nonzero(self.fields[:, :, 1], axis=1)
-        orders = [order for order, count in zip(ORDERS, read, strict=True) if count == read.max()]
-        years = [len(np.unique(fields[:, 0])) for fields in self.fields]
-        if len(orders) > 1 and 2 * years[2] >= years[0]:
-            return [order for order in orders if order != "year-first"]
-        return orders
+    def possible_orders(self, expected: str | None = None) -> list[str]:
+        """The orders that the words leave open: those that read the most, or read what those cannot.
+
+        Two-digit years come first only if that is `expected`, or if the last field varies as a day does.
+        """
+        read = self.fields[:, :, 1] > 0
+        counts = read.sum(axis=1)
+        is_open = (counts == counts.max()) | (read & ~read[counts.argmax()]).any(axis=1)
+        if is_open[:2].any() and expected != "year-first":
+            years = [len(np.unique(fields[:, 0])) for fields in self.fields]
+            is_open[2] &= 2 * years[2] < max(years[:2])
+        return [order for order, possible in zip(ORDERS, is_open, strict=True) if possible]
 
     def doubtful(self, orders: Sequence[str]) -> np.ndarray:
         """The words that are different dates under these orders."""
@@ -111,7 +115,7 @@ def read_dates(words: Sequence[str]) -> DateReadings:
 
 
 def is_date(word: str) -> bool:
-    return any(fields[1] for fields in _read_day(_split_clock(word)[0]))
+    return any(1 <= month <= 12 and 1 <= day <= 31 for _, month, day in _read_day(_split_clock(word)[0]))
 
 
 def _read_iso(words: list[str]) -> tuple[np.ndarray, np.ndarray] | None:
@@ -139,7 +143,7 @@ def _split_clock(word: str) -> tuple[str, float]:
     if len(word) > _LONGEST:
         return "", 0.0
     word = " ".join(word.lower().split())
-    match = _CLOCK.search(word)
+    match = _CLOCK.search(word) if ":" in word else None
     if not match:
         return word, 0.0
     hour, minute, second, half, zone, sign, zone_hours, zone_minutes = match.groups("")
@@ -214,7 +218,7 @@ def year_of(seconds: float) -> int:
 
 
 def date_part(seconds: np.ndarray, part: str) -> np.ndarray:
-    """ "time" (days since 1970), "month" (1 to 12), "weekday" (0 is Monday) or "hour" (0 to 24)."""
+    """One of "time" (days since 1970), "month" (1 to 12), "weekday" (0 is Monday) and "hour" (0 to 24)."""
     days = np.floor(seconds / DAY)
     if part == "month":
         months = np.nan_to_num(days).astype(np.int64).astype("datetime64[D]").astype("datetime64[M]")

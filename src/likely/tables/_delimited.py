@@ -7,7 +7,7 @@ that are small, very wide or irregular. DuckDB reads the rest, in strict mode an
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 from likely.compute import checkpoint
 from likely.errors import InputError
 from likely.tables._blocks import read_blocks
-from likely.tables._cells import Cells, from_strings, from_words
-from likely.tables._header import Grid, find_header, is_data
+from likely.tables._cells import Cells, from_text, from_words
+from likely.tables._header import Grid, is_data, read_head
 from likely.tables._limits import MAX_CELL_LENGTH, MAX_COLUMNS
 from likely.tables._words import Words, quoted
 
@@ -25,7 +25,9 @@ _NO_SEPARATOR = "\x1f"
 _SEP_LINE = re.compile(rb'"?sep=([^\r\n])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 _FORMULA_GUARD = re.compile(r"""'('*[-=+@].*)|="([^"]*)\"""", re.DOTALL)
 _HEAD_ROWS, _HEAD_CELLS = 200, 300_000
-_SMALL_BYTES, _WIDE_COLUMNS = 500_000, 3000
+# DuckDB takes a while to start, and longer for each column.
+_FEWEST_BYTES, _FEWEST_ROWS, _MOST_COLUMNS = 1_000_000, 3000, 2000
+_BATCH_CELLS = 1_000_000
 
 
 class Layout(NamedTuple):
@@ -35,10 +37,11 @@ class Layout(NamedTuple):
     header: list[str]
     lines_above: int  # lines before the first row of data
     sample: list[list[str]]  # the first rows of data
+    notices: Sequence[str] = ()
 
 
 def read_delimited(data: bytes, name: str, sep: str | None) -> Grid:
-    """`data` is UTF-8."""
+    """`data` is UTF-8, without NUL."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_LENGTH))
     if declared := _SEP_LINE.match(data):
         sep, data = sep or declared[1].decode(), data[declared.end() :]
@@ -46,17 +49,26 @@ def read_delimited(data: bytes, name: str, sep: str | None) -> Grid:
     if len(layout.header) > MAX_COLUMNS:
         raise InputError(f"{name} has more than {MAX_COLUMNS:,} columns, which is the limit.")
     columns = None
-    if len(data) > _SMALL_BYTES and 1 < len(layout.header) < _WIDE_COLUMNS and layout.sep != " ":
+    if _is_tall_and_regular(data, layout):
         columns = read_blocks(data, layout.lines_above, layout.sep, layout.sample)
-    columns = columns or _read_rows(data, name, layout)
+    columns = columns or _read_leniently(data, name, layout)
     if b"'" in data or b'="' in data:
         columns = [_unguarded_cells(cells) for cells in columns]
-    return Grid([_unguarded(name) for name in layout.header], columns, layout.sep)
+    return Grid([_unguarded(name) for name in layout.header], columns, layout.sep, layout.notices)
 
 
-def _reader(data: bytes, sep: str, lines_above: int = 0, *, strict: bool = False) -> Any:
+def _is_tall_and_regular(data: bytes, layout: Layout) -> bool:
+    if len(data) < _FEWEST_BYTES or not 1 < len(layout.header) <= _MOST_COLUMNS or layout.sep == " ":
+        return False
+    sample_bytes = sum(len(",".join(row)) for row in layout.sample)
+    tall = len(data) * len(layout.sample) > _FEWEST_ROWS * sample_bytes
+    padded_quotes = b'"' in data and f'{layout.sep} "'.encode() in data
+    return tall and not padded_quotes and all(len(row) == len(layout.header) for row in layout.sample)
+
+
+def _reader(data: bytes, sep: str, lines_above: int = 0, **dialect: Any) -> Any:
     lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")
-    return csv.reader(islice(lines, lines_above, None), delimiter=sep, skipinitialspace=True, strict=strict)
+    return csv.reader(islice(lines, lines_above, None), delimiter=sep, skipinitialspace=True, **dialect)
 
 
 def _layout(data: bytes, sep: str) -> Layout:
@@ -71,10 +83,8 @@ def _layout(data: bytes, sep: str) -> Layout:
                 break
     if not rows:
         return Layout(sep, [], 0, [])
-    top = find_header(rows)
-    if is_data(rows[top]):
-        return Layout(sep, [""] * len(rows[top]), ends[top], rows[top:])
-    return Layout(sep, rows[top], ends[top + 1], rows[top + 1 :])
+    head = read_head(rows)
+    return Layout(sep, head.header, ends[head.n_rows], rows[head.n_rows :], head.notices)
 
 
 def _best_layout(data: bytes) -> Layout:
@@ -106,17 +116,39 @@ def _fit(row: list[str], width: int) -> list[str] | None:
     return row[:width]
 
 
-def _read_rows(data: bytes, name: str, layout: Layout) -> list[Cells]:
-    rows = list(_checked_rows(data, name, layout))
-    if not rows:
+def _read_leniently(data: bytes, name: str, layout: Layout) -> list[Cells]:
+    """Allows spaces after a closing quote, and files of tabs in which a quote is only a character."""
+    try:
+        return _read_rows(data, name, layout)
+    except _QuoteError as error:
+        padding = re.compile(rb'(?<=") +(?=%b|[\r\n]|$)' % re.escape(layout.sep.encode()))
+        with suppress(InputError):
+            return _read_rows(padding.sub(b"", data), name, layout)
+        if layout.sep in ("\t", _NO_SEPARATOR):
+            with suppress(InputError):
+                return _read_rows(data, name, layout, quoting=csv.QUOTE_NONE)
+        raise InputError(str(error)) from None
+
+
+class _QuoteError(InputError):
+    pass
+
+
+def _read_rows(data: bytes, name: str, layout: Layout, **dialect: Any) -> list[Cells]:
+    rows = _checked_rows(data, name, layout, dialect)
+    batches = []
+    while batch := list(islice(rows, max(16, _BATCH_CELLS // max(1, len(layout.header))))):
+        checkpoint()
+        batches.append(list(map("\0".join, zip(*batch, strict=True))))
+    if not batches:
         return [from_words(Words.of([])) for _ in layout.header]
-    return [from_strings(column) for column in zip(*rows, strict=True)]
+    return [from_text("\0".join(pieces)) for pieces in zip(*batches, strict=True)]
 
 
-def _checked_rows(data: bytes, name: str, layout: Layout) -> Iterator[list[str]]:
+def _checked_rows(data: bytes, name: str, layout: Layout, dialect: dict[str, Any]) -> Iterator[list[str]]:
     width = len(layout.header)
     last_named = max((place for place, cell in enumerate(layout.header, 1) if cell.strip()), default=width)
-    reader = _reader(data, layout.sep, layout.lines_above, strict=True)
+    reader = _reader(data, layout.sep, layout.lines_above, strict=True, **dialect)
     line = layout.lines_above + 1
     try:
         for row in reader:
@@ -132,14 +164,16 @@ def _checked_rows(data: bytes, name: str, layout: Layout) -> Iterator[list[str]]
                     )
                 yield fitted
             line = layout.lines_above + reader.line_num + 1
-            if line % 10_000 == 0:
-                checkpoint()
     except csv.Error as error:
         if "field limit" in str(error):
-            problem = f"a cell of more than {MAX_CELL_LENGTH:,} characters, which is the limit"
-        else:
-            problem = 'a quote that is not closed at the end of its value. Within quotes, write " as ""'
-        raise InputError(f"Line {line} of {name} has {problem}.") from None
+            raise InputError(
+                f"Line {line} of {name} has a cell of more than {MAX_CELL_LENGTH:,} characters, which is the "
+                "limit. Look for a quote that is not closed."
+            ) from None
+        raise _QuoteError(
+            f"Line {line} of {name} has a quote that is not closed at the end of its value. "
+            'Within quotes, write " as "".'
+        ) from None
 
 
 def _unguarded(word: str) -> str:

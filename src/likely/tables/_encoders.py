@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from likely.tables._features import Features
-from likely.tables._scaling import Scaling, column_quantiles
+from likely.tables._scaling import Scaling, column_quantiles, extremes
 
 _SUMMARIES = ("length", "words", "share of digits", "share of capitals", "share of punctuation")
 _PERIODS = {"month": 12, "weekday": 7, "hour": 24}
@@ -47,9 +47,10 @@ def _states(features: Features, column: int) -> np.ndarray:
 
 
 def _commonest(counts: np.ndarray, most: int, fewest_rows: float) -> np.ndarray:
-    """The states to keep, in order. Those tied at the cut all go, so that their names decide nothing."""
-    cut = np.sort(counts)[-most - 1] if len(counts) > most else 0
-    return np.flatnonzero((counts > cut) & (counts >= fewest_rows))
+    """The states to keep. Those tied at the cut stay or go together, so that their names decide nothing."""
+    cut = max(fewest_rows, np.sort(counts)[-most] if len(counts) > most else 0)
+    kept = np.flatnonzero((counts >= cut) & (counts > 0))
+    return kept if len(kept) <= 3 * most else np.flatnonzero(counts > cut)
 
 
 def _counts(features: Features, column: int, weight: np.ndarray | None) -> tuple[np.ndarray, float]:
@@ -59,7 +60,7 @@ def _counts(features: Features, column: int, weight: np.ndarray | None) -> tuple
     return counts, _FEWEST_ROWS * unit
 
 
-def as_weight(weight: Any) -> np.ndarray | None:
+def _as_weight(weight: Any) -> np.ndarray | None:
     return None if weight is None else np.asarray(weight, float)
 
 
@@ -71,7 +72,7 @@ class TreeEncoder:
     """
 
     def fit(self, features: Features, y: Any = None, weight: Any = None) -> Self:
-        weight = as_weight(weight)
+        weight = _as_weight(weight)
         columns = np.arange(len(features.sources))
         labels = _labels(features, columns)
         self.sources_, self.names_ = [source for source, _ in labels], [name for _, name in labels]
@@ -83,15 +84,14 @@ class TreeEncoder:
             self.codes_.append(np.full(len(counts), np.nan, np.float32))
             self.codes_[-1][kept] = np.arange(len(kept))
         values = features.values.T if weight is None else features.values.T[:, weight > 0]
-        low, high = (np.nan_to_num(end.reduce(values, axis=1, initial=np.nan)) for end in (np.fmin, np.fmax))
-        far = np.flatnonzero(np.maximum(np.abs(low), np.abs(high)) > 1e4)
-        far = np.union1d(
-            far, np.flatnonzero(np.minimum(np.abs(low), np.abs(high)) > 100 * (high / 2 - low / 2))
-        )
+        low, high = extremes(values)
+        reach, size = high / 2 - low / 2, np.maximum(np.abs(low), np.abs(high))
+        # A stray 0 among values near 1e9 widens the range, so large columns are judged by their quartiles.
+        far = np.flatnonzero(((size > 1e6) | (size / 100 > reach)) & (reach > 0) & (features.n_levels == 0))
+        lower, middle, upper = column_quantiles(features.values.T[far], [0.25, 0.5, 0.75], weight)
         self.shift_, self.scale_ = np.zeros(len(labels)), np.ones(len(labels))
-        self.shift_[far] = column_quantiles(features.values.T[far], [0.5], weight)[0]
+        self.shift_[far] = np.where(np.abs(middle) / 50 > upper - lower, middle, 0)
         # LightGBM takes anything under 1e-35 for zero, and float32 ends at 3e38.
-        reach = high / 2 - low / 2
         extreme = np.flatnonzero((reach > 1e30) | ((reach > 0) & (reach < 1e-20)))
         self.scale_[extreme] = reach[extreme]
         return self
@@ -99,7 +99,8 @@ class TreeEncoder:
     def transform(self, features: Features) -> np.ndarray:
         block = _with_summaries(features, np.arange(len(features.sources)))
         moved = np.flatnonzero((self.shift_ != 0) | (self.scale_ != 1))
-        block[moved] = (block[moved] - self.shift_[moved, None]) / self.scale_[moved, None]
+        with np.errstate(over="ignore"):
+            block[moved] = (block[moved] - self.shift_[moved, None]) / self.scale_[moved, None]
         for j, codes in zip(self.categorical_, self.codes_, strict=True):
             block[j] = codes[_states(features, j)]
         return np.clip(block, -_FLOAT32_MAX, _FLOAT32_MAX, out=block).T.astype(np.float32, order="C")
@@ -118,7 +119,7 @@ class DenseEncoder:
     squash : bool
         Scale by median and quartiles, then clip smoothly to (-3, 3), so that no outlier dominates a distance.
     max_levels : int
-        The most values of one category that get their own column.
+        The most values of one category that get their own column, apart from ties.
     normalise_skew : bool
         First put heavily skewed columns on a logarithmic scale.
     """
@@ -129,7 +130,7 @@ class DenseEncoder:
         self.normalise_skew = normalise_skew
 
     def fit(self, features: Features, y: Any = None, weight: Any = None) -> Self:
-        weight = as_weight(weight)
+        weight = _as_weight(weight)
         if weight is not None and not weight.all():
             features, weight = features.take(weight > 0), weight[weight > 0]
         numbers = np.flatnonzero(features.n_levels == 0)

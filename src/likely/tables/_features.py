@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 T = TypeVar("T")
+_CHEAP_ROWS = 50_000  # a small sample of a longer column is not worth a pass over all of it
 _deriving = threading.Lock()
 
 
@@ -59,7 +60,8 @@ class Features:
         taken._derived = self._derived
         for name in texts:
             whole, places = self._origin(name)
-            taken._origins[name] = texts[name], whole, places[rows]
+            if len(whole) <= max(_CHEAP_ROWS, 2 * len(rows)):
+                taken._origins[name] = texts[name], whole, places[rows]
         return taken
 
     def _origin(self, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -75,7 +77,8 @@ class Features:
         The function must treat each row by itself, or held-out rows would leak into a fold.
         """
         whole, places = self._origin(name)
+        key = function, id(whole)
         with _deriving:
-            if (function, id(whole)) not in self._derived:
-                self._derived[function, id(whole)] = whole, function(whole)
-            return self._derived[function, id(whole)][1], places
+            if key not in self._derived or self._derived[key][0] is not whole:
+                self._derived[key] = whole, function(whole)
+            return self._derived[key][1], places

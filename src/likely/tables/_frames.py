@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from likely.errors import InputError
 from likely.tables._cells import Cells, from_array
@@ -14,12 +15,12 @@ from likely.tables._header import Grid
 
 def read_frame(source: Any) -> Grid | None:
     """The columns of a pandas, Polars or Arrow table or a dict; None if `source` is none of these."""
+    if sparse.issparse(source):
+        raise InputError("A sparse matrix is not a table. Give it to a model such as LogisticClassifier.")
     if isinstance(source, Mapping):
         return _read_dict(source)
     if _is_pandas(source, "DataFrame"):
         # Narwhals refuses repeated names, and needs pyarrow for some of pandas' types.
-        if any(name is not None and name not in source.columns for name in source.index.names):
-            source = source.reset_index()
         return Grid(
             [str(name) for name in source.columns], [_pandas_cells(column) for _, column in source.items()]
         )
@@ -46,7 +47,9 @@ def _pandas_cells(column: Any) -> Cells:
         return from_array(column.to_numpy())
     values = column.astype(object).to_numpy(copy=True)
     values[column.isna().to_numpy()] = None
-    return from_array(values)
+    cells = from_array(values)
+    cells.is_category = column.dtype.name == "category"
+    return cells
 
 
 def _narwhals_cells(column: Any) -> Cells:
@@ -61,7 +64,9 @@ def _narwhals_cells(column: Any) -> Cells:
         or (whole and not column.null_count())
     ):
         return from_array(column.to_numpy())
-    return from_array(np.fromiter(column.to_list(), object, len(column)))
+    cells = from_array(np.fromiter(column.to_list(), object, len(column)))
+    cells.is_category = column.dtype in (nw.Categorical, nw.Enum)
+    return cells
 
 
 def _read_dict(source: Mapping[Any, Any]) -> Grid:
@@ -79,7 +84,9 @@ def _column_cells(name: Any, values: Any) -> Cells:
     if _is_pandas(values, "Series"):
         return _pandas_cells(values)
     if isinstance(values, list | tuple | range):
-        return from_array(np.fromiter(values, object, len(values)))
+        whole = all(type(value) is int and abs(value) < 2**63 for value in values)
+        same = whole or all(type(value) is float for value in values)
+        return from_array(np.array(values) if same else np.fromiter(values, object, len(values)))
     array = np.atleast_1d(np.asanyarray(values))
     if array.ndim != 1:
         raise InputError(f"Column {name!r} must be one list of values, but its shape is {array.shape}.")
@@ -91,8 +98,6 @@ def read_array(source: Any) -> Grid:
     if isinstance(source, list | tuple) and source and all(isinstance(row, Mapping) for row in source):
         names = dict.fromkeys(name for row in source for name in row)
         return _read_dict({name: [row.get(name) for row in source] for name in names})
-    if hasattr(source, "toarray"):
-        raise InputError("A sparse matrix is not a table. Give it to a model such as LogisticClassifier.")
     array = np.array(source, object) if isinstance(source, list | tuple) else np.asanyarray(source)
     if array.dtype.names:
         return _read_dict({name: array[name] for name in array.dtype.names})
@@ -101,6 +106,8 @@ def read_array(source: Any) -> Grid:
             f"Expected a file name, a data frame, a dict of columns or a 2D array, not a {array.ndim}D "
             f"{type(source).__name__}. Reshape your data to a row for each case."
         )
+    if not array.shape[1]:
+        raise InputError(f"Found 0 feature(s) (shape={array.shape}) while a minimum of 1 is required.")
     if array.dtype.kind == "c":
         raise InputError("Complex data not supported. Give the real and imaginary parts as columns.")
     columns = np.ascontiguousarray(unmasked(array).T)

@@ -1,11 +1,13 @@
 """Finds the header among the first rows of a file or sheet."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from likely.tables._cells import Cells
 from likely.tables._dates import is_date
 from likely.tables._numbers import is_number
+from likely.tables._words import is_gap
 
 _MOST_TITLE_ROWS = 30
 _LOOKED_AT = 50  # cells of a row
@@ -17,30 +19,75 @@ class Grid(NamedTuple):
     header: list[str]
     columns: list[Cells]
     sep: str | None = None
+    notices: Sequence[str] = ()
 
 
-def find_header(rows: Sequence[Sequence[str]]) -> int:
-    """The index of the first row of the table proper, below any title, comment and empty rows."""
-    filled = [sum(1 for cell in row if cell.strip()) for row in rows]
-    written = [i for i, count in enumerate(filled) if count]
-    if not written:
-        return 0
-    width = sorted(filled[i] for i in written)[3 * len(written) // 4]
-    for i in written[:_MOST_TITLE_ROWS]:
-        if 2 * filled[i] > width and not (
-            rows[i][0].startswith("# ") and len(rows[i]) != len(rows[written[-1]])
+class Head(NamedTuple):
+    header: list[str]
+    n_rows: int  # before the first row of data
+    notices: Sequence[str] = ()
+
+
+def read_head(rows: Sequence[list[str]]) -> Head:
+    """The header among these first rows, none of them empty, and where the data starts."""
+    top = _find_header(rows)
+    if is_data(rows[top]):
+        return Head([""] * len(rows[top]), top, ["The table has no header, so its columns are numbered."])
+    if _is_units(rows[top + 1 : top + 12]):
+        return Head(rows[top], top + 2, ["The row below the header holds units, and was left out."])
+    return Head(rows[top], top + 1)
+
+
+def _find_header(rows: Sequence[list[str]]) -> int:
+    """The first row of the table proper, below any title, comments and export details."""
+    filled = [len(row) - list(map(str.strip, row)).count("") for row in rows]
+    width = sorted(filled)[3 * len(rows) // 4]
+    for i, row in enumerate(rows[:_MOST_TITLE_ROWS]):
+        if 2 * filled[i] <= width or (row[0].startswith("# ") and len(row) != len(rows[-1])):
+            continue
+        if (
+            i + 2 < len(rows)
+            and filled[i] < filled[i + 1]
+            and _is_names(rows[i + 1])
+            and any(_values(rows[i + 2]))
         ):
-            # With values in it this is data, under a header that is mostly blank, unless a lone title is above.
-            lone_titles = width > 2 and all(filled[j] == 1 for j in written if j < i)
-            values = _values(rows[i])
-            return i if not any(values) or (lone_titles and not all(values)) else written[0]
-    return written[0]
+            continue
+        # With values in it this is data, under a header that is mostly blank, unless a lone title is above.
+        values = _values(row)
+        lone_titles = width > 2 and set(filled[:i]) == {1} and not all(values)
+        return i if not any(values) or lone_titles or _set_apart(rows, i) else 0
+    return 0
 
 
-def _values(row: Sequence[str]) -> list[bool]:
+def _set_apart(rows: Sequence[list[str]], i: int) -> bool:
+    """Whether all the rows above are comments."""
+    return all(row[0].startswith("#") for row in rows[:i])
+
+
+def _values(row: list[str]) -> list[bool]:
     """Whether each filled cell is a number or date, as opposed to a name."""
-    cells = (cell.strip() for cell in row[:_LOOKED_AT] + row[_LOOKED_AT:][-_LOOKED_AT:])  # type: ignore[operator]
+    cells = map(str.strip, row[:_LOOKED_AT] + row[_LOOKED_AT:][-_LOOKED_AT:])
     return [is_number(cell) or is_date(cell) for cell in cells if cell]
+
+
+def _is_names(row: list[str]) -> bool:
+    return not any(_values(row)) and not any(is_gap(cell.strip()) for cell in row if cell.strip())
+
+
+def _is_units(rows: Sequence[list[str]]) -> bool:
+    """Whether the first row has words such as kg above columns of numbers, and nothing above the others."""
+    if len(rows) < 4 or any(_values(rows[0])):
+        return False
+    n_units = 0
+    for unit, *below in islice(zip(*rows, strict=False), _LOOKED_AT):
+        if is_gap(unit.strip()):
+            continue
+        values = _values([cell for cell in below if not is_gap(cell.strip())])
+        if values and all(values):
+            n_units += 1
+        elif not unit.strip().startswith(("(", "[")):
+            return False
+    return n_units > 0 and len(rows[0]) > 1
 
 
 def is_data(first_row: Sequence[str]) -> bool:

@@ -8,22 +8,23 @@ import numpy as np
 
 from likely.errors import InputError
 from likely.tables._cells import EXACT_WHOLE, Cells
-from likely.tables._conventions import Conventions, Parsed, mostly
-from likely.tables._dates import DAY, date_part, from_compact, is_date
-from likely.tables._numbers import is_number
+from likely.tables._conventions import Conventions, Parsed, all_but_strays, holds_numbers
+from likely.tables._dates import DAY, date_part, from_compact, from_serial, is_date
 from likely.tables._read import read_table
 from likely.tables._schema import Column, Schema
 from likely.tables._table import Table, check_one_unit
 from likely.tables._words import Words, blank_words, levels_of, quoted
 
-_KEY_NAME = re.compile(r"(?:^|[\W_])(?i:id|uuid|guid|key)$|^(?i:id)[\W_]|[a-z]I[dD]$|^[A-Z]?ID$")
+_KEY_NAME = re.compile(
+    r"(?:^|[\W_])(?i:id|uuid|guid|key|file|filename)$|^(?i:id)[\W_]|[a-z]I[dD]$|^[A-Z]?ID$"
+)
 _COUNTER_NAME = re.compile(
     r"(?i)(?:^|[\W_])(?:index|idx|row|no|nr|num|number|#)\.?$|^unnamed|^column_[0-9]+$"
 )
 _MEASURE_NAME = re.compile(
-    r"(?:^|[\W_])(?:[xt][0-9]*|(?i:year|month|week|day|hour|time|age|period|size|dose)s?)(?:$|[\W_])"
+    r"(?:^|[\W_])(?:[xt][0-9]*|(?i:year|month|week|day|hour|time|timestamp|age|period|size|dose)s?)(?:$|[\W_])"
 )
-_CODE = re.compile(r"0[0-9]+|[0-9]{16,}|\+[0-9]{9,}")
+_DATE_NAME = re.compile(r"(?i:(?:^|[\W_])(?:date|datum|fecha|dob))(?:$|[\W_A-Z])|[a-z]Date$")
 _DIGITS = re.compile(r"[0-9]+")
 _FEWEST_KEYS = 10  # fewer distinct values say nothing, without a telling name
 _SAMPLE = 1000
@@ -44,56 +45,26 @@ def infer_schema(table: Any, *, exclude: Iterable[str] = (), as_is: bool = False
         return Schema(columns, named=table.named)
     if not len(table):
         raise InputError("The table has no rows. Give a table with at least one row.")
-    notices: list[str] = []
+    notices = list(table.notices)
     columns = [_infer(name, table.columns[name], table.conventions, notices) for name in names]
-    if not Schema(columns).used:
+    if [column.kind for column in columns if column.kind != "constant"] == ["identifier"]:
         columns = [_as_only_input(column, table) for column in columns]
     return Schema(columns, notices, table.named)
 
 
 def _infer(name: str, cells: Cells, conventions: Conventions, notices: list[str]) -> Column:
-    if cells.is_number or (cells.values is None and mostly(is_number, cells) and not holds_codes(cells)):
-        if is_readable(cells, is_number):
-            parsed = conventions.numbers(name, cells)
-            check_one_unit(name, parsed)
-            notices += _unreadable_notice(name, cells, parsed, "numbers")
-            return _number_column(name, cells, parsed)
-    elif cells.is_time or (mostly(is_date, cells) and is_readable(cells, is_date)):
+    if cells.is_category:
+        return _word_column(name, cells.words)
+    if holds_numbers(cells):
+        parsed = conventions.numbers(name, cells)
+        check_one_unit(name, parsed)
+        notices += _unreadable_notice(name, cells, parsed, "numbers")
+        return _number_column(name, cells, parsed, conventions)
+    if cells.is_time or all_but_strays(is_date, cells):
         parsed = conventions.times(name, cells)
-        if parsed.unreadable.mean() < 0.5:
-            notices += _unreadable_notice(name, cells, parsed, "dates")
-            return _date_column(name, parsed.values, parsed.style)
+        notices += _unreadable_notice(name, cells, parsed, "dates")
+        return _date_column(name, parsed.values, parsed.style or conventions.dates)
     return _word_column(name, cells.words)
-
-
-def holds_codes(cells: Cells) -> bool:
-    """Whether whole numbers are written as only codes are: with leading zeros, or too long for a float."""
-    distinct = cells.words.distinct
-    codes = (
-        word for word in filter(_CODE.fullmatch, distinct) if word[0] in "0+" or float(word) >= EXACT_WHOLE
-    )
-    return any(codes) and not any("." in word or "," in word for word in distinct if len(word) > 1)
-
-
-def is_readable(cells: Cells, test: Any) -> bool:
-    """Whether the cells that fail `test` are strays ("unknown", a typing error), as opposed to categories."""
-    if cells.values is not None:
-        return True
-    from likely.tables._words import is_gap
-
-    distinct = cells.words.distinct
-    step = max(1, len(distinct) // _SAMPLE)
-    sample = {
-        word: count
-        for word, count in zip(distinct[::step], cells.words.counts()[::step].tolist(), strict=True)
-        if not is_gap(word)
-    }
-    strays = [count for word, count in sample.items() if not test(word)]
-    n_read = len(sample) - len(strays)
-    if not strays:
-        return True
-    few_rows = sum(strays) <= 0.1 * sum(sample.values())
-    return n_read >= 8 * len(strays) and (few_rows or (len(strays) <= 3 and n_read > 20))
 
 
 def _unreadable_notice(name: str, cells: Cells, parsed: Parsed, what: str) -> list[str]:
@@ -106,6 +77,10 @@ def _unreadable_notice(name: str, cells: Cells, parsed: Parsed, what: str) -> li
     ]
 
 
+def _span(values: np.ndarray) -> list[float]:
+    return [float(values.min()), float(values.max())] if len(values) else []
+
+
 def _constant(name: str, n_values: int, has_blanks: bool) -> Column | None:
     """One value and blanks are still two states, like a ticked box."""
     if n_values == 0:
@@ -115,28 +90,27 @@ def _constant(name: str, n_values: int, has_blanks: bool) -> Column | None:
     return None
 
 
-def _number_column(name: str, cells: Cells, parsed: Parsed) -> Column:
+def _number_column(name: str, cells: Cells, parsed: Parsed, conventions: Conventions) -> Column:
     blank = np.isnan(parsed.values)
     has_blanks = bool(blank.any())
     values = parsed.values[~blank] if has_blanks else parsed.values
-    span = (float(values.min()), float(values.max())) if len(values) else ()
+    span = _span(values)
     if constant := _constant(name, len(set(span)), has_blanks):
         return constant
-    if (
-        span[0].is_integer()
-        and span[1].is_integer()
-        and not parsed.units
-        and (values == np.floor(values)).all()
-    ):
-        if span[0] > 19000000 and len(values) >= _FEWEST_KEYS and not np.isnan(from_compact(values)).any():
+    low, high = span
+    if low > 10_000 and _DATE_NAME.search(name) and not np.isnan(from_serial(values)).any():
+        return _date_column(name, from_serial(parsed.values), None)
+    style = parsed.style
+    if low.is_integer() and high.is_integer() and not parsed.units and (values == np.floor(values)).all():
+        may_be_date = _DATE_NAME.search(name) or (len(values) >= _FEWEST_KEYS and high - low > 30)
+        if low > 19000000 and may_be_date and not np.isnan(from_compact(values)).any():
             return _date_column(name, from_compact(parsed.values), None)
         if reason := _why_key(name, values, len(parsed.values)):
             return Column(name, "identifier", reason)
         if _KEY_NAME.search(name):
             return _word_column(name, cells.words)  # such as store_id: a label, not an amount
-    return Column(
-        name, "number", "", has_blanks, style=parsed.style, unit=min(parsed.units, default=""), span=span
-    )
+        style = style or conventions.decimal or conventions.shown_mark
+    return Column(name, "number", "", has_blanks, style=style, unit=min(parsed.units, default=""), span=span)
 
 
 def _why_key(name: str, values: np.ndarray, n_rows: int) -> str | None:
@@ -149,13 +123,13 @@ def _why_key(name: str, values: np.ndarray, n_rows: int) -> str | None:
         return "its name and its values, which hardly repeat, show that it is a key"
     if len(distinct) < 0.99 * n or _MEASURE_NAME.search(name):
         return None
-    steps = np.diff(distinct).astype(np.int64)
     counts_rows = room <= 2 * n and (n >= 2 * _FEWEST_KEYS or _COUNTER_NAME.search(name))
     if counts_rows or (room == n >= _FEWEST_KEYS and (np.diff(values) == 1).all()):
         return "it numbers the rows"
     # Among n measurements spread over `room` values, about n^2 / (2 room) pairs would be equal.
     expected_pairs = n * n / (2 * room)
-    if np.gcd.reduce(steps) == 1 and expected_pairs > 10 + 20 * (n - len(distinct)):
+    evenly_stepped = np.gcd.reduce(np.diff(distinct).astype(np.int64)) > 1  # a grid, or a clock's ticks
+    if expected_pairs > 10 + 20 * (n - len(distinct)) and not evenly_stepped:
         return "its whole numbers do not repeat, as measurements so close together would"
     return None
 
@@ -163,7 +137,7 @@ def _why_key(name: str, values: np.ndarray, n_rows: int) -> str | None:
 def _date_column(name: str, seconds: np.ndarray, order: str | None) -> Column:
     known = seconds[~np.isnan(seconds)]
     has_blanks = len(known) < len(seconds)
-    span = (float(known.min()), float(known.max())) if len(known) else ()
+    span = _span(known)
     if constant := _constant(name, len(set(span)), has_blanks):
         return constant
     # Until a cycle has come round again, its phase only repeats the elapsed time.
@@ -182,7 +156,7 @@ def _word_column(name: str, words: Words) -> Column:
     filled = [word for word, is_blank in zip(words.distinct, blank.tolist(), strict=True) if not is_blank]
     n_filled = int(words.counts()[~blank].sum())
     unique = len(filled) > 0.9 * n_filled and 2 * n_filled >= len(words.codes) and len(filled) > 1
-    if unique and (_KEY_NAME.search(name) or (name == "file" and all("." in w or "/" in w for w in filled))):
+    if unique and _KEY_NAME.search(name):
         return Column(
             name, "identifier", "its name and its values, which hardly repeat, show that it is a key"
         )
@@ -196,7 +170,7 @@ def _word_column(name: str, words: Words) -> Column:
 
 def _is_prose(filled: list[str], n_filled: int) -> bool:
     """Whether values are phrases that seldom repeat, and differ in more than a number."""
-    if len(filled) < 4:
+    if len(filled) < 2:
         return False
     sample = sorted(filled)[:: max(1, len(filled) // _SAMPLE)]
     # Chinese, Japanese and Thai have no spaces, and about two characters to a word.
@@ -205,7 +179,9 @@ def _is_prose(filled: list[str], n_filled: int) -> bool:
         return False
     share = len(filled) / n_filled
     if n_words >= 3:
-        return share > 0.5 or len(filled) > (200 if n_words < 5 else 30)
+        return (share > 0.5 and (len(filled) > 3 or n_words >= 5)) or len(filled) > (
+            200 if n_words < 5 else 30
+        )
     return bool(n_words >= 1.8 and share > 0.5 and len(filled) > 20)
 
 
@@ -214,6 +190,6 @@ def _as_only_input(column: Column, table: Table) -> Column:
     name, cells = column.name, table.columns[column.name]
     if column.kind != "identifier" or _KEY_NAME.search(name) or _COUNTER_NAME.search(name):
         return column
-    if cells.values is not None:
+    if holds_numbers(cells):
         return Column(name, "number", has_blanks=bool(cells.empty().any()))
     return column if any(map(_DIGITS.search, cells.words.distinct)) else Column(name, "text")

@@ -7,9 +7,8 @@ import numpy as np
 
 from likely.errors import InputError
 from likely.tables._cells import Cells, spell
-from likely.tables._conventions import mostly
-from likely.tables._infer import holds_codes, is_readable
-from likely.tables._numbers import is_number, read_numbers
+from likely.tables._conventions import holds_numbers
+from likely.tables._numbers import is_number
 from likely.tables._read import read_table
 from likely.tables._table import Table
 from likely.tables._words import MARKERS, levels_of, match_levels, quoted
@@ -41,8 +40,8 @@ def read_labels(table: Any, name: str, classes: Sequence[Any] | None = None) -> 
     blank = codes < 0
     if levels and {level.casefold() for level in levels} <= {"true", "false"} and not _given_as_text(cells):
         return np.array([level.casefold() == "true" for level in levels] + [False])[codes], blank
-    if cells.given is not None and cells.given.dtype.kind in "iu":
-        return cells.given.copy(), blank
+    if cells.given is not None and len(blank) and all(type(value) is int for value in cells.given.tolist()):
+        return np.array(cells.given.tolist()), blank  # too long for a float
     return np.array([*levels, ""], object)[codes], blank
 
 
@@ -56,19 +55,13 @@ def _is_float(cells: Cells) -> bool:
 
 
 def _holds_numbers(cells: Cells) -> bool:
-    if cells.values is not None:
-        return cells.is_number
-    distinct = cells.words.distinct
-    if (
-        _given_as_text(cells)
-        and len(distinct) <= _FEW_LABELS
-        and all(word.lstrip("-").isdecimal() for word in distinct)
-    ):
-        return False  # the caller made these labels strings
-    if not mostly(is_number, cells) or holds_codes(cells) or not is_readable(cells, is_number):
-        return False
-    # Among few values, "None" is a label like "1" and "2".
-    return len(distinct) > _FEW_LABELS or all(word in MARKERS or is_number(word) for word in distinct)
+    if cells.values is None and len(cells.words.distinct) <= _FEW_LABELS:
+        filled = [word for word in cells.words.distinct if word not in MARKERS]
+        if _given_as_text(cells) and all(word.lstrip("-").isdecimal() for word in cells.words.distinct):
+            return False  # the caller made these labels strings
+        if any(word[-1].isalpha() or not is_number(word) for word in filled):
+            return False  # among so few values, "None" and "36 months" are labels
+    return holds_numbers(cells)
 
 
 def _matched(cells: Cells, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -76,7 +69,7 @@ def _matched(cells: Cells, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     found = match_levels(distinct, [spell(label) for label in classes.tolist()])
     own: list[Any] = list(distinct)
     if classes.dtype.kind in "iuf":
-        numbers = read_numbers(distinct).values(".").tolist()
+        numbers = cells.as_numbers.values(".").tolist()
         own = [
             word if np.isnan(x) else int(x) if x.is_integer() else x
             for word, x in zip(own, numbers, strict=True)

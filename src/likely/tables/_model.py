@@ -17,6 +17,7 @@ from likely.tables._features import Features
 from likely.tables._infer import infer_schema
 from likely.tables._labels import read_labels
 from likely.tables._read import read_table
+from likely.tables._table import Table
 from likely.tables._text import TextEncoder
 
 
@@ -72,14 +73,11 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
                 )
         self.schema_ = infer_schema(table, exclude=exclude, as_is=not table.named and _all_numbers(table))
         if not self.schema_.used:
-            raise InputError(
-                f"Found 0 feature(s) (shape=({len(table)}, 0)) while a minimum of 1 is required: "
-                "no column is left beside identifiers and constants."
-            )
+            raise InputError("No column is left beside identifiers and constants. Add one to predict from.")
         features = self.schema_.read(table)
         self.encoder_ = self._new_encoder(features).fit(features, weight=weight)
         weights = {} if weight is None else {"sample_weight": weight}
-        self.estimator_ = clone(self.estimator).fit(self.encoder_.transform(features), y, **weights)
+        self.estimator_ = clone(self.estimator).fit(self._encode(features), y, **weights)
         self.n_features_in_ = len(self.schema_.columns)
         return self
 
@@ -92,7 +90,18 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
 
     def _encoded(self, X: Any) -> Any:
         check_is_fitted(self)
-        return self.encoder_.transform(self.schema_.read(X))
+        table = read_table(X)
+        if not table.named and len(table.columns) != self.n_features_in_:
+            raise InputError(
+                f"X has {len(table.columns)} features, but TableModel is expecting {self.n_features_in_} "
+                "features as input."
+            )
+        return self._encode(self.schema_.read(table))
+
+    def _encode(self, features: Features) -> Any:
+        return self.encoder_.transform(features).astype(
+            float
+        )  # some estimators work in their input's precision
 
     def predict(self, X: Any) -> np.ndarray:
         encoded = self._encoded(X)
@@ -125,5 +134,5 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
         return tags
 
 
-def _all_numbers(table: Any) -> bool:
+def _all_numbers(table: Table) -> bool:
     return all(cells.is_number for cells in table.columns.values())

@@ -1,23 +1,31 @@
 """Numbers as people write them: 1,234.5, 1.234,5, 1 234,5, $12, (3.50), 12%."""
 
+import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from likely.compute import checkpoint, row_blocks
 from likely.tables._words import is_gap
 
-_SIGNS = r"[A-Z]{0,2}\$|[¢-¥₠-₿฿円元]|kr\.?|zł|Kč|Rs\.?|Fr\."
-_CURRENCY = _SIGNS + "|USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|INR|CNY|BRL|MXN|ZAR"
-_DRESSED = re.compile(
-    rf"(?P<open>\()? ?(?P<sign>[-+])? ?(?P<before>{_CURRENCY})? ?(?P<late_open>\()?(?P<late_sign>-)?"
-    r"(?P<digits>[0-9.,](?:[0-9.,' ]*[0-9])?[.]?)(?P<exponent>[eE][-+]?[0-9]+)?"
-    rf"(?P<minus>-)? ?(?P<after>%|{_CURRENCY})? ?(?P<close>\))?"
+_CURRENCIES = (
+    r"[A-Z]{0,2}\$|[¢-¥₠-₿฿円元]|kr\.?|zł|Kč|Rs\.?|Fr\.|"
+    "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|INR|CNY|BRL|MXN|ZAR"
 )
-_LOOKALIKES = str.maketrans({"−": "-", "–": "-", "’": "'", "\u00a0": " ", "\u202f": " ", "\u2009": " "})
+_MEASURES = (
+    "%|°[CF]?|[mkμ]?g|lbs?|oz|[mck]?m[23]?|mi|ft|sq ?ft|m?[lL]|m?s|sec|min|h|hrs?|km/h|mph|k?Wh?|[KMGT]B|"
+    "hours?|days?|weeks?|months?|years?|yrs?"
+)
+_DRESSED = re.compile(
+    rf"(\()? ?([-+])? ?({_CURRENCIES})? ?(\()?(-)?([0-9.,](?:[0-9.,' ]*[0-9])?[.]?)([eE][-+]?[0-9]+)?"
+    rf"(-)? ?({_CURRENCIES}|{_MEASURES})? ?(\))?"
+)
+_LOOKALIKES = str.maketrans("−–’", "--'")
 _LONGEST = 400
-_BARE = re.compile(r"[-+]?[0-9]+")
+_UNGROUPED = re.compile(r"[-+]?[0-9]+(?:([.,])[0-9]+)?")
 
 
 def _digits_pattern(mark: str, other: str) -> re.Pattern[str]:
@@ -35,7 +43,7 @@ class NumberReadings(NamedTuple):
     point: np.ndarray
     comma: np.ndarray
     gap: np.ndarray  # bool: the word stands for a missing value
-    units: frozenset[str]  # the currency and percent signs met
+    units: frozenset[str]  # the currencies, percent signs and measures met
 
     @property
     def unreadable(self) -> np.ndarray:
@@ -48,11 +56,10 @@ class NumberReadings(NamedTuple):
 
     @property
     def mark(self) -> str | None:
-        """The decimal mark that more of the words demand, if any do."""
-        lead = int(np.isnan(self.comma).sum() - np.isnan(self.point).sum())
-        return (
-            None if lead == 0 and not (np.isnan(self.comma) ^ np.isnan(self.point)).any() else ".,"[lead < 0]
-        )
+        """The decimal mark that some of the words demand, unless others demand the other."""
+        no_point, no_comma = np.isnan(self.point), np.isnan(self.comma)
+        point, comma = (no_comma & ~no_point).any(), (no_point & ~no_comma).any()
+        return None if point == comma else "." if point else ","
 
     def values(self, mark: str) -> np.ndarray:
         """The numbers, with `mark` deciding the doubtful ones."""
@@ -61,8 +68,11 @@ class NumberReadings(NamedTuple):
 
 
 def read_numbers(words: Sequence[str]) -> NumberReadings:
-    point, comma, units = zip(*map(_read_number, words), strict=True) if words else ((), (), ())
-    both = np.array([point, comma], float)
+    both, units = np.empty((2, len(words))), set()
+    for block in row_blocks(len(words), 50_000) if words else []:
+        checkpoint()
+        both[0, block], both[1, block], met = zip(*map(_read_number, words[block]), strict=True)
+        units.update(met)
     both[np.isinf(both)] = np.nan
     gap = np.zeros(len(words), bool)
     unread = np.flatnonzero(np.isnan(both).all(axis=0))
@@ -72,16 +82,22 @@ def read_numbers(words: Sequence[str]) -> NumberReadings:
 
 def is_number(word: str) -> bool:
     point, comma, _ = _read_number(word)
-    return point == point or comma == comma
+    return not (math.isnan(point) and math.isnan(comma))
 
 
 def _read_number(word: str) -> tuple[float, float, str]:
     """The value with a decimal point, the value with a decimal comma, and the unit."""
-    if _BARE.fullmatch(word):
-        value = float(word)
-        return value, value, ""
-    match = len(word) <= _LONGEST and _DRESSED.fullmatch(
-        word if word.isascii() else word.translate(_LOOKALIKES)
+    if match := _UNGROUPED.fullmatch(word):
+        if not match[1]:
+            return float(word), float(word), ""
+        if word[-4:-3] != match[1]:  # only three places can be a group of thousands
+            return (
+                (float(word), np.nan, "") if match[1] == "." else (np.nan, float(word.replace(",", ".")), "")
+            )
+    if len(word) > _LONGEST:
+        return np.nan, np.nan, ""
+    match = _DRESSED.fullmatch(
+        word if word.isascii() else unicodedata.normalize("NFKC", word).translate(_LOOKALIKES)
     )
     if not match:
         return np.nan, np.nan, ""
@@ -95,4 +111,5 @@ def _read_number(word: str) -> tuple[float, float, str]:
         point = float(bare.replace(",", "") + exponent)
     if _WITH_COMMA.fullmatch(digits) and not (exponent and "." in digits):
         comma = float(bare.replace(".", "").replace(",", ".") + exponent)
-    return point, comma, before or after
+    unit = before or after
+    return point, comma, unit.removesuffix("s") if len(unit) > 2 else unit

@@ -11,14 +11,16 @@ from likely.tables._conventions import Conventions
 from likely.tables._dates import ORDERS
 from likely.tables._delimited import read_delimited
 from likely.tables._documents import read_documents
-from likely.tables._formats import read_json, read_parquet, read_workbook
+from likely.tables._formats import read_json, read_parquet
 from likely.tables._frames import read_array, read_frame
 from likely.tables._header import Grid
 from likely.tables._table import Table, unique_names
 from likely.tables._tidy import tidied
+from likely.tables._workbook import read_workbook
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
-_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*("(?:[^"\\]|\\.)*"\s*:|\})')
+_JSON_START = re.compile(r'\s*+(\[\s*+)?\{\s*+("(?:[^"\\]|\\.)*+"\s*:|\})')
+_JSON_NAME = re.compile(r"(?i)\.(nd)?jsonl?(\.gz)?$")
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -37,7 +39,7 @@ def read_table(
     ----------
     source : path, data frame, dict of columns or 2-D array
         A file may be CSV with any separator, JSON Lines (both also gzipped), Parquet or a workbook; its
-        content decides, not its name. "-" is standard input. A folder is read as documents, with
+        content decides which. "-" is standard input. A folder is read as documents, with
         one subfolder for each class.
     sheet : str or int, optional
         A sheet's name, or its number counting from 1. Needed where several sheets hold data.
@@ -72,8 +74,10 @@ def read_table(
         named = grid.header[:1] != ["x0"]
     names, repeats = unique_names(grid.header)
     n_rows = grid.columns[0].n_rows if grid.columns else 0
-    conventions = Conventions(grid.columns, grid.sep, decimal, dates)
-    return Table(dict(zip(names, grid.columns, strict=True)), n_rows, conventions, name, named, repeats)
+    conventions = Conventions([(cells, None) for cells in grid.columns], grid.sep, decimal, dates)
+    return Table(
+        dict(zip(names, grid.columns, strict=True)), n_rows, conventions, name, named, repeats, grid.notices
+    )
 
 
 def _check_settings(sep: str | None, decimal: str | None, dates: str | None) -> None:
@@ -96,7 +100,7 @@ def _read_path(path: str, name: str, sheet: str | int | None, encoding: str | No
     else:
         text = decode(data, name, encoding)
         del data
-        if _JSON_START.match(text):
+        if _JSON_START.match(text) or _JSON_NAME.search(name):
             grid = read_json(text, name)
         else:
             data = text.encode()

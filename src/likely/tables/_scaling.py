@@ -55,7 +55,7 @@ class Scaling(NamedTuple):
         return block
 
 
-def _extremes(block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def extremes(block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     low, high = (np.nan_to_num(end.reduce(block, axis=1, initial=np.nan)) for end in (np.fmin, np.fmax))
     return low, high
 
@@ -64,7 +64,7 @@ def _standardise(block: np.ndarray, weight: np.ndarray | None) -> tuple[np.ndarr
     """Each column's mean and standard deviation. Leaves `block` centred, with blanks at 0."""
     weight = np.ones(block.shape[1]) if weight is None else weight
     # Within the unit interval no square overflows, and a constant column is exactly zero.
-    low, high = _extremes(block)
+    low, high = extremes(block)
     reach = np.where(high > low, high / 2 - low / 2, 1.0)
     block -= low[:, None]
     block /= reach[:, None]
@@ -82,7 +82,7 @@ def _standardise(block: np.ndarray, weight: np.ndarray | None) -> tuple[np.ndarr
 
 def _find_skew(block: np.ndarray, weight: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The heavily skewed columns, the end of each that values crowd against, and where its logarithm sets in."""
-    low, high = _extremes(block)
+    low, high = extremes(block)
     centred = block.copy()
     _standardise(centred, weight)
     weights = np.ones(block.shape[1]) if weight is None else weight

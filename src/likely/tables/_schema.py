@@ -1,5 +1,6 @@
 """What each column of a training table is, and how later tables are read the same way."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -26,7 +27,7 @@ class Column(NamedTuple):
     has_blanks: bool = False
     levels: Sequence[str] = ()  # of a category, sorted
     style: str | None = None  # the decimal mark, or the order of dates
-    unit: str = ""  # a currency or percent sign
+    unit: str = ""  # a currency, a percent sign or a measure
     span: Sequence[float] = ()  # the least and greatest number or time
     parts: Sequence[str] = ()  # the parts of a date that vary
 
@@ -60,9 +61,8 @@ class Schema:
         table = read_table(table)
         found = list(zip(self.used, self._locate(table), strict=True))
         # Only the columns known to be numbers or dates are evidence of how this table writes them.
-        conventions = table.conventions.among(
-            cells for column, cells in found if column.kind in ("number", "date")
-        )
+        witnesses = [(cells, column.style) for column, cells in found if column.kind in ("number", "date")]
+        conventions = table.conventions.among(witnesses)
         notes: dict[int, list[str]] = defaultdict(list)
 
         def note(rows: np.ndarray, message: Callable[[int], str]) -> None:
@@ -74,9 +74,7 @@ class Schema:
         texts = {}
         for column, cells in found:
             if column.kind == "text":
-                texts[column.name] = cells.words.respelled(
-                    lambda word: "" if word in MARKERS else word
-                ).strings()
+                texts[column.name] = cells.words.respelled(_as_text).strings()
             elif column.kind == "date":
                 seconds = _read_dates(column, cells, conventions, note)
                 outputs += [(column, part, date_part(seconds, part)) for part in column.parts]
@@ -100,8 +98,8 @@ class Schema:
             return [table.columns[_match(table, column.name, own)] for column in self.used]
         if len(table.columns) != len(self.columns):
             raise InputError(
-                f"X has {len(table.columns)} features, but the model is expecting {len(self.columns)} features as "
-                "input. Columns without names must come as they did in training."
+                f"The table has {len(table.columns)} columns, but the model was fitted on {len(self.columns)}. "
+                "Columns without names must come as they did in training."
             )
         by_name = dict(zip((column.name for column in self.columns), table.columns.values(), strict=True))
         return [by_name[column.name] for column in self.used]
@@ -128,14 +126,31 @@ def _read_category(column: Column, cells: Cells, note: Note) -> np.ndarray:
     return np.where(levels < 0, np.nan, levels)[codes]
 
 
+def _as_text(word: str) -> str:
+    return "" if word in MARKERS else unicodedata.normalize("NFKC", word).replace("\r\n", "\n")
+
+
 def _read_numbers(column: Column, cells: Cells, conventions: Conventions, note: Note) -> np.ndarray:
-    parsed = conventions.numbers(column.name, cells, column.style or ".")
+    parsed = conventions.numbers(column.name, cells, column.style or ".", column.span)
     if cells.values is None:
         check_one_unit(column.name, parsed._replace(units=parsed.units | {column.unit} - {""}))
         if tuple(column.span) == (0, 1):
             truth = np.array([TRUTH.get(word.casefold(), np.nan) for word in cells.words.distinct], float)
             parsed = _filled(parsed, truth[cells.words.codes])
+    if column.span and (column.unit == "%") != ("%" in parsed.units):
+        # A workbook holds 12% as 0.12, and its CSV export as 12%.
+        other = parsed.values * 100 if column.unit else parsed.values / 100
+        if _outside(parsed.values, column.span) > _outside(other, column.span):
+            note(
+                ~np.isnan(other),
+                lambda row: f"{column.name}: {cells.word(row)} was taken as {other[row]:g}{column.unit}",
+            )
+            parsed = parsed._replace(values=other)
     return _noted(column, cells, parsed, "number", note)
+
+
+def _outside(values: np.ndarray, span: Sequence[float]) -> int:
+    return int(np.count_nonzero((values < span[0]) | (values > span[1])))
 
 
 def _read_dates(column: Column, cells: Cells, conventions: Conventions, note: Note) -> np.ndarray:
@@ -154,7 +169,7 @@ def _filled(parsed: Parsed, other: np.ndarray) -> Parsed:
 
 def _noted(column: Column, cells: Cells, parsed: Parsed, what: str, note: Note) -> np.ndarray:
     missing = np.isnan(parsed.values)
-    if missing.any():
+    if np.count_nonzero(missing):
         note(parsed.unreadable, lambda row: f"{column.name}: {quoted(cells.word(row))} is not a {what}")
         _note_blanks(column, missing & ~parsed.unreadable, note)
     return parsed.values

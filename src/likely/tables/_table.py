@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,28 +15,17 @@ from likely.tables._dates import is_date
 from likely.tables._words import fold, levels_of, quoted
 
 
+@dataclass(eq=False, repr=False)
 class Table:
-    """What `read_table` returns. Cells are kept as written; a `Schema` decides what they mean.
+    """What `read_table` returns. Cells are kept as written; a `Schema` decides what they mean."""
 
-    `source` is the file's name, or None. `named` is False where the names were made up for an array.
-    `repeats` gives, for a name that the header had twice, the name given to its second column.
-    """
-
-    def __init__(
-        self,
-        columns: dict[str, Cells],
-        n_rows: int,
-        conventions: Conventions,
-        source: str | None = None,
-        named: bool = True,
-        repeats: dict[str, str] | None = None,
-    ) -> None:
-        self.columns = columns
-        self.n_rows = n_rows
-        self.conventions = conventions
-        self.source = source
-        self.named = named
-        self.repeats = repeats or {}
+    columns: dict[str, Cells]
+    n_rows: int
+    conventions: Conventions
+    source: str | None  # the file's name
+    named: bool  # False where the names were made up for an array
+    repeats: dict[str, str]  # for a name that the header had twice, the name given to its second column
+    notices: Sequence[str]  # what was left out, such as a row of totals
 
     @property
     def names(self) -> list[str]:
@@ -50,13 +40,12 @@ class Table:
     def take(self, rows: Any) -> "Table":
         """The rows picked by indices, a mask or a slice."""
         rows = np.arange(self.n_rows)[rows]
-        return self._with({name: cells.take(rows) for name, cells in self.columns.items()}, len(rows))
+        return replace(
+            self, columns={name: cells.take(rows) for name, cells in self.columns.items()}, n_rows=len(rows)
+        )
 
     def select(self, names: Iterable[str]) -> "Table":
-        return self._with({name: self.columns[name] for name in map(self.find, names)}, self.n_rows)
-
-    def _with(self, columns: dict[str, Cells], n_rows: int) -> "Table":
-        return Table(columns, n_rows, self.conventions, self.source, self.named, self.repeats)
+        return replace(self, columns={name: self.columns[name] for name in map(self.find, names)})
 
     def find(self, name: str, role: str = "column") -> str:
         """The table's own spelling of `name`. `role` is what an error calls the column."""

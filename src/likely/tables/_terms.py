@@ -5,7 +5,6 @@ without holding every n-gram as a string.
 """
 
 import re
-import unicodedata
 from hashlib import blake2b
 from itertools import chain
 from typing import Any, NamedTuple
@@ -34,16 +33,12 @@ class Terms(NamedTuple):
         ]
 
 
-def _normalised(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).lower()
-
-
 def count_words(strings: np.ndarray) -> Terms:
     """Words and pairs of neighbouring words."""
     number: dict[str, int] = {}
     documents = []
     for text in strings.tolist():
-        documents.append([number.setdefault(word, len(number)) for word in _WORD.findall(_normalised(text))])
+        documents.append([number.setdefault(word, len(number)) for word in _WORD.findall(text.lower())])
         if len(documents) % 1000 == 0:
             checkpoint()
     tokens = np.fromiter(chain.from_iterable(documents), np.int32)
@@ -60,7 +55,7 @@ def count_words(strings: np.ndarray) -> Terms:
 
 def count_grams(strings: np.ndarray) -> Terms:
     """Runs of two to five characters, from the start of each text."""
-    texts = [" ".join(["", *_normalised(text[:_GRAM_WINDOW]).split(), ""]) for text in strings.tolist()]
+    texts = [" ".join(["", *text[:_GRAM_WINDOW].lower().split(), ""]) for text in strings.tolist()]
     characters = np.frombuffer("".join(texts).encode("utf-32-le", "replace"), "<u4").astype(np.uint64)
     owner = np.repeat(np.arange(len(texts), dtype=np.int32), [len(text) for text in texts])
     running, hashes, rows = characters, [], []

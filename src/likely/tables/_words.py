@@ -40,9 +40,11 @@ _GAPS = frozenset(marker.casefold() for marker in MARKERS) | {
     ".",
 }
 
-TRUTH = {"true": True, "yes": True, "y": True, "t": True, "false": False, "no": False, "n": False, "f": False}
+TRUTH = dict.fromkeys(["true", "t", "yes", "y", "1"], True) | dict.fromkeys(
+    ["false", "f", "no", "n", "0"], False
+)
 _SHORT_CODE = re.compile(r"[A-Z]{2,5}")
-_DECIMAL = re.compile(r"[+-]?[0-9]+([.,][0-9]+)?")
+_DECIMAL = re.compile(r"[+-]?[0-9]+(\.[0-9]+|,[0-9]{1,2})?")
 
 
 class Words(NamedTuple):
@@ -129,8 +131,11 @@ def _case_matters(words: list[str]) -> bool:
 
 def match_levels(words: Sequence[str], levels: Sequence[str]) -> np.ndarray:
     """Each word's index in `levels`, or -1. A looser match counts only where it fits a single level."""
+    keys: list[Callable[[str], Hashable]] = [str, fold, _bare_number]
+    if len(levels) == 2 and {_truth(level) for level in levels} == {True, False}:
+        keys.append(_truth)
     found = np.full(len(words), -1)
-    for key in (str, fold, _meaning):
+    for key in keys:
         waiting = [i for i in np.flatnonzero(found < 0).tolist() if words[i]]
         if not waiting:
             break
@@ -141,15 +146,16 @@ def match_levels(words: Sequence[str], levels: Sequence[str]) -> np.ndarray:
     return found
 
 
-def _meaning(word: str) -> str:
-    """What survives a trip through a spreadsheet or data frame: 007 is 7.0, and yes is TRUE or 1."""
-    word = fold(word)
-    if word in TRUTH:
-        return "1" if TRUTH[word] else ""
-    if _DECIMAL.fullmatch(word):
-        whole, _, fraction = word.replace(",", ".").partition(".")
-        return f"{whole.lstrip('+0')}.{fraction}".rstrip("0").rstrip(".")
-    return word
+def _bare_number(word: str) -> str:
+    """What is left of a code after a trip through a spreadsheet or data frame: 007 and 7.0 are 7."""
+    if not _DECIMAL.fullmatch(word):
+        return word
+    whole, _, fraction = word.replace(",", ".").partition(".")
+    return f"{whole.lstrip('+0')}.{fraction.rstrip('0')}"
+
+
+def _truth(word: str) -> bool | None:
+    return TRUTH.get(word.casefold())
 
 
 def quoted(word: object) -> str:

@@ -1,6 +1,7 @@
 """Writes results as CSV, Parquet, JSON Lines or xlsx."""
 
 import gzip
+import io
 import json
 import os
 import re
@@ -35,6 +36,8 @@ def write_table(columns: Mapping[str, Any], path: str | os.PathLike[str] | None 
     if len({len(array) for array in arrays.values()}) != 1:
         raise InputError("A table to write needs at least one column, and the same number of rows in each.")
     if path is None or path == "-":
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # as in a file, in any locale
         sys.stdout.writelines(_delimited_text(arrays, ","))
         sys.stdout.flush()
         return

@@ -1,0 +1,85 @@
+"""Reads one sheet of a workbook."""
+
+import io
+import re
+import zipfile
+import zlib
+from typing import Any
+
+from likely.errors import InputError
+from likely.tables._cells import from_objects, spell
+from likely.tables._header import Grid, read_head
+from likely.tables._limits import check_grid, max_cells, max_unpacked
+from likely.tables._words import fold, quoted
+
+_FILLED_CELL = re.compile(rb""" r=["']([A-Z]+)([0-9]+)["'][^>/]*>""")
+_FAR_CELL = re.compile(rb""" r=["'](?:[A-Z]{2}|[A-Z][0-9]{6})""")
+
+
+def read_workbook(data: bytes, name: str, sheet: str | int | None) -> Grid:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        if data.startswith(b"PK"):
+            _check_archive(data, name)
+        rows = _chosen_sheet(CalamineWorkbook.from_filelike(io.BytesIO(data)), name, sheet)
+    except InputError:
+        raise
+    except (
+        CalamineError,
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        OSError,
+        RuntimeError,
+        ValueError,
+    ) as error:
+        raise InputError(
+            f"{name} is damaged, has a password or is no workbook. Save the table again as xlsx or CSV."
+        ) from error
+    rows = [row for row in rows if any(cell != "" and not str(cell).isspace() for cell in row)]
+    if not rows:
+        return Grid([], [])
+    head = read_head([[spell(cell) for cell in row] for row in rows[:200]])
+    body = rows[head.n_rows :]
+    columns = [from_objects([row[j] for row in body]) for j in range(len(head.header))]
+    return Grid(head.header, columns, None, head.notices)
+
+
+def _check_archive(data: bytes, name: str) -> None:
+    """Calamine fills the whole rectangle between a sheet's cells, and aborts if it cannot."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > max_unpacked(len(data)):
+            raise InputError(
+                f"{name} unpacks to more than {max_unpacked(len(data)):,} bytes. Save it as CSV."
+            )
+        for member in archive.infolist():
+            if "sheet" in member.filename.lower() and _FAR_CELL.search(xml := archive.read(member)):
+                letters, n_rows = b"", 0
+                for cell in _FILLED_CELL.finditer(xml):
+                    letters = max(letters, cell[1].rjust(8))
+                    n_rows = max(n_rows, int(cell[2][:12]))
+                n_columns = sum((c - 64) * 26**power for power, c in enumerate(letters.strip()[::-1]))
+                check_grid(n_rows, n_columns, max_cells(len(xml)), name)
+
+
+def _chosen_sheet(workbook: Any, name: str, sheet: str | int | None) -> list[list[Any]]:
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
+    sheets = [meta for meta in workbook.sheets_metadata if meta.typ == SheetTypeEnum.WorkSheet]
+    names = [meta.name for meta in sheets]
+    if sheet is None:
+        visible = [meta.name for meta in sheets if meta.visible == SheetVisibleEnum.Visible]
+        filled = [found for found in map(workbook.get_sheet_by_name, visible) if found.height]
+        # A few lines in one column are notes.
+        tables = [found for found in filled if found.width > 1 or found.height > 20] or filled
+        if len(tables) > 1:
+            listed = ", ".join(quoted(found.name) for found in tables)
+            raise InputError(f"{name} has several sheets: {listed}. Choose one with --sheet.")
+        return tables[0].to_python() if tables else []
+    by_number = {str(number): title for number, title in enumerate(names, 1)}
+    chosen = (by_number | {fold(title): title for title in names}).get(fold(str(sheet)))
+    if chosen is None:
+        listed = ", ".join(map(quoted, names))
+        raise InputError(f"{name} has no sheet {quoted(sheet)}. Give --sheet one of {listed}.")
+    return workbook.get_sheet_by_name(chosen).to_python()

@@ -1,0 +1,334 @@
+"""The same content, saved in many ways, reads the same."""
+
+import csv
+import datetime
+import gzip
+import io
+import json
+import os
+import sys
+import threading
+import zipfile
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from likely.errors import InputError
+from likely.tables import infer_schema, read_table
+from likely.tables._duck import sandbox
+
+HEADER = ["city", "amount", "day", "remark"]
+ROWS = [
+    ["Zürich", "1234.5", "2024-01-31", 'says "hi", twice; or | more'],
+    ["São Paulo", "-7", "2023-12-01", "two\nlines"],
+    ["Köln", "", "2024-02-29", "None"],
+    ["Zürich", "0.25", "2024-03-15", "5 €"],
+]
+
+
+def text(rows=(HEADER, *ROWS), sep=",", end="\n", **dialect):
+    out = io.StringIO()
+    csv.writer(out, delimiter=sep, lineterminator="\n", **dialect).writerows(rows)
+    return out.getvalue().replace("\n", end).replace(f"two{end}lines", "two\nlines")
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    out = io.BytesIO()
+    book.save(out)
+    return out.getvalue()
+
+
+TYPED = [[c, float(a) if a else None, datetime.datetime.fromisoformat(d), r] for c, a, d, r in ROWS]
+RECORDS = [dict(zip(HEADER, [c, a, str(d.date()), r], strict=True)) for c, a, d, r in TYPED]
+SAME = {
+    "plain": text(),
+    "semicolons": text(sep=";"),
+    "tabs": text(sep="\t"),
+    "pipes": text(sep="|"),
+    "sep line": "sep=~\r\n" + text(sep="~"),
+    "crlf": text(end="\r\n"),
+    "cr": text(end="\r"),
+    "mixed line ends": text().replace("\n", "\r\n", 2),
+    "no last line end": text().rstrip(),
+    "all quoted": text(quoting=csv.QUOTE_ALL),
+    "padded quotes": text(quoting=csv.QUOTE_ALL).replace('","', '" , "'),
+    "byte-order mark": text().encode("utf-8-sig"),
+    "utf-16": text(sep="\t").encode("utf-16"),
+    "utf-16 big-endian": ("\ufeff" + text()).encode("utf-16-be"),
+    "windows-1252": text().encode("cp1252"),
+    "gzip": gzip.compress(text().encode()),
+    "title": "Sales, first quarter\n\n" + text(),
+    "padded title": "Sales,,,\n,,,\n" + text(),
+    "comments": "# Exported: 2024-04-01\n# By: finance\n" + text(),
+    "export details": "Exported,2024-04-01,finance,\n" + text(),
+    "group names": "Where,,When,\n" + text(),
+    "units": text([HEADER, ["", "kg", "-", ""], *ROWS]),
+    "totals": text([HEADER, *ROWS, ["Total", "1227.75", "", ""]]),
+    "joined files": text([HEADER, *ROWS[:2], HEADER, *ROWS[2:]]),
+    "empty rows": text([HEADER, ROWS[0], [], [""] * 4, ["  "], *ROWS[1:], []]),
+    "empty columns": text([["", *row[:2], "", *row[2:], ""] for row in (HEADER, *ROWS)]),
+    "separator after data only": text([HEADER, *([*row, ""] for row in ROWS)]),
+    "separator after header only": text([[*HEADER, ""], *ROWS]),
+    "spaces": text([[f" {cell} " for cell in row] for row in (HEADER, *ROWS)]),
+    "json lines": "".join(json.dumps(record) + "\n" for record in RECORDS),
+    "json list": json.dumps(RECORDS, indent=2, ensure_ascii=False),
+    "xlsx": workbook(Data=[HEADER, *TYPED]),
+    "xlsx of text": workbook(Data=[HEADER, *ROWS]),
+    "xlsx with title": workbook(
+        Notes=[["Read me"]], Data=[["Sales"], [], *([None, *r] for r in (HEADER, *TYPED))]
+    ),
+    "parquet": pd.DataFrame(TYPED, columns=HEADER, index=[7, 3, 5, 1]).to_parquet(),
+}
+
+
+def assert_clean(table):
+    assert table.names == HEADER
+    assert table.cells("city").tolist() == [row[0] for row in ROWS]
+    assert table.cells("remark").tolist() == [row[3] for row in ROWS]
+    np.testing.assert_array_equal(table.numbers("amount"), [1234.5, -7, np.nan, 0.25])
+    assert table.times("day").tolist() == [pd.Timestamp(row[2]).timestamp() for row in ROWS]
+
+
+@pytest.mark.parametrize("large", [False, True])
+@pytest.mark.parametrize("form", SAME)
+def test_every_form_reads_as_the_clean_file(form, large, saved, as_large):
+    if large:
+        as_large()
+    assert_clean(read_table(saved(SAME[form])))
+
+
+@pytest.mark.parametrize("name", ["it's [a] *?.csv", 'a"; DROP TABLE x; --.csv', "k=1/{a,b}.CSV", "s3:/x.gz"])
+@pytest.mark.parametrize("form", ["plain", "parquet"])
+def test_a_file_name_is_only_a_name(name, form, saved, as_large):
+    as_large()
+    assert_clean(read_table(saved(SAME[form], name)))
+
+
+def test_duckdb_can_reach_no_other_file_and_load_no_extension(saved):
+    import duckdb
+
+    with sandbox() as (connection, _):
+        for setting in (
+            "autoinstall_known_extensions",
+            "autoload_known_extensions",
+            "enable_external_access",
+        ):
+            assert connection.execute(f"SELECT current_setting('{setting}')").fetchone() == (False,)
+        with pytest.raises(duckdb.PermissionException):
+            connection.execute(f"FROM read_csv('{saved(text())}')")
+
+
+def test_standard_input(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(SAME["gzip"])))
+    assert_clean(read_table("-"))
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_named_pipe(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    threading.Thread(target=(tmp_path / "pipe").write_bytes, args=[SAME["xlsx"]], daemon=True).start()
+    assert_clean(read_table(tmp_path / "pipe"))
+
+
+def test_another_encoding_is_named(saved):
+    path = saved("город,x\nМосква,1\n".encode("koi8-r"))
+    assert read_table(path, encoding="koi8-r").cells("город").tolist() == ["Москва"]
+    with pytest.raises(InputError, match="--encoding"):
+        read_table(path, encoding="utf-8")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_one_accent_far_into_a_file(encoding, saved):
+    content = "name,x\n" + "abc,1\n" * 20_000 + "Zoë,2\n" + "abc,1\n" * 5000
+    assert read_table(saved(content.encode(encoding))).cells("name")[20_000] == "Zoë"
+
+
+def test_several_sheets_need_a_choice(saved):
+    path = saved(workbook(Old=[["a", "b"], [1, 2]], New=[HEADER, *TYPED]))
+    with pytest.raises(InputError, match=r"'Old', 'New'.*--sheet"):
+        read_table(path)
+    assert_clean(read_table(path, sheet="new"))
+    assert_clean(read_table(path, sheet=2))
+    with pytest.raises(InputError, match="no sheet 'Newer'"):
+        read_table(path, sheet="Newer")
+
+
+def test_blank_and_repeated_names(saved):
+    assert read_table(saved(",a,a,a_2\n0,1,2,3\n")).names == ["column_1", "a", "a_3", "a_2"]
+
+
+def test_a_file_without_a_header_loses_no_row(saved):
+    table = read_table(saved("1.5,2,7\n3,4,8\n"))
+    assert table.numbers("column_1").tolist() == [1.5, 3]
+    assert "no header" in infer_schema(table).notices[0]
+    assert read_table(saved("0,1,2\n3,4,8\n")).names == ["0", "1", "2"]
+    assert read_table(saved("Title\ncountry,2019,2020\nPeru,1,2\n")).names == ["country", "2019", "2020"]
+
+
+def test_one_column(saved):
+    assert read_table(saved("price\n1,5\n2,25\n")).numbers("price").tolist() == [1.5, 2.25]
+    lines = ["well, yes", "no", '"Hi" he said', "a, b, c"]
+    assert read_table(saved("my text\n" + "\n".join(lines))).cells("my text").tolist() == lines
+
+
+def test_rows_that_only_look_like_clutter_stay(saved):
+    assert len(read_table(saved("a,b\n1,2\nNA,NA\n3,4\n"))) == 3
+    assert len(read_table(saved("brand,sales\nShell,5\nBP,7\nTotal,4\n"))) == 3
+    assert len(read_table(saved("name,age\nAda,unknown\nBo,1\nCy,2\nDi,3\n"))) == 4
+
+
+@pytest.mark.parametrize("large", [False, True])
+@pytest.mark.parametrize("line", [3, 400])
+@pytest.mark.parametrize("ragged", ["1,2", "1,2,3,4", "1;2;3", '1,"2,3'])
+def test_a_ragged_row_is_an_error_with_its_line(ragged, line, large, saved, as_large):
+    if large:
+        as_large()
+    lines = ["a,b,c"] + ["1,2,3"] * 450
+    lines[line - 1] = ragged
+    with pytest.raises(InputError, match=f"Line {line} of table.csv"):
+        read_table(saved("\n".join(lines)))
+
+
+@pytest.mark.parametrize(
+    ("late", "kind"),
+    [("1.6", "number"), ("NA", "number"), ("007", "category"), ("9007199254740993", "category")],
+)
+def test_a_late_cell_is_not_forced_into_the_first_rows_type(late, kind, saved, as_large):
+    as_large(1500)
+    table = read_table(saved("a,b\n" + "1,x\n2,y\n" * 300 + f"{late},x\n"))
+    assert table.cells("a")[-1] == late
+    assert infer_schema(table).columns[0].kind == kind
+    if late == "1.6":
+        assert table.numbers("a")[-1] == 1.6
+
+
+def test_a_late_thousands_point_is_not_a_decimal_point(saved, as_large):
+    as_large()
+    assert read_table(saved("a;b\n" + "900;1,5\n" * 300 + "1.000;2,5\n")).numbers("a")[-1] == 1000
+
+
+def test_large_and_small_files_are_read_alike(rng, saved, as_large):
+    pool = [
+        "",
+        "NA",
+        " 1 ",
+        "2.50",
+        "-3",
+        "1e3",
+        "1_0",
+        "007",
+        "inf",
+        "a,b",
+        'q"q',
+        "x\ny",
+        "é",
+        "+4",
+        "1,5",
+        "#",
+    ]
+    paths = []
+    for i in range(12):
+        rows = [["a", "b", "c"], *[["1", "2.5", "x"]] * 200, *rng.choice(pool, (3, 3)).tolist()]
+        paths.append(saved(text(rows, end=["\n", "\r\n"][i % 2]), f"{i}.csv"))
+
+    def summary(path):
+        table = read_table(path)
+        schema = infer_schema(table)
+        return [table.cells(name).tolist() for name in table.names], schema.read(table).values, schema.notices
+
+    expected = list(map(summary, paths))
+    as_large()
+    np.testing.assert_equal(list(map(summary, paths)), expected)
+
+
+def test_blocks_never_split_a_quoted_line_break(saved, as_large):
+    as_large(300)
+    rows = [[f"line\n{i}\nend", str(i)] for i in range(60)]
+    assert read_table(saved(text([["t", "i"], *rows]))).cells("t").tolist() == [row[0] for row in rows]
+
+
+def test_nested_json_and_absent_keys(saved):
+    table = read_table(saved('{"a": {"b": 1}, "id": 12345678901234567891}\n{"c": [1, 2], "id": 2}\n'))
+    np.testing.assert_array_equal(table.numbers("a.b"), [1, np.nan])
+    assert table.cells("id").tolist() == ["12345678901234567891", "2"]
+    assert table.cells("c").tolist() == ["", "[1, 2]"]
+
+
+def test_a_folder_of_documents(saved, tmp_path):
+    saved("good film", "reviews/pos/a.txt")
+    saved("très mauvais".encode("cp1252"), "reviews/neg/deeper/b.txt")
+    saved(b"\0\1", "reviews/pos/.DS_Store")
+    table = read_table(tmp_path / "reviews")
+    assert {name: table.cells(name).tolist() for name in table.names} == {
+        "file": ["neg/deeper/b.txt", "pos/a.txt"],
+        "text": ["très mauvais", "good film"],
+        "label": ["neg", "pos"],
+    }
+    assert read_table(tmp_path / "reviews" / "pos").names == ["file", "text"]
+
+
+def far_cell_workbook():
+    book, out = openpyxl.Workbook(), io.BytesIO()
+    book.active["A1"], book.active["XFD1048576"] = "a", 1
+    book.save(out)
+    return out.getvalue()
+
+
+def other_archive():
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w") as archive:
+        archive.writestr("a.txt", "text")
+    return out.getvalue()
+
+
+REFUSED = {
+    "is empty": lambda: "\n \n",
+    "header but no rows": lambda: "a,b\n",
+    "gzip": lambda: SAME["gzip"][:-12],
+    "Parquet": lambda: SAME["parquet"][:-40],
+    "no workbook": other_archive,
+    "--encoding": lambda: bytes(range(256)),
+    "Line 2 .* not valid JSON": lambda: '{"a": 1}\n{"a": }\n',
+    "more than 32 deep": lambda: '{"a":' * 40 + "1" + "}" * 40,
+    "nested too deeply": lambda: '{"a":' + "[" * 200_000,
+    "10,000,000 characters": lambda: "a,b\n1," + "x" * 10_000_001,
+    "16,384 columns": far_cell_workbook,
+    "past the limit": lambda: "".join(f'{{"k{i}": 1}}\n' for i in range(6000)),
+    "unpacks to more": lambda: gzip.compress(b"1" * (1 << 20)) * 300,
+}
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_unusable_files_get_one_line(message, saved):
+    with pytest.raises(InputError, match=message) as caught:
+        read_table(saved(REFUSED[message]()))
+    assert "\n" not in str(caught.value)
+
+
+def test_a_missing_file(tmp_path):
+    with pytest.raises(InputError, match="no such file"):
+        read_table(tmp_path / "absent.csv")
+
+
+@pytest.mark.parametrize("form", ["plain", "semicolons", "totals", "json lines", "gzip", "xlsx", "parquet"])
+def test_damaged_files_are_read_or_refused(form, rng, saved):
+    original = SAME[form] if isinstance(SAME[form], bytes) else SAME[form].encode()
+    for _ in range(int(os.environ.get("LIKELY_FUZZ", 15))):
+        data = bytearray(original)
+        for place in rng.integers(len(data), size=3):
+            data[place : place + rng.integers(3)] = bytes(
+                rng.choice(list(b'",;\n\r.-/:09e {\xff'), 1).tolist()
+            )
+        try:
+            table = read_table(saved(bytes(data)))
+            assert len(infer_schema(table).read(table)) == len(table) > 0
+        except InputError as error:
+            assert "\n" not in str(error)

@@ -1,0 +1,81 @@
+import csv
+import io
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from likely.errors import InputError
+from likely.tables import read_table, write_table
+
+TEXTS = [
+    "=1+1",
+    "+cmd",
+    "-x",
+    "@a",
+    "'=quoted",
+    "it's",
+    'a "b", c;\td|',
+    "two\nlines",
+    "é😀",
+    "007",
+    "http://a.b",
+    "-5",
+]
+COLUMNS = {
+    '=name"; --': np.array(TEXTS, object),
+    "number": np.array([-1.5, np.nan, 1e-300, 1e20, *np.arange(8) / 8]),
+    "whole": np.arange(12) - 3,
+    "key": np.arange(12) + 2**60,
+    "flag": np.arange(12) % 2 == 0,
+}
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "csv.gz", "jsonl", "parquet", "XLSX"])
+def test_what_is_written_reads_back(suffix, tmp_path):
+    path = tmp_path / f"it's [a] *.{suffix}"
+    write_table(COLUMNS, path)
+    table = read_table(path)
+    assert table.names == list(COLUMNS)
+    assert table.cells(table.names[0]).tolist() == TEXTS
+    for name in ("number", "whole"):
+        np.testing.assert_array_equal(table.numbers(name), COLUMNS[name])
+    for name in ("key", "flag"):
+        assert table.cells(name).astype(str).tolist() == COLUMNS[name].astype(str).tolist()
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_csv_holds_no_formula_and_keeps_numbers(capsys, rng):
+    write_table(COLUMNS)
+    first, numbers, *_ = zip(*csv.reader(io.StringIO(capsys.readouterr().out)), strict=True)
+    assert [cell for cell in first if cell[0] in "=+-@"] == ["-5"]
+    assert numbers[1:3] == ("-1.5", "")
+    values = rng.normal(size=1000) * 10.0 ** rng.integers(-30, 30, 1000)
+    write_table({"x": values})
+    assert list(map(float, capsys.readouterr().out.split()[1:])) == values.tolist()
+
+
+def test_a_workbook_holds_no_formula_or_link(tmp_path):
+    write_table(COLUMNS, tmp_path / "out.xlsx")
+    sheet = openpyxl.load_workbook(tmp_path / "out.xlsx").active
+    assert {(cell.data_type, cell.hyperlink) for cell in sheet["A"]} == {("s", None)}
+    assert sheet["B2"].value == -1.5
+
+
+def test_parquet_keeps_types_and_blanks(tmp_path):
+    columns = {"p": np.array([0.5, np.nan]), "label": [7, None], "word": ["a", None], "none": [None, None]}
+    write_table(columns, tmp_path / "out.parquet")
+    frame = pd.read_parquet(tmp_path / "out.parquet")
+    assert frame.iloc[0, :3].tolist() == [0.5, 7, "a"]
+    assert frame.iloc[1].isna().all()
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    path = tmp_path / "out.xlsx"
+    path.write_text("old")
+    with pytest.raises(InputError, match="32,767 characters"):
+        write_table({"a": ["x" * 40_000]}, path)
+    assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])
+    with pytest.raises(InputError, match="Cannot write"):
+        write_table({"a": [1]}, tmp_path / "absent" / "out.csv")
