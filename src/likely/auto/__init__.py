@@ -7,7 +7,6 @@ from likely.auto._heads import Blend, ClassHead, NumberHead
 from likely.auto._joint import Copula
 from likely.auto._members import Constant, EstimatorModel, FoldModel
 from likely.auto._model import AutoClassifier, AutoRegressor, fit
-from likely.auto._predictions import Predictions
 from likely.auto._target_model import Entry, TargetModel
 
 SAVED_CLASSES = (
@@ -27,4 +26,4 @@ SAVED_CLASSES = (
     TargetModel,
 )
 
-__all__ = ["Assessment", "AutoClassifier", "AutoRegressor", "Evaluation", "Predictions", "TargetModel", "fit"]
+__all__ = ["Assessment", "AutoClassifier", "AutoRegressor", "Evaluation", "TargetModel", "fit"]

@@ -1,31 +1,13 @@
-"""scikit-learn's `fit(X, y)` conventions, for estimators that work on tables."""
+"""The `y` of scikit-learn's `fit(X, y)` as named target columns."""
 
-import os
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, column_or_1d, validate_data
+from sklearn.utils.validation import check_array, column_or_1d
 
 from likely.errors import InputError
-from likely.tables import Table, read_table
-
-
-def inputs_as_table(estimator: Any, X: Any, *, reset: bool) -> Table:
-    """A path or a table as it is; anything else validated as an array of numbers, in which NaN is allowed."""
-    if isinstance(X, str | os.PathLike | Mapping | Table) or hasattr(X, "columns"):
-        table = read_table(X)
-        if reset:
-            estimator.n_features_in_ = len(table.names)
-            vars(estimator).pop("feature_names_in_", None)
-            if all(isinstance(name, str) for name in getattr(X, "columns", [None])):
-                estimator.feature_names_in_ = np.array(list(X.columns), object)
-        return table
-    return read_table(
-        validate_data(estimator, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
-    )
 
 
 def targets_as_columns(estimator: Any, y: Any, n_rows: int) -> tuple[dict[str, np.ndarray], np.ndarray]:

@@ -8,9 +8,9 @@ import numpy as np
 
 from likely.auto._targets import NUMBER_TASKS, Target, choose_task, make_target
 from likely.distributions import check_weights
-from likely.errors import InputError
+from likely.errors import InputError, counted
 from likely.selection import Fold, copy_groups, make_folds, merge_groups
-from likely.tables import Features, Schema, Table, infer_schema, read_labels
+from likely.tables import Features, Schema, Table, infer_schema, is_array, read_labels
 
 
 @dataclass(frozen=True)
@@ -93,8 +93,9 @@ def prepare(
     )
     groups = None if roles.group is None else _own_group_if_blank(table.codes(roles.group)[rows])
     kept = table if len(rows) == len(table) else table.take(rows)
-    as_is = not table.named and all(cells.is_number for cells in table.columns.values())
-    schema = infer_schema(kept, exclude=[*left_out, *(columns if targets_in_table else ())], as_is=as_is)
+    schema = infer_schema(
+        kept, exclude=[*left_out, *(columns if targets_in_table else ())], as_is=is_array(table)
+    )
     weight = None if weight is None else weight[rows]
     keys = [name for name in left_out if _is_key(kept, name)]
     data = Dataset(
@@ -149,21 +150,17 @@ def _keep_copies_together(data: Dataset) -> None:
     if copies is not None:
         n_copies = len(copies) - len(np.unique(copies))
         data.findings.append(
-            f"{count(n_copies, 'row is a copy', 'rows are copies')} of another. Copies were held out together, "
+            f"{counted(n_copies, 'row is a copy', 'rows are copies')} of another. Copies were held out together, "
             "so they do not flatter the score."
         )
         data.groups = merge_groups(data.groups, copies)
-
-
-def count(n: int, one: str, many: str) -> str:
-    return f"{n:,} {one if n == 1 else many}"
 
 
 def _findings(data: Dataset, roles: Roles) -> list[str]:
     findings = list(data.schema.notices)
     if data.n_blank:
         findings.append(
-            f"{count(data.n_blank, 'row has a blank target and was', 'rows have a blank target and were')} left out."
+            f"{counted(data.n_blank, 'row has a blank target and was', 'rows have a blank target and were')} left out."
         )
     if not data.schema.used:
         findings.append("No column is left to predict from, so every row gets the base rate.")
@@ -181,7 +178,7 @@ def _findings(data: Dataset, roles: Roles) -> list[str]:
         elif target.classes is not None:
             sizes = np.bincount(target.y, minlength=len(target.classes))
             rare = [
-                f"{target.classes[k]} ({count(sizes[k], 'row', 'rows')})" for k in np.flatnonzero(sizes < 5)
+                f"{target.classes[k]} ({counted(sizes[k], 'row', 'rows')})" for k in np.flatnonzero(sizes < 5)
             ]
             if rare:
                 listed = ", ".join(rare[:8]) + (f" and {len(rare) - 8} more" if len(rare) > 8 else "")

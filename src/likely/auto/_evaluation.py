@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from likely.auto._assessment import Assessment
-from likely.auto._dataset import count
 from likely.auto._predictions import cost_inputs, decision
 from likely.auto._target_model import TargetModel
 from likely.distributions import Categorical, CostTable, Distribution
-from likely.errors import InputError
+from likely.errors import InputError, counted
 from likely.tables import Table, read_labels
 
 
@@ -47,7 +46,7 @@ def known_answers(
                         "Spell the target as it was in training."
                     )
                 notices.append(
-                    f"{count(unknown.sum(), 'row has', 'rows have')} a class that the model has never seen, such as "
+                    f"{counted(unknown.sum(), 'row has', 'rows have')} a class that the model has never seen, such as "
                     f"{example!r}. They count as wrong."
                 )
         columns.append(values)

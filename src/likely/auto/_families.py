@@ -6,7 +6,7 @@ from typing import Any
 import likely
 from likely.auto._job import Family, Job
 from likely.tables import DenseEncoder, TextEncoder, TreeEncoder
-from likely.trees import boosting_recipe
+from likely.trees import boosting_recipe, round_cost
 
 _plain = partial(DenseEncoder, normalise_skew=True)
 _bounded = partial(DenseEncoder, squash=True, normalise_skew=True)
@@ -32,6 +32,14 @@ def _words_cost(job: Job) -> float:
 
 def _boosting(job: Job, share: float, shallow: bool = False) -> Any:
     return boosting_recipe(job.n_rows, job.n_columns, job.n_outputs, share * job.seconds, shallow=shallow)
+
+
+def _gp_sizes(job: Job) -> dict[str, int]:
+    return (
+        {"n_inducing": 300, "search_rows": 300}
+        if job.has_classes
+        else {"n_inducing": 600, "search_rows": 400}
+    )
 
 
 def _sizes(job: Job) -> tuple[int, int, int]:
@@ -91,5 +99,36 @@ FAMILIES = [
         build=lambda job: likely.KNNClassifier() if job.has_classes else likely.KNNRegressor(),
         encoder=_bounded,
         cost=lambda job: likely.neighbors.neighbors_cost(*_sizes(job)),
+    ),
+    Family(
+        "gp",
+        build=lambda job: (likely.GPClassifier if job.has_classes else likely.GPRegressor)(**_gp_sizes(job)),
+        encoder=_bounded,
+        cost=lambda job: likely.kernels.gp_cost(*_sizes(job), **_gp_sizes(job)),
+    ),
+    Family(
+        "svm",
+        build=lambda job: (likely.SVMClassifier if job.has_classes else likely.SVMRegressor)(
+            search_rows=1000
+        ),
+        encoder=_bounded,
+        cost=lambda job: likely.kernels.svm_cost(*_sizes(job), search_rows=1000),
+        promising=lambda job: job.n_rows > 500,
+    ),
+    Family(
+        "neural",
+        build=lambda job: (likely.NeuralClassifier if job.has_classes else likely.NeuralRegressor)(
+            1, random_state=job.seed
+        ),
+        encoder=_plain,
+        cost=lambda job: likely.neural.neural_cost(*_sizes(job)),
+    ),
+    Family(
+        "forest",
+        build=lambda job: (likely.ForestClassifier if job.has_classes else likely.ForestRegressor)(
+            40, random_state=job.seed
+        ),
+        encoder=DenseEncoder,
+        cost=lambda job: 40 * round_cost(*_sizes(job), n_leaves=500),
     ),
 ]

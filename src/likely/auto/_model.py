@@ -12,17 +12,26 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from likely import storage
-from likely.auto import _predictions as predictions
-from likely.auto._arrays import inputs_as_table, targets_as_columns
+from likely.auto._arrays import targets_as_columns
 from likely.auto._assessment import assess, assess_jointly
 from likely.auto._dataset import Dataset, Roles, describe_folds, prepare, read_targets
 from likely.auto._evaluation import Evaluation, known_answers, realised_costs
 from likely.auto._fitting import fit_dataset
+from likely.auto._predictions import action_columns, decision, describe
 from likely.auto._targets import NUMBER_TASKS
 from likely.compute import progress, threads
 from likely.distributions import Classifier, Distribution, Regressor, check_weights, score_table
 from likely.errors import InputError
-from likely.tables import Features, Table, read_table, to_frame
+from likely.tables import (
+    Features,
+    Predictions,
+    Table,
+    as_table,
+    predictions_for,
+    read_table,
+    row_notices,
+    to_frame,
+)
 
 
 class _Auto(BaseEstimator):
@@ -66,7 +75,7 @@ class _Auto(BaseEstimator):
                 f"{type(self).__name__} does the tasks {', '.join(self._tasks)}, not {self.task!r}."
             )
         with threads(self.n_jobs):
-            table = inputs_as_table(self, X, reset=True)
+            table = as_table(self, X, reset=True)
             columns, blank = targets_as_columns(self, y, len(table))
             data = prepare(
                 table,
@@ -125,7 +134,7 @@ class _Auto(BaseEstimator):
 
     def _read(self, X: Any) -> tuple[Table, Features]:
         check_is_fitted(self)
-        table = inputs_as_table(self, X, reset=False)
+        table = as_table(self, X, reset=False)
         return table, self.schema_.read(table)
 
     def _marginals(self, features: Features) -> list[Distribution]:
@@ -145,20 +154,18 @@ class _Auto(BaseEstimator):
         costs: Any = None,
         abstain: float | None = None,
         keep: Sequence[str] = (),
-    ) -> predictions.Predictions:
+    ) -> Predictions:
         """The columns that `likely predict` writes, and notices about odd rows."""
         with threads(self.n_jobs):
             table, features = self._read(table)
-            copied = predictions.copied_columns(table, self.schema_, self.dropped_keys_, keep)
             columns = {}
             for target, dist in zip(self.targets_, self._marginals(features), strict=True):
-                own = predictions.describe(dist, interval, quantiles)
+                own = describe(dist, interval, quantiles)
                 if costs is not None or abstain is not None:
-                    own |= predictions.action_columns(predictions.decision(dist, table, costs, abstain))
+                    own |= action_columns(decision(dist, table, costs, abstain))
                 prefix = f"{target.name}_" if len(self.targets_) > 1 else ""
                 columns |= {prefix + name: values for name, values in own.items()}
-        columns["note"] = predictions.note_column(features)
-        return predictions.Predictions(predictions.joined(copied, columns), predictions.notices(features))
+        return predictions_for(table, self.schema_, features, columns, keep=keep, keys=self.dropped_keys_)
 
     def predict_table(self, table: Any, **options: Any) -> Any:
         """What `likely predict` writes, as a data frame of the caller's kind. Options: see `prediction_columns`."""
@@ -187,7 +194,7 @@ class _Auto(BaseEstimator):
                 each = [realised_costs(dist, y, table, costs, abstain, weight) for dist, _, y in parts]
                 paid = {name: sum(part.get(name, math.nan) for part in each) for name in each[0]}
         return Evaluation(
-            assessment, by_target, len(whole) - len(rows), notices + predictions.notices(features), paid
+            assessment, by_target, len(whole) - len(rows), notices + row_notices(features), paid
         )
 
     def save(self, path: Any) -> None:

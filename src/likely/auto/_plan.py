@@ -15,6 +15,7 @@ from likely.auto._targets import Target
 from likely.compute import n_threads
 from likely.errors import InputError
 from likely.tables import DenseEncoder
+from likely.trees import usual_seconds
 
 # A family is tried unasked if it costs at most this many times what boosting is given.
 _AFFORDABLE = 1.5
@@ -43,8 +44,6 @@ def make_job(data: Dataset, target: Target, n_folds: int, seed: int) -> Job:
     n_summaries = 5 * len(features.texts)
     n_rows, n_columns = round(share * len(features)), len(features.n_levels) + n_summaries
     n_outputs = 1 if target.classes is None else len(target.classes)
-    # Effort grows a little more slowly than the table does.
-    seconds = 0.25 + 2.5e-4 * n_rows**0.8 * (max(n_columns, 10) / 10) ** 0.3 * max(n_outputs / 2, 1) ** 0.5
     return Job(
         task=target.task,
         n_rows=n_rows,
@@ -54,7 +53,7 @@ def make_job(data: Dataset, target: Target, n_folds: int, seed: int) -> Job:
         + n_summaries,
         n_characters=round(share * sum(len(text) for texts in features.texts.values() for text in texts)),
         n_outputs=n_outputs,
-        seconds=seconds / len(data.targets) ** 0.5,
+        seconds=usual_seconds(n_rows, n_columns, n_outputs) / len(data.targets) ** 0.5,
         seed=seed,
     )
 

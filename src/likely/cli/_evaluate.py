@@ -46,7 +46,7 @@ def evaluate(
     from likely import reports
 
     with progress_bar("Scoring"):
-        model = load_fitted(model_file, threads)
+        model = load_fitted(model_file, threads, "evaluate")
         cost_table = read_costs(costs, encoding, decimal)
         data = read(table, sheet, encoding, sep, decimal, dates)
         evaluation = model.evaluate(data, costs=cost_table, abstain=abstain)

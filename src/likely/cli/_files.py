@@ -33,15 +33,16 @@ def read_costs(path: Path | None, encoding: str | None, decimal: str | None) -> 
     return path and tables.read_costs(tables.read_table(path, encoding=encoding, decimal=decimal))
 
 
-def load_fitted(path: Path, threads: int | None) -> Any:
-    """A model that `likely fit` made. Other estimators know neither their columns nor their target."""
+def load_fitted(path: Path, threads: int | None, method: str = "prediction_columns") -> Any:
+    """A model that a command made, and that has `method`. Other estimators do not know their columns."""
     model = likely.load(path)
-    if not isinstance(model, likely.AutoClassifier | likely.AutoRegressor):
+    if not hasattr(model, method):
         raise InputError(
             f"{path} holds a {type(model).__name__}, not a model made by `likely fit`. "
             "Use it from Python, with likely.load."
         )
-    return model.set_params(n_jobs=threads)
+    model.n_jobs = threads
+    return model
 
 
 def named_after(table: Path, suffix: str) -> Path:

@@ -15,6 +15,7 @@ from likely.distributions._estimators import (
     predict_dist,
     scorer,
     unwrap,
+    validated,
 )
 from likely.distributions._joint import Joint, MultiTarget, normal_scores
 from likely.distributions._mixture import MixtureDistribution
@@ -72,4 +73,5 @@ __all__ = [
     "score_table",
     "scorer",
     "unwrap",
+    "validated",
 ]

@@ -4,7 +4,9 @@ import inspect
 from dataclasses import dataclass
 from typing import Any
 
+import narwhals as nw
 import numpy as np
+from narwhals.dependencies import is_into_dataframe
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
@@ -23,7 +25,7 @@ class _Supervised(BaseEstimator):
         raise NotImplementedError
 
     def _weighted_rows(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> tuple[Any, Any, Any]:
-        X, y = validate_data(self, X, y, **options)
+        X, y = validated(self, X, y, **options)
         weight = check_weights(sample_weight, X.shape[0])
         if weight is None or weight.all():
             return X, y, weight
@@ -33,7 +35,7 @@ class _Supervised(BaseEstimator):
     def _query_data(self, X: Any, **options: Any) -> Any:
         """Validated rows to predict for; `options` are those of `check_array`."""
         check_is_fitted(self)
-        return validate_data(self, X, reset=False, **options)
+        return validated(self, X, reset=False, **options)
 
 
 class Classifier(ClassifierMixin, _Supervised):
@@ -76,6 +78,18 @@ class Regressor(RegressorMixin, _Supervised):
     def predict(self, X: Any) -> np.ndarray:
         """The mean of each row's predictive distribution."""
         return self.predict_dist(X).mean()
+
+
+def validated(estimator: Any, X: Any, y: Any = "no_validation", *, reset: bool = True, **options: Any) -> Any:
+    """scikit-learn's `validate_data`, except that a fitted estimator finds a data frame's columns by name."""
+    if not reset and hasattr(estimator, "feature_names_in_") and is_into_dataframe(X):
+        frame, names = nw.from_native(X, eager_only=True), estimator.feature_names_in_.tolist()
+        if frame.columns != names and set(names) <= set(frame.columns):
+            X = frame.select(nw.col(names)).to_native()
+    try:
+        return validate_data(estimator, X, y, reset=reset, **options)
+    except ValueError as error:
+        raise InputError(str(error)) from error
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:

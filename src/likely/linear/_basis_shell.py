@@ -4,17 +4,16 @@ from abc import ABC, abstractmethod
 from numbers import Integral
 from typing import Any, Self
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils.validation import (
     _check_feature_names_in,
     _check_sample_weight,
     check_is_fitted,
-    validate_data,
 )
 
 from likely.compute import Rows, moments, parallel_map, row_blocks
+from likely.distributions import validated
 from likely.errors import InputError
 
 MAX_COLUMNS = 20_000
@@ -68,18 +67,7 @@ class Basis(TransformerMixin, BaseEstimator, ABC):
         return np.array(self._names(_check_feature_names_in(self, input_features)), dtype=object)
 
     def _validated(self, X: Any, *, reset: bool) -> np.ndarray:
-        if not reset and hasattr(self, "feature_names_in_"):
-            frame, names = nw.from_native(X, eager_only=True, pass_through=True), list(self.feature_names_in_)
-            if (
-                isinstance(frame, nw.DataFrame)
-                and frame.columns != names
-                and set(names) <= set(frame.columns)
-            ):
-                X = frame.select(nw.col(names)).to_native()
-        try:
-            return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32])
-        except ValueError as error:
-            raise InputError(str(error)) from error
+        return validated(self, X, reset=reset, dtype=[np.float64, np.float32])
 
     def _standardized(self, X: np.ndarray) -> np.ndarray:
         return (X - self.mean_) / self.scale_

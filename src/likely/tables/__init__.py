@@ -3,10 +3,12 @@
 from typing import TYPE_CHECKING, Any
 
 from likely.tables._encoders import DenseEncoder, TreeEncoder
+from likely.tables._estimator_input import as_table, is_array
 from likely.tables._features import Features
 from likely.tables._frames import to_frame
 from likely.tables._infer import infer_schema
 from likely.tables._labels import read_costs, read_labels
+from likely.tables._predictions import Predictions, predictions_for, row_notices
 from likely.tables._read import read_table
 from likely.tables._scaling import Scaling
 from likely.tables._schema import Column, Schema
@@ -22,15 +24,20 @@ __all__ = [
     "DenseEncoder",
     "Features",
     "Scaling",
+    "Predictions",
     "Schema",
     "Table",
     "TableModel",
     "TextEncoder",
     "TreeEncoder",
+    "as_table",
     "infer_schema",
+    "is_array",
+    "predictions_for",
     "read_costs",
     "read_labels",
     "read_table",
+    "row_notices",
     "to_frame",
     "write_table",
 ]

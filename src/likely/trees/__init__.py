@@ -1,9 +1,35 @@
 """Boosted trees, forests and single trees."""
 
+from likely.trees._boosted import BoostedClassifier, BoostedRegressor
 from likely.trees._boosting import BoostedTrees, boost_folds
 from likely.trees._ensemble import Ensemble, Sample, Split
+from likely.trees._forest import ForestClassifier, ForestRegressor, Grove
 from likely.trees._objectives import ClassObjective, NumberObjective
-from likely.trees._recipes import Recipe, boosting_recipe, round_cost
+from likely.trees._recipes import Recipe, boosting_recipe, round_cost, usual_seconds
+from likely.trees._single import TreeClassifier, TreeRegressor
 from likely.trees._spread import Spread
+from likely.trees._tree import Tree
 
-SAVED_CLASSES = (BoostedTrees, ClassObjective, Ensemble, NumberObjective, Spread)
+SAVED_CLASSES = (
+    *(BoostedClassifier, BoostedRegressor, ForestClassifier, ForestRegressor, TreeClassifier, TreeRegressor),
+    *(BoostedTrees, ClassObjective, Ensemble, Grove, NumberObjective, Spread, Tree),
+)
+
+__all__ = [
+    "BoostedClassifier",
+    "BoostedRegressor",
+    "ClassObjective",
+    "ForestClassifier",
+    "ForestRegressor",
+    "NumberObjective",
+    "Recipe",
+    "Sample",
+    "Split",
+    "Spread",
+    "TreeClassifier",
+    "TreeRegressor",
+    "boost_folds",
+    "boosting_recipe",
+    "round_cost",
+    "usual_seconds",
+]

@@ -23,7 +23,12 @@ class Sample(NamedTuple):
     X: Any
     y: np.ndarray
     weight: np.ndarray | None = None
-    offset: np.ndarray | None = None  # raw scores that the trees add to
+    offset: np.ndarray | None = None  # a prediction that the trees correct
+
+    def take(self, rows: np.ndarray) -> "Sample":
+        return Sample(
+            self.X[rows], self.y[rows], *(None if part is None else part[rows] for part in self[2:])
+        )
 
 
 class Split(NamedTuple):

@@ -21,6 +21,11 @@ def round_cost(n_rows: int, n_columns: int, n_outputs: int, n_leaves: int = 24) 
     return _trees_a_round(n_outputs) * (5e-5 + searching + n_rows * (4e-8 + 1.2e-9 * n_columns))
 
 
+def usual_seconds(n_rows: int, n_columns: int, n_outputs: int) -> float:
+    """The time on one core that one fold is given by default. It grows a little more slowly than the table."""
+    return 0.25 + 2.5e-4 * n_rows**0.8 * (max(n_columns, 10) / 10) ** 0.3 * max(n_outputs / 2, 1) ** 0.5
+
+
 def boosting_recipe(
     n_rows: int, n_columns: int, n_outputs: int, seconds: float, *, shallow: bool = False
 ) -> Recipe:

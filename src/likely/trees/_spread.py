@@ -62,13 +62,9 @@ class Spread:
         spread = cls(*_line(size / typical, disagreement / typical, weight), [])
         spread.level *= typical
         scale = spread.level + spread.slope * disagreement
-        X, ratio = _inputs(held_out.X, mean), size / scale
+        ratios = Sample(_inputs(held_out.X, mean), size / scale, weight)
         categorical = [j for j in categorical if j < _MOST_COLUMNS]
-
-        def sample(rows: np.ndarray) -> Sample:
-            return Sample(X[rows], ratio[rows], None if weight is None else weight[rows])
-
-        splits = [Split(sample(fold.train), sample(fold.test), categorical) for fold in folds]
+        splits = [Split(ratios.take(fold.train), ratios.take(fold.test), categorical) for fold in folds]
         try:
             with time_limit(seconds):
                 boosted = boost_folds(
