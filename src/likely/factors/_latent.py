@@ -1,0 +1,138 @@
+"""The model under PCA and factor analysis, for rows with or without gaps.
+
+z ~ N(0, I),    x | z ~ N(mean + W z, diag(noise_var))
+"""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from likely.compute import map_reduce
+
+_MOST_STEPS = 500
+_SCRATCH_CELLS = 1 << 19
+
+
+class Latent(NamedTuple):
+    mean: np.ndarray  # (d,)
+    W: np.ndarray  # (d, k)
+    noise_var: np.ndarray  # (d,)
+
+
+class Posterior(NamedTuple):
+    z: np.ndarray  # (n, k): E[z | the known cells]
+    log_density: np.ndarray  # (n,): log p(the known cells)
+    cov: np.ndarray  # (p, k, k): Cov[z | the known cells] for each pattern of gaps; the first has none
+    pattern: np.ndarray  # (n,)
+
+
+class Fit(NamedTuple):
+    model: Latent
+    log_likelihood: float
+    n_iter: int
+    converged: bool
+
+
+def chunk_rows(n_columns: int, n_factors: int) -> int:
+    """How many rows with gaps to take at once, since each needs a k x k matrix."""
+    return max(32, _SCRATCH_CELLS // (n_columns + n_factors**2))
+
+
+def posterior(model: Latent, X: np.ndarray) -> Posterior:
+    """For dense rows with NaN in their gaps. Cost: O(n d k), and O(k^2 (k + gaps)) for each pattern of gaps."""
+    noise_sd = np.sqrt(model.noise_var)
+    V, residual = model.W / noise_sd[:, None], (X - model.mean) / noise_sd
+    gaps = np.isnan(residual)
+    residual[gaps] = 0
+    gapped = np.flatnonzero(gaps.any(axis=1))
+    packed = np.ascontiguousarray(np.packbits(gaps[gapped], axis=1))
+    _, first, which = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), True, True)
+    pattern = np.zeros(len(X), np.intp)
+    pattern[gapped] = which + 1
+    precision = _precisions(V, gaps[gapped[first]])
+    cov, log_det = np.linalg.inv(precision), np.linalg.slogdet(precision)[1]
+    pull = residual @ V
+    z = pull @ cov[0]
+    z[gapped] = np.einsum("ijk,ik->ij", cov[pattern[gapped]], pull[gapped])
+    # Form what is left itself: the difference of two squares cancels when the noise is small.
+    residual -= z @ V.T
+    residual[gaps] = 0
+    distance = np.einsum("ij,ij->i", residual, residual) + np.einsum("ij,ij->i", z, z)
+    log_density = -0.5 * (~gaps @ np.log(2 * np.pi * model.noise_var) + log_det[pattern] + distance)
+    return Posterior(z, log_density, cov, pattern)
+
+
+def _precisions(V: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    """I + V' V over all columns, and then over the known columns of each pattern."""
+    k = V.shape[1]
+    sometimes = gaps.any(axis=0)
+    always, others = V[~sometimes], V[sometimes]
+    known = np.vstack([np.ones(len(others)), ~gaps[:, sometimes]])
+    if len(known) > k:
+        varying = (known @ _outer(others)).reshape(-1, k, k)
+    else:
+        varying = np.array([(others.T * row) @ others for row in known])
+    return varying + (np.eye(k) + always.T @ always)
+
+
+def _outer(rows: np.ndarray) -> np.ndarray:
+    return (rows[:, :, None] * rows[:, None, :]).reshape(len(rows), rows.shape[1] ** 2)
+
+
+class _Sums(NamedTuple):
+    """Expected sums, with u = (z, 1) and r = x - mean."""
+
+    log_likelihood: float
+    uu: np.ndarray  # (k + 1, k + 1): over all rows
+    uu_missed: np.ndarray  # (d, k + 1, k + 1): over the rows that lack each column
+    ru: np.ndarray  # (d, k + 1)
+    rr: np.ndarray  # (d,)
+
+
+def _expect(model: Latent, chunk: tuple[np.ndarray, ...]) -> _Sums:
+    X, (d, k) = chunk[0], model.W.shape
+    z, log_density, cov, pattern = posterior(model, X)
+    u, r, gaps = np.column_stack([z, np.ones(len(z))]), X - model.mean, np.isnan(X)
+    r[gaps] = 0
+    uu = u.T @ u
+    uu[:k, :k] += np.tensordot(np.bincount(pattern, minlength=len(cov)), cov, 1)
+    gapped = np.flatnonzero(pattern)
+    each = _outer(u[gapped])
+    each.reshape(-1, k + 1, k + 1)[:, :k, :k] += cov[pattern[gapped]]
+    missed = (gaps[gapped].T.astype(float) @ each).reshape(d, k + 1, k + 1)
+    return _Sums(log_density.sum(), uu, missed, r.T @ u, np.einsum("ij,ij->j", r, r))
+
+
+def _maximise(model: Latent, sums: _Sums, least_noise: np.ndarray, isotropic: bool) -> Latent:
+    uu = sums.uu - sums.uu_missed
+    n_known, k = np.maximum(uu[:, -1, -1], 1e-9), model.W.shape[1]
+    coef = np.linalg.solve(uu + 1e-9 * np.eye(k + 1), sums.ru[..., None])[..., 0]
+    left = sums.rr - np.einsum("ij,ij->i", coef, sums.ru)
+    noise_var = np.maximum(left.sum() / n_known.sum() if isotropic else left / n_known, least_noise)
+    # Fitting the mean and covariance of z as well, then folding them into W, takes far fewer steps.
+    z_mean = sums.uu[:k, k] / sums.uu[k, k]
+    z_root = np.linalg.cholesky(sums.uu[:k, :k] / sums.uu[k, k] - np.outer(z_mean, z_mean))
+    return Latent(model.mean + coef[:, k] + coef[:, :k] @ z_mean, coef[:, :k] @ z_root, noise_var)
+
+
+def fit_with_gaps(
+    chunks: Iterable[tuple[np.ndarray, ...]],
+    model: Latent,
+    least_noise: np.ndarray,
+    isotropic: bool,
+    tol: float,
+) -> Fit:
+    """Maximise the likelihood of the known cells by parameter-expanded EM (Liu, Rubin and Wu, 1998).
+
+    It starts from `model`, and stops once a step gains less than `tol` nats in all.
+    """
+    reached = -np.inf
+    for step in range(1, _MOST_STEPS + 1):
+        sums = map_reduce(partial(_expect, model), chunks)
+        gain, reached = sums.log_likelihood - reached, sums.log_likelihood
+        if gain < tol:
+            return Fit(model, reached, step, True)
+        model = _maximise(model, sums, least_noise, isotropic)
+    return Fit(model, reached, _MOST_STEPS, False)

@@ -1,0 +1,80 @@
+"""Choosing the number of factors where each number needs a fit of its own."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from likely.compute import Rows, progress
+from likely.factors._latent import Fit, Latent, chunk_rows, fit_with_gaps
+from likely.factors._spectrum import spectrum_of
+from likely.selection import Curve
+
+MOST_FACTORS = 40
+_LADDER = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, MOST_FACTORS)
+
+
+def choose_factors(fit: Callable[[int], Fit], n_rows: int, most: int) -> tuple[Fit, Curve]:
+    """The fit with the highest evidence, by Schwarz's approximation, among 1 to `most` factors.
+
+    The number climbs a ladder until it has failed twice, and the gaps beside the best are then halved.
+    """
+    fits: dict[int, Fit] = {}
+    scores: dict[int, float] = {}
+
+    def best_after(k: int) -> int:
+        progress(f"Trying {k} components", min(0.9, len(fits) / len(_LADDER)))
+        fits[k] = fit(k)
+        n_free = len(fits[k].model.mean) * k - k * (k - 1) / 2
+        scores[k] = fits[k].log_likelihood - n_free / 2 * np.log(n_rows)
+        return max(scores, key=scores.__getitem__)
+
+    for k in sorted({min(k, most) for k in _LADDER}):
+        best = best_after(k)
+        if sum(tried > best for tried in scores) == 2:
+            break
+    while best < MOST_FACTORS and (untried := beside(best, list(scores))):
+        best = best_after(untried[0])
+    values = np.array(sorted(scores))
+    curve = np.array([scores[k] - scores[best] for k in values])
+    return fits[best], Curve("n_components", values, curve, "log evidence", best)
+
+
+def beside(best: int, tried: list[int]) -> list[int]:
+    """The middles of the gaps on each side of `best` that are wider than a tenth of it."""
+    below = max((k for k in tried if k < best), default=best)
+    above = min((k for k in tried if k > best), default=best)
+    return [(best + other) // 2 for other in (below, above) if abs(best - other) > max(1, best / 10)]
+
+
+class GappedRows:
+    """Rows with NaN in their gaps, to be fitted with any number of factors up to `most`.
+
+    Every fit starts from the principal axes of the rows with their gaps filled by the columns' means.
+    """
+
+    def __init__(self, X: np.ndarray, most: int, least_noise: float, isotropic: bool) -> None:
+        self.X, self.isotropic = X, isotropic
+        gaps = np.isnan(X)
+        self.n_cells = X.size - np.count_nonzero(gaps)
+        self.mean = np.nanmean(X, axis=0, dtype=np.float64)
+        filled = np.where(gaps, 0, X - self.mean.astype(X.dtype))
+        self.variance = np.einsum("ij,ij->j", filled, filled, dtype=np.float64) / (len(X) - gaps.sum(axis=0))
+        typical = self.variance.mean() or 1.0
+        self.unit = np.where(isotropic | (self.variance == 0), typical, self.variance)
+        self.least_noise = least_noise * self.unit
+        filled /= np.sqrt(self.unit)
+        spectrum = spectrum_of(filled, most)
+        self.most = min(most, len(spectrum.values))
+        self.W = spectrum.axes(self.most).T * np.sqrt(np.outer(self.unit, spectrum.values[: self.most]))
+
+    def fit(self, k: int, precision: float = 1e-7) -> Fit:
+        """`precision` is the gain for each known cell, in nats, below which EM stops."""
+        W = self.W[:, :k]
+        left = np.maximum(self.variance - (W**2).sum(axis=1), 0.01 * self.unit)
+        start = Latent(self.mean, W, np.full(len(W), left.mean()) if self.isotropic else left)
+        chunks = Rows(self.X, size=chunk_rows(*W.shape))
+        return fit_with_gaps(chunks, start, self.least_noise, self.isotropic, precision * self.n_cells)
+
+    def choose(self) -> tuple[Fit, Curve]:
+        curve = choose_factors(lambda k: self.fit(k, 2e-5), len(self.X), self.most)[1]
+        return self.fit(curve.chosen), curve
