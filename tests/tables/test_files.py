@@ -161,6 +161,15 @@ def test_several_sheets_need_a_choice(saved):
         read_table(path, sheet="Newer")
 
 
+def test_a_cell_merged_over_rows_is_in_each(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [[], [None, "region", "n"], [None, "North", 1], [None, None, 2], [None, None, 3]]:
+        book.active.append(row)
+    book.active.merge_cells("B3:B4")
+    book.save(tmp_path / "merged.xlsx")
+    assert read_table(tmp_path / "merged.xlsx").cells("region").tolist() == ["North", "North", ""]
+
+
 def test_blank_and_repeated_names(saved):
     assert read_table(saved(",a,a,a_2\n0,1,2,3\n")).names == ["column_1", "a", "a_3", "a_2"]
 

@@ -56,6 +56,17 @@ def test_csv_holds_no_formula_and_keeps_numbers(capsys, rng):
     assert list(map(float, capsys.readouterr().out.split()[1:])) == values.tolist()
 
 
+def test_long_columns_are_written_as_short_ones_are(capsys, monkeypatch, rng):
+    columns = {
+        "x": np.append(rng.normal(size=500) * 10.0 ** rng.integers(-30, 30, 500), [np.nan, np.inf, 3.0])
+    }
+    write_table(columns)
+    short = capsys.readouterr().out
+    monkeypatch.setattr("likely.tables._write._MANY_FLOATS", 1)
+    write_table(columns)
+    assert capsys.readouterr().out == short
+
+
 def test_a_workbook_holds_no_formula_or_link(tmp_path):
     write_table(COLUMNS, tmp_path / "out.xlsx")
     sheet = openpyxl.load_workbook(tmp_path / "out.xlsx").active

@@ -147,7 +147,7 @@ def _read_rows(data: bytes, name: str, layout: Layout, **dialect: Any) -> list[C
 
 def _checked_rows(data: bytes, name: str, layout: Layout, dialect: dict[str, Any]) -> Iterator[list[str]]:
     width = len(layout.header)
-    last_named = max((place for place, cell in enumerate(layout.header, 1) if cell.strip()), default=width)
+    header_ends_with_sep = width > 1 and not layout.header[-1].strip()
     reader = _reader(data, layout.sep, layout.lines_above, strict=True, **dialect)
     line = layout.lines_above + 1
     try:
@@ -155,12 +155,11 @@ def _checked_rows(data: bytes, name: str, layout: Layout, dialect: dict[str, Any
             if len(row) == width:
                 yield row
             elif any(map(str.strip, row)):
-                # Only the header ends with a separator.
-                fitted = _fit(row + [""] * (width - last_named) if len(row) == last_named else row, width)
+                fitted = _fit([*row, ""] if header_ends_with_sep else row, width)
                 if fitted is None:
                     raise InputError(
                         f"Line {line} of {name} has {len(row)} values, but the header has {width}. Correct that "
-                        f"line, put quotes round values that hold {quoted(layout.sep)}, or name the separator with --sep."
+                        f"line, quote values that hold {quoted(layout.sep)}, or name the separator with --sep."
                     )
                 yield fitted
             line = layout.lines_above + reader.line_num + 1

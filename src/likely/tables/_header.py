@@ -95,5 +95,9 @@ def is_data(first_row: Sequence[str]) -> bool:
     cells = [cell.strip() for cell in first_row if cell.strip()]
     if not cells or not all(map(is_number, cells)):
         return False
-    counting = cells[0].isdecimal() and cells == [str(int(cells[0]) + i) for i in range(len(cells))]
+    counting = (
+        cells[0].isdecimal()
+        and len(cells[0]) < 9
+        and cells == [str(int(cells[0]) + i) for i in range(len(cells))]
+    )
     return not counting or (len(cells) < 3 and cells[0] != "0")

@@ -4,6 +4,8 @@ import io
 import re
 import zipfile
 import zlib
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from likely.errors import InputError
@@ -12,7 +14,7 @@ from likely.tables._header import Grid, read_head
 from likely.tables._limits import check_grid, max_cells, max_unpacked
 from likely.tables._words import fold, quoted
 
-_FILLED_CELL = re.compile(rb""" r=["']([A-Z]+)([0-9]+)["'][^>/]*>""")
+_FILLED_CELL = re.compile(rb""" r=["']([A-Z]+)([0-9]+)["'][^>/]{0,200}>""")
 _FAR_CELL = re.compile(rb""" r=["'](?:[A-Z]{2}|[A-Z][0-9]{6})""")
 
 
@@ -68,18 +70,33 @@ def _chosen_sheet(workbook: Any, name: str, sheet: str | int | None) -> list[lis
 
     sheets = [meta for meta in workbook.sheets_metadata if meta.typ == SheetTypeEnum.WorkSheet]
     names = [meta.name for meta in sheets]
+    load = partial(workbook.get_sheet_by_name, load_merged_cells=True)
     if sheet is None:
         visible = [meta.name for meta in sheets if meta.visible == SheetVisibleEnum.Visible]
-        filled = [found for found in map(workbook.get_sheet_by_name, visible) if found.height]
+        filled = [found for found in map(load, visible) if found.height]
         # A few lines in one column are notes.
         tables = [found for found in filled if found.width > 1 or found.height > 20] or filled
         if len(tables) > 1:
             listed = ", ".join(quoted(found.name) for found in tables)
             raise InputError(f"{name} has several sheets: {listed}. Choose one with --sheet.")
-        return tables[0].to_python() if tables else []
+        return _rows(tables[0]) if tables else []
     by_number = {str(number): title for number, title in enumerate(names, 1)}
     chosen = (by_number | {fold(title): title for title in names}).get(fold(str(sheet)))
     if chosen is None:
         listed = ", ".join(map(quoted, names))
         raise InputError(f"{name} has no sheet {quoted(sheet)}. Give --sheet one of {listed}.")
-    return workbook.get_sheet_by_name(chosen).to_python()
+    return _rows(load(chosen))
+
+
+def _rows(sheet: Any) -> list[list[Any]]:
+    """A cell merged over several rows is the value of each."""
+    from python_calamine import MergedCellsNotSupported
+
+    rows = sheet.to_python()
+    with suppress(MergedCellsNotSupported):
+        for (top, left), (bottom, right) in sheet.merged_cell_ranges if rows else []:
+            first, column = top - sheet.start[0], left - sheet.start[1]
+            if left == right and first >= 0 and 0 <= column < sheet.width:
+                for row in rows[first + 1 : first + 1 + bottom - top]:
+                    row[column] = rows[first][column]
+    return rows

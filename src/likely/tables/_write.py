@@ -20,9 +20,10 @@ from likely.tables._cells import EXACT_WHOLE, spell
 from likely.tables._duck import identifier, literal, sandbox
 
 _FORMULA = re.compile(r"\s*'*[-=+@]")
-_SIGNED_NUMBER = re.compile(r"[-+]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_SIGNED_NUMBER = re.compile(r"[-+]([0-9]++\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _NEEDS_QUOTES = re.compile(r'[",;\t|\r\n]')
-_BLOCK_CELLS = 500_000
+_NEEDS_CARE = re.compile(rf"{_NEEDS_QUOTES.pattern}|\0{_FORMULA.pattern}")
+_BLOCK_CELLS, _MANY_FLOATS = 2_000_000, 100_000
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_575, 16_384, 32_767
 
 
@@ -85,8 +86,18 @@ def _delimited_text(arrays: dict[str, np.ndarray], sep: str) -> Iterator[str]:
 def _fields(array: np.ndarray) -> list[str]:
     if array.dtype.hasobject:
         words = [value if type(value) is str else spell(value) for value in array.tolist()]
+        if not _NEEDS_CARE.search("\0" + "\0".join(words)):
+            return words
         field_of = {word: _field(word) for word in set(words)}
         return list(map(field_of.__getitem__, words))
+    if array.dtype == np.float64 and len(array) >= _MANY_FLOATS:
+        with sandbox() as (connection, _):  # the same shortest digits as repr, in under half the time
+            connection.register("floats", {"x": np.ascontiguousarray(array)})
+            return (
+                connection.execute("SELECT coalesce(x::VARCHAR, '') AS x FROM floats")
+                .fetchnumpy()["x"]
+                .tolist()
+            )
     fields = array.astype(str).tolist() if array.dtype == np.float32 else list(map(repr, array.tolist()))
     for row in np.flatnonzero(np.isnan(array)).tolist():
         fields[row] = ""

@@ -1,0 +1,155 @@
+"""Reading and writing tables, and text as model input."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.case import Case
+from benchmarks.data import data_path, split_rows, threads
+
+LEVELS = np.array(["north", "south", "east", "west", "central", "overseas"], object)
+
+
+def csv_file(n_rows, n_numbers, n_categories):
+    """A folder that holds table.csv, with 2% of the numbers blank, and the sum of those that are not."""
+    rng, folder, total = np.random.default_rng(0), tempfile.TemporaryDirectory(), 0.0
+    amounts = np.round(rng.normal(100, 50, 100_000), 2)
+    amounts[:2000] = 0
+    written = np.array([""] * 2000 + [f"{amount:.2f}" for amount in amounts[2000:]], object)
+    step = max(1, 200_000 // n_numbers)
+    with (Path(folder.name) / "table.csv").open("w") as file:
+        file.write(",".join(f"c{j}" for j in range(n_numbers + n_categories)) + "\n")
+        for start in range(0, n_rows, step):
+            picks = rng.integers(len(amounts), size=(min(step, n_rows - start), n_numbers))
+            cells = np.hstack([written[picks], rng.choice(LEVELS, (len(picks), n_categories))])
+            file.writelines(",".join(row) + "\n" for row in cells.tolist())
+            total += amounts[picks].sum()
+    return folder, total
+
+
+def likely_read(data):
+    from likely.tables import infer_schema, read_table
+
+    table = read_table(Path(data[0].name) / "table.csv")
+    features = infer_schema(table).read(table)
+    return lambda: sum(np.nansum(features.values[:, j]) for j in np.flatnonzero(features.n_levels == 0))
+
+
+def pandas_read(data):
+    import pandas as pd
+
+    frame = pd.read_csv(Path(data[0].name) / "table.csv")
+    frame = frame.astype(dict.fromkeys(frame.select_dtypes(exclude="number"), "category"))
+    return lambda: np.nansum(frame.select_dtypes("number").to_numpy())
+
+
+def polars_read(data):
+    import polars as pl
+
+    frame = pl.read_csv(Path(data[0].name) / "table.csv").cast({pl.String: pl.Categorical})
+    return lambda: np.nansum(frame.select(pl.selectors.numeric()).to_numpy())
+
+
+def reading(name, *shape, repeats=1):
+    return Case(
+        f"tables/{name}",
+        partial(csv_file, *shape),
+        {"likely": likely_read, "pandas": pandas_read, "polars": polars_read},
+        lambda data, total: {"error of sum": abs(total() / data[1] - 1)},
+        warm_up=lambda _: csv_file(12_000, 15, 5),
+        repeats=repeats,
+    )
+
+
+def predictions():
+    rng, n_rows = np.random.default_rng(0), 1_000_000
+    columns = {"id": np.array([f"K{i}" for i in range(n_rows)], object)}
+    return columns | {name: rng.lognormal(size=n_rows) for name in ("mean", "median", "lower", "upper")}
+
+
+def written_size(write):
+    with tempfile.TemporaryDirectory() as folder:
+        write(Path(folder) / "out.csv")
+        return (Path(folder) / "out.csv").stat().st_size
+
+
+def likely_write(columns):
+    from likely.tables import write_table
+
+    return written_size(partial(write_table, columns))
+
+
+def pandas_write(columns):
+    import pandas as pd
+
+    return written_size(partial(pd.DataFrame(columns).to_csv, index=False))
+
+
+def documents(name):
+    import pandas as pd
+
+    frame = pd.read_csv(data_path(name), keep_default_na=False)
+    texts, y = frame["text"].to_numpy(object), np.unique(frame["label"], return_inverse=True)[1]
+    train, test = split_rows(len(frame))
+    return texts[train], y[train], texts[test], y[test]
+
+
+def likely_text(data):
+    from likely import LogisticClassifier
+    from likely.tables import TextEncoder, infer_schema
+
+    texts, y, later, _ = data
+    schema = infer_schema({"text": texts})
+    features = schema.read({"text": texts})
+    encoder = TextEncoder().fit(features, y)
+    model = LogisticClassifier(standardize=False).fit(encoder.transform(features), y)
+    return model.predict_proba(encoder.transform(schema.read({"text": later})))
+
+
+def tfidf_text(data):
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import GridSearchCV
+
+    texts, y, later, _ = data
+    vectoriser = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
+    search = GridSearchCV(
+        LogisticRegression(), {"C": np.logspace(1, 5, 5)}, scoring="neg_log_loss", n_jobs=threads()
+    )
+    return search.fit(vectoriser.fit_transform(texts), y).predict_proba(vectoriser.transform(later))
+
+
+def text_scores(data, proba):
+    y = data[3]
+    return {
+        "log loss": -np.log(proba[np.arange(len(y)), y]).mean(),
+        "accuracy": (proba.argmax(axis=1) == y).mean(),
+    }
+
+
+def classifying(name, file):
+    return Case(
+        f"tables/{name}",
+        partial(documents, file),
+        {"likely": likely_text, "tuned TF-IDF": tfidf_text},
+        text_scores,
+        warm_up=lambda data: tuple(part[::10] for part in data),
+    )
+
+
+CASES = [
+    reading("read_50k", 50_000, 15, 5, repeats=3),
+    reading("read_1m", 1_000_000, 15, 5),
+    reading("read_wide", 60, 100_000, 0),
+    Case(
+        "tables/write_1m",
+        predictions,
+        {"likely": likely_write, "pandas": pandas_write},
+        lambda _, size: {"MB written": size / 1e6},
+        warm_up=lambda columns: {name: values[:1000] for name, values in columns.items()},
+    ),
+    classifying("text_sms", "text/sms_spam.csv"),
+    classifying("text_reviews", "text/movie_review_polarity.csv.gz"),
+]
