@@ -59,7 +59,9 @@ def ascend(
         trial = np.clip(at + move, -bound, bound)
         if promised < 10 * tolerance and np.abs(move).max() < _SAFE_STEP:
             return Peak(start, trial, trace, True)
-        if promised < tolerance or here.value + 3 * promised < rival:
+        # The promise is only to be trusted near the peak, where the last step gained little or the next is short.
+        lately = 0.0 if np.abs(move).max() < radius / 5 else np.diff([-np.inf, *trace])[-1]
+        if promised < tolerance or here.value + 3 * promised + lately < rival:
             return Peak(start, at, trace, True)
         there, move = posterior(trial), trial - at
         gained = there.value - here.value

@@ -42,7 +42,7 @@ def exact_fit(model: Hyperparameters, X: np.ndarray, y: np.ndarray, count: np.nd
 class Sums(NamedTuple):
     """Sums over rows, weighted by their counts, for features v."""
 
-    count: float
+    total: float
     prior_variance: float
     yy: float
     vy: np.ndarray  # (m,)
@@ -73,11 +73,11 @@ def inducing_fit(model: Hyperparameters, chunks: Iterable[Chunk], sample: Chunk,
     spectrum, rotation = np.linalg.eigh(sums.vv)
     spectrum, along = np.maximum(spectrum, 0), sums.vy @ rotation
     adapt = model.fit_kernel and model.fit_noise
-    missed = max(sums.prior_variance - spectrum.sum(), 0) / sums.count
+    missed = max(sums.prior_variance - spectrum.sum(), 0) / sums.total
     lams = (model.noise_var + missed) * np.logspace(-2, 2, 81) if adapt else np.array([model.noise_var])
-    squares = np.maximum(sums.yy - (along**2 / (spectrum + lams[:, None])).sum(axis=1), 1e-12 * sums.count)
-    s2 = squares / sums.count if adapt else lams
-    log_det = sums.count * np.log(2 * np.pi * s2) + np.log1p(spectrum / lams[:, None]).sum(axis=1)
+    squares = np.maximum(sums.yy - (along**2 / (spectrum + lams[:, None])).sum(axis=1), 1e-12 * sums.total)
+    s2 = squares / sums.total if adapt else lams
+    log_det = sums.total * np.log(2 * np.pi * s2) + np.log1p(spectrum / lams[:, None]).sum(axis=1)
     evidence = -(log_det + squares / s2) / 2
     best = evidence.argmax()
     projection, variance = basis.R.T @ rotation, s2[best] / (spectrum + lams[best])

@@ -83,8 +83,8 @@ class GPRegressor(GaussianProcess, Regressor):
             n_rows = len(rows.y)
             n_points, block_rows = self._sizes(n_rows, 1, regression_sizes(n_rows))
             self._learn_centre(rows.X)
-            self.y_mean_, self.y_scale_ = target_scale(rows.y, rows.count)
-            data = self._centred(rows.X), (rows.y - self.y_mean_) / self.y_scale_, rows.count
+            self.y_mean_, self.y_scale_ = target_scale(rows.y, rows.counts)
+            data = self._centred(rows.X), (rows.y - self.y_mean_) / self.y_scale_, rows.counts
             model = self._hyperparameters(*data, block_rows)
             if n_points == n_rows:
                 fit = exact_fit(model, *data)
@@ -94,7 +94,7 @@ class GPRegressor(GaussianProcess, Regressor):
         self.inference_ = "exact" if n_points == n_rows else "inducing"
         self.n_inducing_ = None if n_points == n_rows else len(fit.posterior.points)
         self.relative_noise_var_ = fit.noise_var
-        self.log_evidence_ = fit.log_evidence - float(rows.count.sum() * np.log(self.y_scale_))
+        self.log_evidence_ = fit.log_evidence - float(rows.counts.sum() * np.log(self.y_scale_))
         covered = np.flatnonzero(rows.position < len(fit.left_out_mean))
         self.left_out_ = np.array([fit.left_out_mean, fit.left_out_variance])[:, rows.position[covered]]
         if weight is not None and np.asarray(sample_weight).ndim:  # rows of weight 0 were dropped

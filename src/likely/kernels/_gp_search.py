@@ -5,7 +5,6 @@ nothing and land near the answer, so the largest need only a few evaluations.
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -54,10 +53,10 @@ def search(
     nu, peaks, curve = 2.5, {2.5: Peak(start, np.zeros(len(start.step_covariance())), [], False)}, None
     for blocks in plan:
         tolerance = max(0.05, 2e-4 * blocks[-1].stop) * (1 if blocks is plan[-1] else 5)
-        climb = partial(ascend, objective_of(blocks), tolerance=tolerance)
-        peaks[nu] = climb(peaks[nu].start, peaks[nu].step)
+        objective = objective_of(blocks)
+        peaks[nu] = ascend(objective, peaks[nu].start, peaks[nu].step, tolerance)
         if choose_smoothness and blocks[0].stop <= _ROWS_FOR_SMOOTHNESS:
-            curve = _compare_smoothness(climb, peaks, nu)
+            curve = _compare_smoothness(objective, tolerance, peaks, nu)
             nu = curve.chosen
     peak = peaks[nu]
     steps = np.arange(len(peak.trace))
@@ -65,13 +64,19 @@ def search(
     return Found(peak.model, curve, peak.converged)
 
 
-def _compare_smoothness(climb: Callable[..., Peak], peaks: dict[float, Peak], best: float) -> Curve:
+def _compare_smoothness(
+    objective: Objective, tolerance: float, peaks: dict[float, Peak], best: float
+) -> Curve:
     """Try the neighbours of the best smoothness until both lose. Each starts from its last place in `peaks`."""
     scores = {best: peaks[best].value}
     while untried := [nu for nu in _NEIGHBOURS[best] if nu not in scores]:
         nu, leader = untried[0], peaks[best]
         start = leader.start._replace(kernel=_with_smoothness(leader.start.kernel, nu))
-        peaks[nu] = climb(start, peaks.get(nu, leader).step, rival=leader.value)
+        step = peaks.get(nu, leader).step
+        if nu not in peaks and nu > best:
+            # A rough kernel mimics a smooth function by long scales, at which a smooth kernel fits nothing.
+            step = max(step, 0 * step, key=lambda at: objective(start.moved(at)).value)
+        peaks[nu] = ascend(objective, start, step, tolerance, rival=leader.value)
         scores[nu] = peaks[nu].value
         best = nu if scores[nu] > leader.value else best
     values, evidence = np.array(sorted(scores.items())).T

@@ -65,12 +65,12 @@ def optimise_pairs(
     """
     m, low, high = len(rows), bounds[0], bounds[1]
     r, up, down, gathered = work[0], work[1], work[2], work[3]
-    i = 0
+    i = np.intp(0)
     for a in range(m):
         r[a], gathered[a] = residual[rows[a]], 0
         up[a], down[a] = _shifts(coef[rows[a]], low[rows[a]], high[rows[a]], epsilon)
         if r[a] + up[a] > r[i] + up[i]:
-            i = a
+            i = np.intp(a)
     for _ in range(20 * m):
         K_i = _gather(K, gathered, i, cache[slots[i]], rows)
         gain, key, widest = r[i] + up[i], np.int32(0), np.int32(0)
@@ -80,7 +80,7 @@ def optimise_pairs(
             key = max(key, _key(gap * abs(gap) / (np.float32(1.00001) - K_i[a]), a))
         if widest <= _key(np.float32(tolerance), 0):
             return
-        j = key & _POSITION
+        j = np.intp(key & _POSITION)
         K_j, p, q = _gather(K, gathered, j, cache[slots[j]], rows), rows[i], rows[j]
         # A step stops at a bound, or at zero, where the slope changes.
         top, bottom = high[p] if coef[p] >= 0 else 0.0, low[q] if coef[q] <= 0 else 0.0
@@ -95,11 +95,11 @@ def optimise_pairs(
         for a in range(m):
             r[a] -= short * (K_i[a] - K_j[a])
             key = max(key, _key(r[a] + up[a] - base, a))
-        i = key & _POSITION
+        i = np.intp(key & _POSITION)
 
 
 @njit(nogil=True, cache=True)
-def _gather(K: np.ndarray, gathered: np.ndarray, a: int, row: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _gather(K: np.ndarray, gathered: np.ndarray, a: np.intp, row: np.ndarray, rows: np.ndarray) -> np.ndarray:
     if not gathered[a]:
         gathered[a] = 1
         for b in range(len(rows)):

@@ -22,7 +22,11 @@ from likely.kernels._posterior import CHUNK_ROWS, ExactPosterior, InducingPoster
 _LEAST_PRECISION = 1e-6
 _MOST_SWEEPS = 60
 # On the mean squared gap between the marginals and their tilted versions, in standard deviations.
-_SEARCH_TOLERANCE, _FINAL_TOLERANCE = 1e-4, 1e-5
+_TOLERANCE = 1e-4
+
+Weights = tuple[
+    np.ndarray, np.ndarray
+]  # of one function: the inverse factor of their precision, and their mean
 
 
 class Sweep(NamedTuple):
@@ -84,7 +88,7 @@ class Settled(NamedTuple):
     log_evidence: float
 
     @classmethod
-    def of(cls, K: np.ndarray, sites: np.ndarray, sign: np.ndarray, count: np.ndarray, tol: float) -> Self:
+    def of(cls, K: np.ndarray, sites: np.ndarray, sign: np.ndarray, count: np.ndarray) -> Self:
         """Sweep over one function's sites until they settle. Cost: 2 n³ / 3 a sweep."""
         damping, last_gap = 0.9, np.inf
         for _ in range(_MOST_SWEEPS):
@@ -93,7 +97,7 @@ class Settled(NamedTuple):
             fit = Factored.of(K, noise, nu * noise)
             mean, variance = K @ fit.alpha, np.maximum(noise * (1 - noise * fit.precision()), 0)
             sweep = match_moments(mean, variance, sites, sign, count, 0.0, damping)
-            if sweep.gap < tol * len(sign):
+            if sweep.gap < _TOLERANCE * len(sign):
                 break
             sites, damping, last_gap = sweep.sites, _next_damping(damping, sweep.gap, last_gap), sweep.gap
         gaussian_part = np.log(fit.R.diagonal() / np.sqrt(tau)).sum() + nu @ mean / 2
@@ -101,51 +105,45 @@ class Settled(NamedTuple):
 
 
 def _settle_all(
-    kernel: Kernel, X: np.ndarray, signs: np.ndarray, count: np.ndarray, sites: np.ndarray, tolerance: float
+    kernel: Kernel, X: np.ndarray, signs: np.ndarray, count: np.ndarray, sites: np.ndarray
 ) -> list[Settled]:
     K = kernel_matrix(kernel, X)
-    settled = parallel_map(
-        lambda k: Settled.of(K.copy(), sites[k], signs[:, k], count, tolerance), range(len(sites))
-    )
+    settled = parallel_map(lambda k: Settled.of(K.copy(), sites[k], signs[:, k], count), range(len(sites)))
     sites[:] = [one.sweep.sites for one in settled]
     return settled
 
 
 def classification_evidence(
-    model: Hyperparameters,
-    X: np.ndarray,
-    signs: np.ndarray,
-    count: np.ndarray,
-    sites: np.ndarray,
-    tolerance: float = _SEARCH_TOLERANCE,
+    model: Hyperparameters, X: np.ndarray, signs: np.ndarray, count: np.ndarray, sites: np.ndarray
 ) -> Evidence:
     """The evidence of one block of rows. It starts from `sites`, and leaves the settled ones there."""
-    settled = _settle_all(model.kernel, X, signs, count, sites, tolerance)
+    settled = _settle_all(model.kernel, X, signs, count, sites)
     fits = [one.fit for one in settled]
     value = sum(one.log_evidence for one in settled)
     return assemble(value, fits, *kernel_derivatives(model.kernel, X, fits))
 
 
 def exact_fit(kernel: Kernel, X: np.ndarray, signs: np.ndarray, count: np.ndarray, sites: np.ndarray) -> Fit:
-    settled = _settle_all(kernel, X, signs, count, sites, _FINAL_TOLERANCE)
+    settled = _settle_all(kernel, X, signs, count, sites)
     coef = np.column_stack([one.fit.alpha for one in settled])
     posterior = ExactPosterior(kernel, X, coef, np.array([one.noise for one in settled]))
     posterior.factors = [one.fit.R for one in settled]
-    converged = all(one.sweep.gap < _FINAL_TOLERANCE * len(X) for one in settled)
+    converged = all(one.sweep.gap < _TOLERANCE * len(X) for one in settled)
     return Fit(posterior, np.column_stack([one.sweep.left_out for one in settled]), converged)
 
 
 def inducing_fit(basis: Basis, X: np.ndarray, signs: np.ndarray, count: np.ndarray, sites: np.ndarray) -> Fit:
     """f = v(x)'w, and the variance that the features miss joins the probit's noise. O(c n m²) a sweep."""
     chunks = Rows(X, signs, count, sites.T, size=CHUNK_ROWS)
-    weights, damping, last_gap = None, 0.9, np.inf
+    weights: list[Weights] = []
+    damping, last_gap = 0.9, np.inf
     for _ in range(_MOST_SWEEPS):
         vv, vnu, gap, updates = map_reduce(partial(_sweep_chunk, basis, weights, damping), chunks)
         for rows, (moved, _) in zip(chunks.blocks, updates, strict=True):
             sites[:, :, rows] = moved
         roots = parallel_map(lambda precision: inverse_factor(precision, 1.0), vv)
         weights = [(R, (R @ b) @ R) for R, b in zip(roots, vnu, strict=True)]
-        if converged := gap < _SEARCH_TOLERANCE * signs.size:
+        if converged := gap < _TOLERANCE * signs.size:
             break
         damping, last_gap = _next_damping(damping, gap, last_gap), gap
     spectra, rotations = np.linalg.eigh(vv)
@@ -157,15 +155,15 @@ def inducing_fit(basis: Basis, X: np.ndarray, signs: np.ndarray, count: np.ndarr
 
 def _sweep_chunk(
     basis: Basis,
-    weights: list[tuple[np.ndarray, np.ndarray]] | None,
+    weights: list[Weights],
     damping: float,
     chunk: tuple[np.ndarray, ...],
 ) -> tuple[np.ndarray, np.ndarray, float, list[tuple[np.ndarray, np.ndarray]]]:
-    """Move a chunk's sites, given each function's weights as (inverse factor, mean), and sum what they say."""
+    """Move a chunk's sites, given each function's weights once there are any, and sum what they say."""
     X, signs, count, sites = chunk
     V, missed = basis.features(X)
     sites, gap, left_out = sites.T.copy(), 0.0 if weights else np.inf, np.zeros(signs.shape)
-    for k, (R, mean) in enumerate(weights or []):
+    for k, (R, mean) in enumerate(weights):
         root = whiten(V, R)
         sweep = match_moments(V @ mean, np.vecdot(root, root), sites[k], signs[:, k], count, missed, damping)
         sites[k], left_out[:, k], gap = sweep.sites, sweep.left_out, gap + sweep.gap

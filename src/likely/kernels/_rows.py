@@ -16,7 +16,7 @@ class Distinct(NamedTuple):
     X: Any
     y: np.ndarray
     weight: np.ndarray  # the summed weight of the row's copies
-    count: np.ndarray  # how many independent observations the row stands for
+    counts: np.ndarray  # how many independent observations the row stands for
     position: np.ndarray  # for each row that came in, its place here
     inputs_recur: bool  # whether the inputs take so few values that copies are separate observations
 
@@ -30,6 +30,8 @@ def distinct_rows(X: Any, y: np.ndarray, weight: np.ndarray | None, rng: np.rand
     size, fingerprint = _row_keys(X)
     order = np.lexsort((y, fingerprint, size))
     new_input = np.append(True, np.diff(fingerprint[order]) != 0)
+    alike = np.flatnonzero(~new_input)  # one wild value in a column can blur the rest in the fingerprint
+    new_input[alike] = (X[order[alike]] != X[order[alike - 1]]).sum(axis=1) > 0
     new_row = new_input | np.append(True, np.diff(y[order]) != 0)
     n_distinct = int(new_row.sum())
     place = rng.permutation(n_distinct)
@@ -44,7 +46,7 @@ def distinct_rows(X: Any, y: np.ndarray, weight: np.ndarray | None, rng: np.rand
 
 
 def _row_keys(X: Any) -> tuple[np.ndarray, np.ndarray]:
-    """A size that ignores units and the order of columns, and a number that only equal rows share."""
+    """A size that ignores units and the order of columns, and a number that equal rows share."""
     direction = np.random.default_rng(0).standard_normal(X.shape[1])
     if sparse.issparse(X):
         return np.diff(X.indptr), X @ direction

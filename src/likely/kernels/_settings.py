@@ -11,7 +11,8 @@ def number_or_auto(name: str, value: Any, *, whole: bool = False, zero: bool = F
     """None for "auto", else the value, which must be a positive number (or zero, if that is allowed)."""
     if isinstance(value, str) and value == "auto":
         return None
-    if isinstance(value, Integral if whole else Real) and (0 < value < math.inf or (zero and value == 0)):
+    is_number = isinstance(value, Integral if whole else Real)
+    if bool(is_number) and (0 < value < math.inf or (zero and value == 0)):
         return int(value) if whole else float(value)
     what = f"a {'non-negative' if zero else 'positive'} {'whole ' if whole else ''}number"
     raise InputError(f'{name} must be "auto" or {what}, not {value!r}.')

@@ -35,6 +35,7 @@ class SupportVectorMachine:
     search_rows: Any
     cache_mb: Any
     machines_: Machines
+    selection_: Curve | None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()  # type: ignore[misc]
@@ -119,11 +120,11 @@ class SupportVectorMachine:
         )
 
     def _chosen(self, search: Search, first: Trial, score_name: str) -> Setting:
-        """Search from `first`, and keep the curve over C at the chosen gamma."""
+        """Search from `first`, and keep the curve of the least loss at each C."""
         both = self.kernel == "rbf" and self.gamma == "auto"
         best = (search.best_C_and_gamma(first) if both else search.best_C(first)).setting
-        along = sorted((tried.C, loss) for tried, loss in search.losses.items() if tried[1:] == best[1:])
-        self.selection_ = Curve("C", *np.array(along).T, score_name, best.C)
+        values, losses = np.array(sorted(search.least_loss_by("C").items())).T
+        self.selection_ = Curve("C", values, losses, score_name, best.C)
         return best
 
     def _warn_unless(self, converged: bool) -> None:

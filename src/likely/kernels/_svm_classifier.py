@@ -47,7 +47,7 @@ class SVMClassifier(SupportVectorMachine, Classifier):
     Attributes
     ----------
     C_, gamma_ : the values in use
-    selection_ : the held-out log loss of each C tried at the chosen gamma; None where C was given
+    selection_ : the least held-out log loss met at each C; None where C was given
 
     Examples
     --------
@@ -94,7 +94,7 @@ class SVMClassifier(SupportVectorMachine, Classifier):
                 searched = pairs.hardest(self._search_rows()) if self.C == "auto" else []
                 self._require_memory(rows.X, pairs.sizes(), searched)
                 if searched:
-                    search = Search(rows.X, searched, partial(_pairwise_log_loss, searched, rows.count))
+                    search = Search(rows.X, searched, partial(_pairwise_log_loss, searched, rows.counts))
                     setting = self._chosen(search, search.attempt(setting, None), "pairwise_log_loss")
                     del search
                 self._fit_machines(pairs, setting)
@@ -119,7 +119,7 @@ class SVMClassifier(SupportVectorMachine, Classifier):
         machine = _machines_of_classes(n_classes)
         self.machines_ = assemble(rows.X, rows.y, machine, list(supports), np.array(bias), setting.gamma)
         fold, row = np.nonzero(shares)
-        self._calibrate(rows.X[row], rows.y[row], rows.count[row] * shares[fold, row], by_fold[fold, row])
+        self._calibrate(rows.X[row], rows.y[row], rows.counts[row] * shares[fold, row], by_fold[fold, row])
 
     def _calibrate(self, X: Any, codes: np.ndarray, counts: np.ndarray, held_out: np.ndarray) -> None:
         """From held-out rows, with their values in the machines of their own class, (n, K − 1)."""

@@ -19,9 +19,10 @@ class Setting(NamedTuple):
     gamma: float | None  # None for the linear kernel
     epsilon: float | None  # None for classes
 
-    def effort(self, final: bool) -> Effort:
+    def effort(self, n_rows: int, final: bool) -> Effort:
         """Folds only judge and calibrate, so they stop sooner than the model that is kept."""
         unit = 1.0 if self.epsilon is None else min(1.0, max(10 * self.epsilon, 0.05))
+        unit *= min(1.0, max((n_rows / 500) ** 2, 0.02))  # precision is cheap on few rows
         if self.gamma is None:
             return Effort(0.01 * unit, 1000) if final else Effort(0.05 * unit, 100)
         return Effort(0.002 * unit, 300) if final else Effort(0.03 * unit, 20)
@@ -40,19 +41,28 @@ class Problem(NamedTuple):
 
     def solve(self, solver: Solver, setting: Setting, fold: int | None, start: Solution | None) -> Solution:
         """Fit one fold's training rows or, for None, all rows."""
-        size = setting.C * self.weight * (1 if fold is None else 1 - self.held_out[fold])
+        # A fold makes up for its missing rows, so that it is as strongly regularised as the whole.
+        kept = 1 if fold is None else (1 - self.held_out[fold]) * N_FOLDS / (N_FOLDS - 1)
+        size = setting.C * self.weight * kept
         if setting.epsilon is None:
             bounds = size * np.array([np.minimum(self.target, 0), np.maximum(self.target, 0)])
         else:
             bounds = np.array([-size, size])
-        return solver.solve(bounds, setting.epsilon or 0.0, start, setting.effort(final=fold is None))
+        return solver.solve(
+            bounds, setting.epsilon or 0.0, start, setting.effort(len(self.rows), final=fold is None)
+        )
 
     def fit(self, X: Any, setting: Setting, cache_bytes: float) -> tuple[Solution, np.ndarray]:
         """The solution for all rows, and each fold's fitted values, (f, n), warm-started from it."""
         solver = self.solver(X, setting.gamma, cache_bytes)
         whole = self.solve(solver, setting, None, None)
-        folds = [self.solve(solver, setting, fold, whole).fitted for fold in range(len(self.held_out))]
-        return whole, np.array(folds)
+        folds = np.array(
+            [self.solve(solver, setting, fold, whole).fitted for fold in range(len(self.held_out))]
+        )
+        if setting.epsilon is None:
+            # At a small C the hinge loss barely fixes the bias, and a fold's can be far from the whole's.
+            folds += np.average(whole.fitted - folds, axis=1, weights=self.weight)[:, None]
+        return whole, folds
 
 
 def cache_rows(n_rows: int, cache_bytes: float) -> int:
@@ -67,7 +77,7 @@ def held_out_shares(rows: Distinct, classes: np.ndarray | None, rng: np.random.G
     """
     n = len(rows.y)
     if rows.inputs_recur:
-        copies = np.ceil(rows.count.round(9)).astype(np.int64)
+        copies = np.ceil(rows.counts.round(9)).astype(np.int64)
         return rng.multinomial(copies, np.full(N_FOLDS, 1 / N_FOLDS)).T / copies
     if n == 1:
         return np.ones((1, 1))

@@ -65,7 +65,7 @@ class SVMRegressor(SupportVectorMachine, Regressor):
         with threads(self.n_jobs):
             rows = distinct_rows(canonical(X), y, weight, rng)
             X, n = self._scaled_training_rows(rows.X), len(rows.y)
-            self.y_mean_, self.y_scale_ = target_scale(rows.y, rows.count)
+            self.y_mean_, self.y_scale_ = target_scale(rows.y, rows.counts)
             target, shares = (rows.y - self.y_mean_) / self.y_scale_, held_out_shares(rows, None, rng)
             head = np.arange(min(n, self._search_rows()))
             searched = (
@@ -88,7 +88,7 @@ class SVMRegressor(SupportVectorMachine, Regressor):
         )
         fold, row = np.nonzero(shares)
         held_out = self.y_mean_ + self.y_scale_ * fitted[fold, row]
-        self.residuals_ = ResidualShape.fit(rows.y[row], held_out, None, rows.count[row] * shares[fold, row])
+        self.residuals_ = ResidualShape.fit(rows.y[row], held_out, None, rows.counts[row] * shares[fold, row])
         self.C_, self.gamma_, self.epsilon_ = setting
         return self
 

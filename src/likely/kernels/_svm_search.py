@@ -13,9 +13,10 @@ from likely.kernels._svm_problem import Problem, Setting, Solver
 # From each problem's fitted values by fold, (f, n), to the held-out loss.
 Loss = Callable[[list[np.ndarray]], float]
 
-_C_STEP, _GAMMA_STEP = 3.0, 2.0
+_C_STEP, _GAMMA_STEP = 4.0, 2.0  # powers of two, so that a step back lands on the very same number
 _MOST_STEPS = 6
-_WORTHWHILE = 0.997  # a smaller gain than this is not worth a further step, which is often a slower one
+_C_REACH = 4.0**5  # from the first C; further up, the solvers crawl
+_WORTHWHILE = 0.995  # a smaller gain than this is not worth a further step, which is often a slower one
 
 
 class Trial(NamedTuple):
@@ -50,17 +51,29 @@ class Search:
 
     def best_C(self, first: Trial) -> Trial:
         def step(here: Trial, power: int) -> Trial:
-            return self.attempt(here.setting._replace(C=here.setting.C * _C_STEP**power), here)
+            C = here.setting.C * _C_STEP**power
+            if not 1 / _C_REACH <= C / next(iter(self.losses)).C <= _C_REACH:
+                return here
+            return self.attempt(here.setting._replace(C=C), here)
 
         return _walk(first, step)
 
     def best_C_and_gamma(self, first: Trial) -> Trial:
-        def step(here: Trial, power: int) -> Trial:
-            assert here.setting.gamma is not None
-            moved = here.setting._replace(gamma=here.setting.gamma * _GAMMA_STEP**power)
-            return self.best_C(self.attempt(moved, None))
+        def step(here: Trial, power: float) -> Trial:
+            return self.attempt(here.setting._replace(gamma=_stepped_gamma(here, power)), None)
 
-        return _walk(self.best_C(first), step)
+        best = _walk(self.best_C(first), lambda here, power: self.best_C(step(here, power)))
+        least = self.least_loss_by("gamma")
+        below, above = (least.get(_stepped_gamma(best, power), -np.inf) - best.loss for power in (-1, 1))
+        if min(below, above) <= 0:
+            return best
+        vertex = step(best, (below - above) / (below + above) / 2)  # of the parabola through the three
+        return vertex if vertex.loss < best.loss else best
+
+    def least_loss_by(self, parameter: str) -> dict[float, float]:
+        """The least loss met with each value of C or gamma."""
+        worst_first = sorted(self.losses.items(), key=lambda item: -item[1])
+        return {getattr(setting, parameter): loss for setting, loss in worst_first}
 
     def _solvers_for(self, gamma: float | None) -> list[Solver]:
         def make(problem: Problem) -> Solver:
@@ -72,6 +85,11 @@ class Search:
             self._solvers.clear()
             self._solvers[gamma] = parallel_map(make, self._problems)
         return self._solvers[gamma]
+
+
+def _stepped_gamma(trial: Trial, power: float) -> float:
+    assert trial.setting.gamma is not None
+    return float(trial.setting.gamma * _GAMMA_STEP**power)
 
 
 def _walk(first: Trial, step: Callable[[Trial, int], Trial]) -> Trial:
