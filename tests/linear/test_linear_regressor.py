@@ -9,6 +9,7 @@ from sklearn.linear_model import ElasticNet, Lasso, LassoCV, Ridge
 
 from likely import InputError, LinearRegressor, Polynomial, RadialBasis, Splines
 from likely.distributions import coverage, log_loss
+from likely.linear import _design
 
 
 def linear_data(rng, n, d, noise=1.0, n_used=3):
@@ -245,3 +246,20 @@ def test_too_few_rows_are_refused(rng):
         LinearRegressor(None).fit(*linear_data(rng, 5, 9))
     with pytest.raises(InputError, match="two rows"):
         LinearRegressor().fit([[1.0]], [2.0])
+
+
+def test_many_alike_sparse_columns_do_not_get_too_large_a_penalty(rng):
+    base = sparse.random_array((3000, 300), density=0.03, format="csr", rng=rng)
+    X, y = sparse.hstack([base] * 8, format="csr"), base @ rng.normal(size=300) + 0.3 * rng.normal(size=3000)
+    model = LinearRegressor(standardize=False).fit(X[:800], y[:800])
+    exact = LinearRegressor(standardize=False).fit(base[:800], y[:800])
+    assert 1 - model.score(X[800:], y[800:]) < 1.06 * (1 - exact.score(base[800:], y[800:]))
+    assert coverage(model.predict_dist(X[800:]), y[800:]) == pytest.approx(0.9, abs=0.06)
+
+
+def test_wide_rows_kept_in_float32_give_the_same_predictions(rng, monkeypatch):
+    X, y = linear_data(rng, 60, 3000, n_used=3000)
+    single = LinearRegressor().fit(X[:50], y[:50]).predict_dist(X[50:])
+    monkeypatch.setattr(_design, "FLOAT32_CELLS", np.inf)
+    double = LinearRegressor().fit(X[:50], y[:50]).predict_dist(X[50:])
+    np.testing.assert_allclose(single.interval(0.9), double.interval(0.9), rtol=1e-5)

@@ -8,11 +8,10 @@ from scipy import special
 
 from likely.compute import checkpoint
 from likely.linear._bases import Polynomial, Splines
-from likely.linear._design import chunks_of
+from likely.linear._design import scaling_of
 from likely.linear._fitting import Training
 from likely.linear._graded import GradedPolynomial, graded
 from likely.linear._results import Fit, raw_monomials
-from likely.linear._scaling import column_scaling
 from likely.selection import Curve
 
 _LEAST_SHARE = 1e-4  # less probable fits are not kept
@@ -51,7 +50,7 @@ def fit_averages(
 ) -> list[Average]:
     """One `Average` for each target."""
     if basis is None:
-        fits = fitter(Training(X, weight, column_scaling(chunks_of(X, weight), standardize)))
+        fits = fitter(Training(X, weight, scaling_of(X, weight, standardize)))
         return [Average([None], [fit], np.ones(1), fit.curve) for fit in fits]
     parameter, candidates = basis.candidates(X)
     table = []
@@ -67,11 +66,11 @@ def fit_averages(
 def _expanded(X: np.ndarray, weight: np.ndarray, basis: Any, standardize: bool) -> Training:
     """A basis scales its terms to suit one penalty, so only the columns that it passes through are scaled."""
     Z = basis.transform(X)
-    scaling = column_scaling(chunks_of(Z, weight), False)
+    scaling = scaling_of(Z, weight, False)
     if standardize and isinstance(basis, Splines):
         widths = [len(basis.knots_[j]) - 1 if j in basis.knots_ else 1 for j in range(X.shape[1])]
         plain = np.repeat([j not in basis.knots_ for j in range(X.shape[1])], widths)
-        factor = np.where(plain, column_scaling(chunks_of(Z, weight), True).factor, scaling.factor)
+        factor = np.where(plain, scaling_of(Z, weight, True).factor, scaling.factor)
         scaling = scaling._replace(factor=factor)
     if isinstance(basis, Polynomial | GradedPolynomial):
         scaling = scaling._replace(to_raw=basis.to_raw())

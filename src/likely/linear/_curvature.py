@@ -47,11 +47,8 @@ class FullCurvature:
         self, problem: Problem, theta: np.ndarray, ridge: float, H: np.ndarray | None = None
     ) -> None:
         self.problem, self.theta, self.ridge = problem, theta, ridge
-        self.H = problem.design.total(self._hessian) if H is None else H
+        self.H = problem.hessian(theta) if H is None else H
         self.n_steps = min(4 + len(theta) // 25, 20)
-
-    def _hessian(self, batch: Batch) -> np.ndarray:
-        return self.problem.likelihood.hessian(self.problem.terms(self.theta, batch), batch)
 
     def at(self, theta: np.ndarray) -> "FullCurvature":
         return self if theta is self.theta else FullCurvature(self.problem, theta, self.ridge)

@@ -6,13 +6,15 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from scipy import linalg, sparse
 
-from likely.compute import Rows, map_reduce, parallel_map, row_blocks
-from likely.linear._products import gram, thin_blocks, with_values
-from likely.linear._scaling import Scaling
+from likely.compute import Rows, map_reduce, parallel_map
+from likely.linear._products import column_blocks, gram, with_values
+from likely.linear._scaling import Scaling, column_scaling
 
 R = TypeVar("R")
 
 _CHUNK_CELLS = 1 << 19
+# Larger input may be worked on in float32, which is twice as fast and far finer than sampling error.
+FLOAT32_CELLS = 1 << 17
 
 
 class Batch(NamedTuple):
@@ -30,7 +32,7 @@ class Batch(NamedTuple):
 
 
 class Design(NamedTuple):
-    """A chunk source of `Batch`, where `Z = ((X - origin) * factor) @ axes`.
+    """A chunk source of `Batch`, where `Z = ((X - origin) * factor) @ axes @ turn`.
 
     Sparse rows keep the origin 0. The intercept is never penalised, so that changes no fit.
     """
@@ -42,7 +44,8 @@ class Design(NamedTuple):
     total_weight: float
     origin: np.ndarray
     scaling: Scaling
-    axes: np.ndarray | None = None  # orthonormal columns
+    axes: np.ndarray | None = None
+    turn: np.ndarray | None = None  # axes @ turn has orthonormal columns
 
     def total(self, function: Callable[[Batch], R]) -> R:
         """The sum of `function` over the batches."""
@@ -50,10 +53,13 @@ class Design(NamedTuple):
 
     def unscale(self, coef: np.ndarray, intercept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Coefficients (k, d) and intercepts for the user's columns."""
-        if self.axes is not None:
-            coef = coef.astype(self.axes.dtype) @ self.axes.T
-        coef = coef * self.scaling.factor
+        coef = self.unturned(coef) * self.scaling.factor
         return coef, intercept - coef @ self.origin
+
+    def unturned(self, rows: np.ndarray) -> np.ndarray:
+        """Vectors in the space of `Z` as vectors in that of the scaled columns."""
+        rows = rows if self.turn is None else rows @ self.turn.T
+        return rows if self.axes is None else rows.astype(self.axes.dtype) @ self.axes.T
 
 
 def chunks_of(X: Any, *others: Any, n_outputs: int = 1) -> Rows:
@@ -62,6 +68,16 @@ def chunks_of(X: Any, *others: Any, n_outputs: int = 1) -> Rows:
     if sparse.issparse(X):
         return Rows(X, *others, size=int(n * max(_CHUNK_CELLS, 8 * d) / max(X.nnz, n * n_outputs)) + 1)
     return Rows(X, *others, size=max(8 * n_outputs, _CHUNK_CELLS // max(d, 4 * n_outputs)))
+
+
+def scaling_of(X: Any, weight: np.ndarray, standardize: bool) -> Scaling:
+    """Wide dense rows are split by columns, as chunks of rows would each give a result as large as a row."""
+    if sparse.issparse(X) or X.shape[0] >= X.shape[1]:
+        return column_scaling(chunks_of(X, weight), standardize)
+    parts = parallel_map(
+        lambda block: column_scaling([(X[:, block], weight)], standardize)[:3], column_blocks(X)
+    )
+    return Scaling(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def scale_rows(X: Any, origin: np.ndarray, factor: np.ndarray, dtype: Any) -> Any:
@@ -88,7 +104,7 @@ def scaled_design(rows: Rows, scaling: Scaling, dtype: Any) -> Design:
     batches = parallel_map(
         lambda chunk: _batch(scale_rows(chunk[0], origin, scaling.factor, dtype), chunk[1:], scaling), rows
     )
-    return Design(batches, *X.shape, n_stored, float(weight.sum()), origin, scaling)
+    return Design(batches, X.shape[0], X.shape[1], n_stored, float(weight.sum()), origin, scaling)
 
 
 def _batch(Z: Any, rest: tuple[Any, ...], scaling: Scaling) -> Batch:
@@ -124,27 +140,24 @@ def on_principal_axes(design: Design) -> Design:
     return design._replace(axes=axes)
 
 
-def row_space(X: np.ndarray, weight: np.ndarray, scaling: Scaling) -> tuple[np.ndarray, np.ndarray]:
-    """Wide dense rows on their principal axes: their scores (n, r), and the axes (d, r), with r < n.
+def row_space(X: np.ndarray, weight: np.ndarray, scaling: Scaling) -> tuple[np.ndarray, ...]:
+    """Wide dense rows on their r < n principal axes: the scores (n, r), and the axes as a product.
 
     A ridge penalty keeps the coefficients in the span of the rows, so a fit on the scores is the
-    same fit. Only a block of scaled columns exists at a time. Cost: O(n² d).
+    same fit. The axes are the scaled rows (d, n), in float32 if they are many, times a turn (n, r):
+    forming that product would cost more than all else. Cost: O(n² d).
     """
     n, d = X.shape
     root = np.sqrt(weight)[:, None]
-    blocks = thin_blocks(d, n) if n < 1000 else row_blocks(d, 512)
-
-    def scaled(block: slice) -> np.ndarray:
-        return scale_rows(X[:, block], scaling.mean[block], scaling.factor[block], np.float64)
+    blocks = column_blocks(X)
+    rows = np.empty((n, d), np.float32 if n * d >= FLOAT32_CELLS else np.float64)
 
     def inner_products(block: slice) -> np.ndarray:
-        Z = scaled(block)
+        rows[:, block] = Z = scale_rows(X[:, block], scaling.mean[block], scaling.factor[block], np.float64)
         return Z @ Z.T
 
     products = map_reduce(inner_products, blocks)
     variances, U = linalg.eigh(products * root * root.T, driver="evd", overwrite_a=True, check_finite=False)
     keep = variances > 1e-12 * variances[-1]
-    to_axes = U[:, keep] * root / np.sqrt(variances[keep])
-    axes = np.empty((d, keep.sum()), X.dtype)
-    parallel_map(lambda block: np.copyto(axes[block], scaled(block).T @ to_axes), blocks)
-    return products @ to_axes, axes
+    turn = U[:, keep] * root / np.sqrt(variances[keep])
+    return products @ turn, rows.T, turn

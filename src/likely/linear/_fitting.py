@@ -12,6 +12,7 @@ from likely.linear._class_blocks import ClassBlockCurvature
 from likely.linear._cost import MOST_AXES, class_blocks_pay, full_hessian_pays
 from likely.linear._curvature import Curvature, FullCurvature, UnpenalisedCurvature
 from likely.linear._design import (
+    FLOAT32_CELLS,
     Batch,
     Design,
     chunks_of,
@@ -20,6 +21,7 @@ from likely.linear._design import (
     scaled_design,
     select_columns,
 )
+from likely.linear._hold_out import check_penalty
 from likely.linear._l1_path import RowFits, l1_path
 from likely.linear._likelihoods import Likelihood
 from likely.linear._mean_field import MeanFieldCurvature
@@ -27,13 +29,11 @@ from likely.linear._path import ridge_path
 from likely.linear._problem import OfLeftOut, Problem
 from likely.linear._results import Fit, Penalty, errors_of
 from likely.linear._scaling import Scaling
-from likely.linear._solver import solve
+from likely.linear._solver import Solution, solve
 from likely.linear._spread import Spread
 from likely.selection import Curve
 
 _MOST_UNPENALISED = 5000
-# Large input is fitted in float32, which is twice as fast and far finer than sampling error.
-_FLOAT32_CELLS = 1 << 17
 
 
 class Training(NamedTuple):
@@ -65,12 +65,12 @@ def make_design(data: Training, y: np.ndarray, offset: np.ndarray | None, k: int
         penalty.is_ridge and not sparse.issparse(X) and min(n, d) <= MOST_AXES and scaling.mean_square > 0
     )
     if turnable and n < d:
-        scores, axes = row_space(X, weight, scaling)
+        scores, axes, turn = row_space(X, weight, scaling)
         batches = [Batch(*chunk) for chunk in chunks_of(scores, y, weight, offset, n_outputs=k)]
-        return Design(batches, *scores.shape, None, float(weight.sum()), scaling.mean, scaling, axes)
+        return Design(batches, n, scores.shape[1], None, float(weight.sum()), scaling.mean, scaling, axes, turn)
     rough = penalty.alpha is None or (X.dtype == np.float32 and penalty.alpha != 0)
     # Leaving a row out needs 1 - leverage, which float32 loses when the rows are few for the columns.
-    single = rough and n * max(d, 4 * k) >= _FLOAT32_CELLS and (n >= 4 * d or not turnable)
+    single = rough and n * max(d, 4 * k) >= FLOAT32_CELLS and (n >= 4 * d or not turnable)
     rows = chunks_of(X, y, weight, offset, n_outputs=k)
     design = scaled_design(rows, scaling, np.float32 if single else np.float64)
     return on_principal_axes(design) if turnable and not full_hessian_pays(n, d, k, None) else design
@@ -95,19 +95,39 @@ def _finest_tolerance(design: Design) -> float:
     return 1e-9 if next(iter(design.batches)).Z.dtype == np.float32 else 1e-19
 
 
-def _fit_smooth(problem: Problem, penalty: Penalty) -> Fitted:
-    design, theta, alpha, curve = problem.design, problem.start(), penalty.alpha, None
+def _choose_ridge(problem: Problem) -> tuple[Solution, Curve, float | None]:
+    """The fit, its curve, and its total held-out loss if rows were really held out."""
+    design, likelihood, theta = problem.design, problem.likelihood, problem.start()
     # A path starts from the prior under which the linear predictor has a variance of 4.
-    curvature = _curvature(
-        problem, theta, (design.scaling.mean_square or 1.0) / 4 if alpha is None else alpha
-    )
-    full, finest = isinstance(curvature, FullCurvature), _finest_tolerance(design)
+    curvature = _curvature(problem, theta, (design.scaling.mean_square or 1.0) / 4)
+    rough, fine = (1e-5, _finest_tolerance(design)) if isinstance(curvature, FullCurvature) else (1e-3, 1e-4)
+    alpha, solution, alphas, scores = ridge_path(problem, theta, curvature, rough, fine)
+    # Squared error is the most sensitive to an overstated variance, and dense columns are the most alike.
+    unsure = type(curvature) is MeanFieldCurvature and design.axes is None
+    if unsure and (likelihood.is_quadratic or design.n_stored is None):
+        checked = check_penalty(problem, alpha, rough)
+        if checked is not None:
+            n = design.total_weight
+            scores = np.array([likelihood.nats(n * loss, n) / n for loss in checked.losses])
+            solution = solve(problem, checked.alpha, solution.theta, solution.curvature, fine)
+            return (
+                solution,
+                Curve("alpha", checked.alphas, scores, "held-out log loss", checked.alpha),
+                n * scores.min(),
+            )
+    return solution, Curve("alpha", alphas, scores, "leave-one-out log loss", alpha), None
+
+
+def _fit_smooth(problem: Problem, penalty: Penalty) -> Fitted:
+    design, alpha, curve, loss = problem.design, penalty.alpha, None, None
     if alpha is None:
-        tolerances = (1e-5, finest) if full else (1e-3, 1e-4)
-        alpha, solution, alphas, scores = ridge_path(problem, theta, curvature, *tolerances)
-        curve = Curve("alpha", alphas, scores, "leave-one-out log loss", alpha)
+        solution, curve, loss = _choose_ridge(problem)
+        alpha = curve.chosen
     else:
-        solution = solve(problem, alpha, theta, curvature, finest if full else max(finest, 1e-11))
+        theta = problem.start()
+        curvature = _curvature(problem, theta, alpha)
+        tolerance = max(_finest_tolerance(design), 0 if isinstance(curvature, FullCurvature) else 1e-11)
+        solution = solve(problem, alpha, theta, curvature, tolerance)
     curvature = solution.curvature
     intercept, coef = problem.split(solution.theta)
     if alpha == 0 and len(coef) > 1:  # the first class is the baseline
@@ -118,7 +138,7 @@ def _fit_smooth(problem: Problem, penalty: Penalty) -> Fitted:
         curvature.spread(),
         float(alpha),
         curvature.degrees_of_freedom,
-        float(problem.likelihood.nats(held_out.loss, design.total_weight)),
+        float(problem.likelihood.nats(held_out.loss, design.total_weight) if loss is None else loss),
         curve=curve,
         typical_variance=float(held_out.variance / max(held_out.error, 1e-300)),
         n_iter=max(1, solution.n_iter),
@@ -136,7 +156,7 @@ def _fit_smooth(problem: Problem, penalty: Penalty) -> Fitted:
 def _fit_l1(problem: Problem, penalty: Penalty) -> Fitted:
     fits, design = RowFits(problem), problem.design
     finest = max(_finest_tolerance(design), 1e-13)
-    small = design.n_rows * design.n_columns < _FLOAT32_CELLS
+    small = design.n_rows * design.n_columns < FLOAT32_CELLS
     alpha, score, curve, converged = l1_path(fits, penalty, 1e-5, finest if small or penalty.alpha else 1e-6)
     intercept, coef = problem.split(fits.theta)
     columns = np.flatnonzero(coef.any(axis=0))

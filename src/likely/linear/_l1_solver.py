@@ -50,7 +50,7 @@ class WorkingSets:
         self.theta = self.theta.copy()
         intercept, coef = self.problem.split(self.theta)
         for done in range(_MAX_ROUNDS):
-            used = coef.any(axis=0)
+            used = np.count_nonzero(coef, axis=0) > 0
             self._choose_columns(used, l1, keep=done > 0)
             start = np.concatenate([intercept, coef[:, self.columns].ravel()])
             design, k = self.part.design, len(coef)
@@ -94,9 +94,7 @@ def _proximal_newton(
     for n_iter in range(_MAX_ROUNDS):
         theta, objective = point.theta, point.value + _penalty(point.theta[m:], l1, l2)
         if n_iter == 0 or (n_iter % 3 == 0 and not likelihood.is_quadratic):
-            H = problem.design.total(
-                lambda batch, at=theta: likelihood.hessian(problem.terms(at, batch), batch)
-            )
+            H = problem.hessian(theta)
             # The intercepts have no penalty, so they are solved out. Their sum is free between classes.
             own = stable_cholesky(H[:m, :m] + (likelihood.n_outputs > 1) * H[0, 0])[0], True
             follow = linalg.cho_solve(own, H[:m, m:], check_finite=False)

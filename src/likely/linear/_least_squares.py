@@ -63,7 +63,7 @@ def _triangle(data: Training, centred: np.ndarray) -> np.ndarray:
     """R of the QR factorisation of the weighted [Z, y]."""
     X, weight, scaling = data
 
-    def of_chunk(chunk: tuple[Any, ...]) -> np.ndarray:
+    def of_chunk(chunk: tuple[Any, ...]) -> Any:
         rows, y, w = chunk
         A = np.column_stack([(dense(rows) - scaling.mean) * scaling.factor, y])
         return np.linalg.qr(A * np.sqrt(w)[:, None], mode="r")

@@ -97,6 +97,13 @@ def fit_trend(
     return Trend(float(centre), width, polynomial, coef, float(log_scale.min()), float(log_scale.max()))
 
 
+def has_heavy_tails(squares: np.ndarray, weight: np.ndarray) -> bool:
+    """A quick screen: is the kurtosis over two standard errors above a normal's?"""
+    total = weight.sum()
+    relative = squares * (total / (weight @ squares))
+    return bool(weight @ relative**2 / total > 3 + 2 * np.sqrt(24 / total))
+
+
 def fit_tails(squares: np.ndarray, weight: np.ndarray) -> tuple[float, float, float]:
     """Student-t residuals by maximum likelihood: df, the squared scale, and the gain in nats on a normal.
 

@@ -73,6 +73,10 @@ class Problem(NamedTuple):
             gradient = np.concatenate([intercept_gradient, (gradient + ridge * coef).ravel()])
             return Point(theta, float(loss + 0.5 * ridge * np.vdot(coef, coef)), gradient)
 
+    def hessian(self, theta: np.ndarray) -> np.ndarray:
+        """Of the weighted loss, in one pass."""
+        return self.design.total(lambda batch: self.likelihood.hessian(self.terms(theta, batch), batch))
+
     def held_out(self, theta: np.ndarray, batch: Batch, eta: np.ndarray, variance: np.ndarray) -> HeldOut:
         """The totals for a batch, from its leave-one-out predictors and their variances."""
         terms = self.terms(theta, batch, eta)

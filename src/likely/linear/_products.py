@@ -57,6 +57,11 @@ def thin_blocks(n_rows: int, width: int) -> list[slice]:
     return row_blocks(n_rows, max(32, _DENSE_CELLS // max(1, width)))
 
 
+def column_blocks(X: np.ndarray) -> list[slice]:
+    """For wide dense rows: blocks that fit in cache, or outweigh the (n, n) product of each."""
+    return row_blocks(X.shape[1], max(min(4 * len(X), 1024), (1 << 17) // len(X)))
+
+
 def projected(Z: Any, centre: np.ndarray, A: np.ndarray) -> np.ndarray:
     """(Z - centre) A, without making a sparse `Z` dense."""
     T = Z @ A.astype(Z.dtype, copy=False)

@@ -9,7 +9,7 @@ from likely.linear._fitting import Training, fit_design, make_design, matching_r
 from likely.linear._l1_path import GramFits, l1_path
 from likely.linear._least_squares import least_squares
 from likely.linear._likelihoods import Gaussian
-from likely.linear._noise import Noise, fit_tails, fit_trend, predictive
+from likely.linear._noise import Noise, fit_tails, fit_trend, has_heavy_tails, predictive
 from likely.linear._results import Fit, Penalty
 from likely.linear._ridge import Ridge, centred_gram, centred_products, has_spectrum
 from likely.linear._spread import Spread, compact
@@ -126,6 +126,8 @@ class RealFitter:
             relative = np.exp(2 * trend.log_scale(X, mean))
             squares /= relative
             noise = noise._replace(variance=float(weight @ squares / n), trend=trend)
+        if kind != "student" and not has_heavy_tails(squares, weight):
+            return noise, 1 / relative
         df, variance, gain = fit_tails(squares, weight)
         if kind == "student" or gain > 2 + 0.5 * np.log(n):
             # A Student-t's variance is above its squared scale, and the weights' share must not grow by that.

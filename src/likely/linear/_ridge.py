@@ -46,9 +46,9 @@ class Ridge:
         self.data = data
         X, weight, scaling = data
         self.n = float(weight.sum())
-        self._scores = None
+        self._scores = self._turn = None
         if X.shape[0] < X.shape[1] and not sparse.issparse(X):
-            self._scores, self.axes = row_space(X, weight, scaling)
+            self._scores, self.axes, self._turn = row_space(X, weight, scaling)
             self.lam = weight @ self._scores**2
         else:
             lam, self.axes = linalg.eigh(products(), driver="evd", check_finite=False)
@@ -76,7 +76,11 @@ class Ridge:
         return -0.5 * (np.log1p(ratio).sum(axis=1) + (self.n - 1) * np.log(np.maximum(Q, 1e-300))), Q
 
     def coef(self, u: np.ndarray, alpha: float) -> np.ndarray:
-        return (self.axes @ (u / (self.lam + alpha)).astype(self.axes.dtype)) * self.data.scaling.factor
+        on_axes, factor = u / (self.lam + alpha), self.data.scaling.factor
+        if self._scores is None:
+            return self.axes @ on_axes * factor
+        # From the rows themselves, which are finer than a float32 copy.
+        return centred_products(self.data, self._scores @ (on_axes / self.lam)) * factor
 
     def grid(self) -> np.ndarray:
         return _GRID * (self.lam.max(initial=0) or 1.0)
@@ -93,7 +97,15 @@ class Ridge:
         coef, variances = self.coef(u, chosen), 1 / (self.lam + chosen)
         df, noise_var = 1 + float(self.lam @ variances), Q[best] / (self.n - 1)
         wide = self._scores is not None
-        spread = Spread(scaling.mean, scaling.factor, self._saved_axes, variances, wide / chosen, 1 / self.n)
+        spread = Spread(
+            scaling.mean,
+            scaling.factor,
+            self._saved_axes,
+            variances,
+            wide / chosen,
+            1 / self.n,
+            turn=self._turn,
+        )
         rss = max(Q[best] - chosen * float(np.sum((u * variances) ** 2)), 0)
         return Fit(
             coef[None],

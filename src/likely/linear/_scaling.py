@@ -54,9 +54,7 @@ def column_scaling(chunks: Iterable[tuple[Any, np.ndarray]], standardize: bool) 
     moments, *extremes = map_reduce(describe, chunks, _merge)
     variance = moments.variance
     if not np.isfinite(variance).all():
-        raise InputError(
-            f"Column {np.argmin(np.isfinite(variance))} of X is too large to square. Rescale it."
-        )
+        raise InputError("X holds values too large to square, above about 1e150. Rescale those columns.")
     varies = np.sqrt(variance) > 4 * np.finfo(float).eps * np.abs(moments.mean)
     factor = varies.astype(float)
     if standardize:

@@ -61,7 +61,7 @@ class LinearModel(BaseEstimator):
 
     def _note_frame(self, X: Any) -> None:
         library = type(X).__module__.partition(".")[0]
-        self.frame_kind_ = library if library in ("polars", "pyarrow") else None
+        self.frame_kind_: Any = library if library in ("polars", "pyarrow") else None
 
     def _query(self, X: Any) -> Any:
         return self._query_data(X, **self._input_options)

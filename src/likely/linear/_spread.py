@@ -14,7 +14,7 @@ _SMALL_CELLS = 10_000
 
 
 class Spread(NamedTuple):
-    """With z = (x - centre) * factor and t = z @ axes, the variance at x is
+    """With z = (x - centre) * factor and t = z @ axes @ turn, the variance at x is
 
         floor + t² @ variances + outside * (|z|² - |t|²)
 
@@ -28,6 +28,7 @@ class Spread(NamedTuple):
     outside: float
     floor: float
     columns: np.ndarray | None = None
+    turn: np.ndarray | None = None
 
     @classmethod
     def constant(cls, variance: float) -> "Spread":
@@ -36,8 +37,9 @@ class Spread(NamedTuple):
     def variance(self, X: Any) -> np.ndarray:
         if sparse.issparse(X) and self.axes is None:
             return self._of_chunk((X,))
+        fine = self if self.axes is None else self._replace(axes=self.axes.astype(float, copy=False))
         return map_rows(
-            self._of_chunk, thin_rows(X, width=len(self.variances if sparse.issparse(X) else self.centre))
+            fine._of_chunk, thin_rows(X, width=len(self.variances if sparse.issparse(X) else self.centre))
         )
 
     def _of_chunk(self, chunk: tuple[Any]) -> np.ndarray:
@@ -48,7 +50,8 @@ class Spread(NamedTuple):
         if self.axes is None or self.factor is None:
             return self.floor + centred_squares(X, centre[None], self.variances[None].astype(float))[0]
         Z = X @ sparse.diags_array(self.factor) if sparse.issparse(X) else X * self.factor
-        squares = projected(Z, centre * self.factor, self.axes) ** 2
+        t = projected(Z, centre * self.factor, self.axes)
+        squares = (t if self.turn is None else t @ self.turn) ** 2
         variance = self.floor + squares @ self.variances
         if self.outside:
             length = centred_squares(X, centre[None], self.factor[None] ** 2)[0]
@@ -69,12 +72,13 @@ def spread_on(
     floor: float,
 ) -> Spread:
     """The spread for the user's columns, from one for the design's."""
-    factor = design.scaling.factor
-    if design.axes is not None:
-        centre = design.axes @ centre.astype(design.axes.dtype)
-        axes = design.axes if axes is None else design.axes @ axes.astype(design.axes.dtype)
+    factor, turn, centre = design.scaling.factor, design.turn, design.unturned(centre)
+    if turn is not None:
+        axes, turn = design.axes, turn if axes is None else turn @ axes
+    elif design.axes is not None:
+        axes = design.axes if axes is None else design.axes @ axes
     centre = design.origin + np.divide(centre, factor, out=np.zeros(len(factor)), where=factor > 0)
     if axes is None:
         return Spread(centre, None, None, variances * factor**2, 0.0, floor)
-    outside = 1 / ridge if axes.shape[1] < axes.shape[0] and ridge else 0.0
-    return Spread(centre, factor, compact(axes), variances, outside, floor)
+    outside = 1 / ridge if turn is not None else 0.0
+    return Spread(centre, factor, compact(axes), variances, outside, floor, turn=turn)
