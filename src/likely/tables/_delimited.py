@@ -94,7 +94,7 @@ def _best_layout(data: bytes) -> Layout:
     # A "header" found far down is only a row of text with separators in it, unless the rows below agree.
     split = [layout for layout in split if layout.lines_above <= 1 or _agreement(layout) > 0.5]
     if split:
-        return max(split, key=_agreement)
+        return max(split, key=lambda layout: (_agreement(layout), -layout.lines_above))
     spaced = _layout(data, " ")
     if len(spaced.header) > 1 and _agreement(spaced) == 1 and any(is_data(row[-1:]) for row in spaced.sample):
         return spaced

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from likely.tables._cells import Cells
 from likely.tables._dates import is_date
 from likely.tables._numbers import is_number
-from likely.tables._words import is_gap
+from likely.tables._words import is_gap, quoted
 
 _MOST_TITLE_ROWS = 30
 _LOOKED_AT = 50  # cells of a row
@@ -31,11 +31,14 @@ class Head(NamedTuple):
 def read_head(rows: Sequence[list[str]]) -> Head:
     """The header among these first rows, none of them empty, and where the data starts."""
     top = _find_header(rows)
+    notices = (
+        [f"Text above the header was left out, starting with {quoted(''.join(rows[0]))}."] if top else []
+    )
     if is_data(rows[top]):
         return Head([""] * len(rows[top]), top, ["The table has no header, so its columns are numbered."])
     if _is_units(rows[top + 1 : top + 12]):
-        return Head(rows[top], top + 2, ["The row below the header holds units, and was left out."])
-    return Head(rows[top], top + 1)
+        return Head(rows[top], top + 2, [*notices, "The row below the header holds units, and was left out."])
+    return Head(rows[top], top + 1, notices)
 
 
 def _find_header(rows: Sequence[list[str]]) -> int:
