@@ -92,6 +92,14 @@ def test_rotation_solves_a_badly_conditioned_problem_that_adam_does_not(rng):
     assert errors[1] < errors[0] / 10
 
 
+def test_pooled_rows_keep_the_weights_in_the_span_of_the_data(rng):
+    X, y = rng.normal(size=(5, 40)), rng.normal(size=(5, 3))
+    optimiser = Soap(np.zeros((40, 3)), rate=0.02, decay=0, axes=(1,), pool_rows=True)
+    for t in range(300):
+        optimiser.step(X.T @ (X @ optimiser.weights - y), 1 - t / 300)
+    np.testing.assert_allclose(optimiser.weights, np.linalg.pinv(X) @ y, atol=1e-3)
+
+
 def test_missing_and_unseen_codes_are_levels_of_their_own(rng):
     X = np.array([[3.0], [7], [np.nan], [3]])
     encoding = DenseEncoding.fit(X, np.array([0]), rng)

@@ -107,6 +107,7 @@ def test_frames_are_read_by_name(rng, frame, reloaded):
     red, teal = reloaded(model).predict(frame({"age": [40.0, 40.0], "colour": ["red", "teal"]}))
     assert red == pytest.approx(both[0])
     assert 42 < teal < 68
+    assert model.predict(frame({"colour": ["red"], "age": [40.0]})[:0]).shape == (0,)
     with pytest.raises(InputError, match="colour"):
         model.predict(frame({"age": [40.0]}))
 

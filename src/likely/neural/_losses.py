@@ -1,5 +1,6 @@
 """What a network is trained on, and how its held-out outputs are scored."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,8 @@ class Score(NamedTuple):
     factor: float = 1.0  # what the outputs were multiplied by to reach it
 
 
-class ClassLoss(NamedTuple):
+@dataclass
+class ClassLoss:
     """Cross-entropy on a logit for each class."""
 
     codes: np.ndarray  # (n,)
@@ -52,7 +54,8 @@ class ClassLoss(NamedTuple):
         return special.log_softmax(outputs.mean(axis=1), axis=1)
 
 
-class NumberLoss(NamedTuple):
+@dataclass
+class NumberLoss:
     """Squared error on a mean, and a Laplace likelihood of its residual on a log scale.
 
     The residual is a constant to the second loss. Trained by one joint likelihood, a network would

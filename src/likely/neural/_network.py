@@ -30,7 +30,7 @@ class Network(NamedTuple):
     def activations(self, inputs: Inputs) -> list[np.ndarray]:
         """The embeddings, each hidden layer, and the outputs."""
         first, (n, d) = self.layers[0], inputs.numbers.shape
-        embedded = self.table.take(inputs.slots, axis=0).reshape(n, -1)
+        embedded = self.table.take(inputs.slots, axis=0).reshape(n, len(first) - d - 1)
         z = inputs.numbers @ first[:d]
         if embedded.size:
             z += embedded.astype(z.dtype, copy=False) @ first[d:-1]

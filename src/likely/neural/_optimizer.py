@@ -15,11 +15,22 @@ class Soap:
     For gradients G, the eigenvectors of the running means of G G' (axis 0) and G' G (axis 1) rotate
     G so that its entries are nearly uncorrelated, which is what Adam's steps assume. Only `axes` are
     rotated; with none, this is AdamW. The moments are kept in the rotated basis.
+
+    With `pool_rows`, all rows share their second moments. That suits inputs too many to rotate: steps
+    then stay in the span of the data, where Adam's own would amplify every irrelevant input.
     """
 
-    def __init__(self, weights: np.ndarray, rate: float, decay: float, axes: tuple[int, ...] = ()) -> None:
+    def __init__(
+        self,
+        weights: np.ndarray,
+        rate: float,
+        decay: float,
+        axes: tuple[int, ...] = (),
+        pool_rows: bool = False,
+    ) -> None:
         self.weights, self.rate, self.decay = weights, rate, decay
-        self.mean, self.square = np.zeros_like(weights), np.zeros_like(weights)
+        self.pool_rows = pool_rows
+        self.mean, self.square = np.zeros_like(weights), np.zeros_like(weights[:1] if pool_rows else weights)
         self.grams = {axis: np.zeros((weights.shape[axis],) * 2, weights.dtype) for axis in axes}
         self.bases: dict[int, np.ndarray] = {}
         self.n_steps, self.next_refresh = 0, 1
@@ -39,11 +50,12 @@ class Soap:
         self.mean *= _MOMENTUM
         self.mean += work
         self.square *= _SQUARE_MEMORY
-        self.square += np.square(work, out=work)
-        np.sqrt(self.square, out=work)
+        np.square(work, out=work)
+        self.square += work.mean(axis=0) if self.pool_rows else work
+        size = np.sqrt(self.square)
         # Without the relative part, rounding noise would drive full steps along collinear inputs.
-        work += _EPSILON + _RELATIVE_EPSILON * work.max()
-        np.divide(self.mean, work, out=work)
+        size += _EPSILON + _RELATIVE_EPSILON * size.max()
+        np.divide(self.mean, size, out=work)
         rate *= self.rate
         # The moments are sums of decaying terms; these factors make them means.
         work *= rate * math.sqrt(_terms(_SQUARE_MEMORY, t)) / _terms(_MOMENTUM, t)

@@ -28,6 +28,7 @@ class NeuralShell:
 
     _training_data: Any
     _query_data: Any
+    frame_reader_: FrameReader | None
 
     def __init__(
         self,

@@ -47,8 +47,10 @@ class _Learner:
             Soap(waves, _EMBEDDING_RATE * plan.rate, _EMBEDDING_DECAY),
             Soap(levels, _EMBEDDING_RATE * plan.rate, _EMBEDDING_DECAY),
             Soap(gains, plan.gain_rate * plan.rate, 0.0),
-            *(Soap(layer, plan.rate, plan.decay, rotated_axes(layer.shape)) for layer in layers),
         ]
+        for layer in layers:
+            axes = rotated_axes(layer.shape)
+            self.optimisers.append(Soap(layer, plan.rate, plan.decay, axes, pool_rows=0 not in axes))
 
     def step(self, rows: np.ndarray, rate: float) -> None:
         checkpoint()
