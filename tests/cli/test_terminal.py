@@ -41,6 +41,13 @@ def test_a_closed_pipe_ends_quietly(likely_command):
     assert (done.returncode, done.stderr) == (1, b"")
 
 
+def test_a_command_works_with_its_streams_closed(likely_command, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", None)
+        patch.setattr(sys, "stderr", None)
+        assert likely_command("evaluate left.likely left.csv").status == 0
+
+
 @pytest.mark.parametrize("line", ["", "--help", "fit -h", "predict --help", "evaluate --help"])
 def test_help_has_examples(likely_command, line):
     result = likely_command(line)

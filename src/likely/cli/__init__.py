@@ -3,6 +3,8 @@
 These modules import NumPy and the rest of `likely` only inside functions, so that `--help` is quick.
 """
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -48,4 +50,6 @@ def _likely(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, by default the process's own, and return its exit status."""
+    # Python's last collection of all that scikit-learn imported would add a quarter of a second to every run.
+    atexit.register(gc.freeze)
     return run(app, list(sys.argv[1:] if arguments is None else arguments) or ["--help"])

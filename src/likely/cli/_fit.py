@@ -7,13 +7,11 @@ from typing import Annotated, Any
 from typer import BadParameter, Option
 
 from likely.cli import _options as options
+from likely.cli._budget import seconds_for_fitting
 from likely.cli._files import check_outputs, named_after, read, writing_page
 from likely.cli._scores import score_lines, scores_json, target_lines
 from likely.cli._terminal import note, progress_bar, say, say_json
 
-# Seconds that the command needs around the fit: to start Python, and then to draw, save and exit.
-_OVERHEAD, _OVERHEAD_PER_TARGET = 0.5, 0.05
-_LEAST_FIT_SECONDS = 0.05
 _MOST_REASONS = 6
 
 
@@ -115,9 +113,7 @@ def fit(
         from likely import auto, reports
 
         if budget is not None:
-            reports.load_plotting()  # now, so that the clock counts it
-            overhead = _OVERHEAD + _OVERHEAD_PER_TARGET * len(target or [])
-            budget = max(budget - (time.monotonic() - started) - overhead, _LEAST_FIT_SECONDS)
+            budget = seconds_for_fitting(started + budget, n_plots=1 + len(target or [None]))
         model = auto.fit(
             data,
             target[0] if target and len(target) == 1 else target,

@@ -1,5 +1,6 @@
 """How every command ends: quietly, or with one line that says what went wrong."""
 
+import io
 import logging
 import os
 import sys
@@ -17,6 +18,8 @@ _FAILED, _INTERRUPTED = 1, 130
 
 def run(app: typer.Typer, arguments: list[str]) -> int:
     """Run `app` and return its exit status. With LIKELY_DEBUG set, errors keep their tracebacks."""
+    # Python has None for a stream that was closed before it started.
+    sys.stdout, sys.stderr = sys.stdout or io.StringIO(), sys.stderr or io.StringIO()
     try:
         status = _run_quietly(app, arguments)
         sys.stdout.flush()

@@ -1,13 +1,14 @@
 """Plots, and the self-contained HTML pages made of them. Matplotlib is imported only to draw."""
 
 from likely.reports import wording
-from likely.reports._figures import load_plotting
+from likely.reports._figures import MOST_PLOTS, load_plotting
 from likely.reports._model_pages import render_evaluation, render_report, write_report
 from likely.reports._neighbors import render_neighbors
 from likely.reports._page import write_page
 from likely.reports._plots import plot_calibration, plot_confusion, plot_curve, plot_predictions
 
 __all__ = [
+    "MOST_PLOTS",
     "load_plotting",
     "plot_calibration",
     "plot_confusion",

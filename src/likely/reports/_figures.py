@@ -15,6 +15,7 @@ from likely.reports import wording
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+MOST_PLOTS = 16  # on one page, to bound its size and the time to draw it
 BLUE, PALE_BLUE, ORANGE, GREY, PALE_GREY = "#2456c4", "#c3d4f5", "#d9600f", "#5b6675", "#e8ebf0"
 
 _PAGE_STYLE: Any = {
@@ -81,7 +82,7 @@ def label(name: Any, length: int = 28) -> str:
     return wording.clipped(wording.showable(" ".join(str(name).split())), length).replace("$", r"\$")
 
 
-def short_tick(value: float, _position: int | None = None) -> str:
+def short_tick(value: float, _position: float) -> str:
     """A tick label such as 0.5, 250k or 1.2M."""
     for size, suffix, least in ((1e9, "B", 1e9), (1e6, "M", 1e6), (1e3, "k", 1e4)):
         if least <= abs(value) < 1e12:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import likely
 from likely.reports import wording
+from likely.reports._figures import MOST_PLOTS
 from likely.storage import atomic_output
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ def _environment() -> "Environment":
     )
     filters = wording.number, wording.percent, wording.counted, wording.clipped, wording.some
     environment.filters.update({function.__name__: function for function in filters})
-    environment.globals.update(version=likely.__version__)
+    environment.globals.update(version=likely.__version__, most_plots=MOST_PLOTS)
     return environment
 
 
