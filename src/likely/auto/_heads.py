@@ -22,7 +22,7 @@ from likely.distributions import (
     Warp,
     log_loss,
 )
-from likely.selection import Fold
+from likely.selection import Fold, averaging_factor
 from likely.tables import Features, TreeEncoder
 from likely.trees import Sample, Spread
 
@@ -47,6 +47,13 @@ class HeldOut(NamedTuple):
 
     def cross_fit(self, fit_and_predict: Callable[[Fold], np.ndarray]) -> np.ndarray:
         return np.concatenate(parallel_map(fit_and_predict, self.folds))
+
+
+class SecondOpinion(NamedTuple):
+    """Some of the held-out rows, and the stack of a second fold's models that had not seen them either."""
+
+    rows: np.ndarray
+    stack: np.ndarray
 
 
 @dataclass(eq=False)
@@ -130,7 +137,14 @@ class NumberHead:
 
     @classmethod
     def fit(
-        cls, stack: np.ndarray, rows: HeldOut, warp: Warp, is_count: bool, seed: int, seconds: float
+        cls,
+        stack: np.ndarray,
+        rows: HeldOut,
+        second: SecondOpinion,
+        warp: Warp,
+        is_count: bool,
+        seed: int,
+        seconds: float,
     ) -> tuple["NumberHead", Distribution]:
         """The head, and its predictions for `rows.scored` as fitted without their fold.
 
@@ -149,6 +163,9 @@ class NumberHead:
         spread, scale = Spread.fit(
             sample, mean, disagreement, rows.folds, encoder.categorical_, seed, seconds
         )
+        scale = np.maximum(scale, 1e-150)
+        gaps = (blend(second.stack) - blend(stack[second.rows])) / scale[second.rows]
+        spread.narrow(averaging_factor(gaps, (z - mean) / scale, len(rows.folds)))
         # Spread evenly over its unit, a count is a real number that rounds back to itself.
         y = rows.y + np.random.default_rng(seed).uniform(-0.5, 0.5, len(z)) if is_count else rows.y
 

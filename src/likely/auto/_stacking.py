@@ -11,16 +11,16 @@ import numpy as np
 from likely.auto._assessment import assess
 from likely.auto._base_rate import BaseRate
 from likely.auto._dataset import Dataset
-from likely.auto._heads import Blend, ClassHead, HeldOut, NumberHead
+from likely.auto._heads import Blend, ClassHead, HeldOut, NumberHead, SecondOpinion
 from likely.auto._importance import column_importance, telling_words
 from likely.auto._job import Family, Job
-from likely.auto._members import Constant, FoldModel, Member, Training, cross_fit, objective_of
+from likely.auto._members import Constant, Encoded, FoldModel, Member, Training, cross_fit, objective_of
 from likely.auto._target_model import Entry, TargetModel
 from likely.auto._targets import Target
 from likely.auto._warping import choose_warp
-from likely.compute import OutOfTime, n_threads, time_left, time_limit
+from likely.compute import OutOfTime, n_threads, parallel_map, time_left, time_limit
 from likely.distributions import ClassCalibration, Distribution, Warp
-from likely.selection import Fold
+from likely.selection import Fold, with_probes
 from likely.tables import TreeEncoder
 
 # A family with a smaller share of the stack is not worth its time at prediction.
@@ -49,6 +49,9 @@ def fit_target(
     everything = np.arange(len(target.y))
     # No forward fold has seen the latest rows, so in time the model that is kept is a refit on all of them.
     refit = [] if data.times is None else [Fold(everything, everything[:0])]
+    probes: list[np.ndarray] = []
+    if target.classes is None and not refit:
+        folds, probes = with_probes(folds, data.groups, job.seed)
     training = Training(data.features, target.y, data.weight, [*folds, *refit])
     warp = choose_warp(training) if target.task == "real" else Warp()
     if target.task == "real":
@@ -73,7 +76,10 @@ def fit_target(
         head, held_out = ClassHead.fit(stack, rows, target.classes, ordered=target.task == "ordinal")
     else:
         spread_seconds = 0.4 * (deadline - time.monotonic())
-        head, held_out = NumberHead.fit(stack, rows, warp, target.task == "count", job.seed, spread_seconds)
+        second_opinion = _second_opinion(data, kept, probes, tested)
+        head, held_out = NumberHead.fit(
+            stack, rows, second_opinion, warp, target.task == "count", job.seed, spread_seconds
+        )
 
     scored = tested[rows.scored]
     base_rate = BaseRate.fit(target, everything, data.weight)
@@ -165,6 +171,21 @@ def _worth_keeping(members: list[Member], job: Job, y: np.ndarray, weight: np.nd
     else:
         weights = Blend.fit(stack, y, weight, job.task == "count").weights
     return [member for member, w in zip(members, weights, strict=True) if w > _LEAST_SHARE * weights.sum()]
+
+
+def _second_opinion(
+    data: Dataset, members: list[Member], probes: list[np.ndarray], tested: np.ndarray
+) -> SecondOpinion:
+    def predict(k: int) -> np.ndarray:
+        encoded = Encoded(data.features.take(probes[k]))
+        return np.stack([encoded.prediction(member.models[k]) for member in members], axis=1)
+
+    probed = [k for k, rows in enumerate(probes) if len(rows)]
+    if not probed:
+        return SecondOpinion(tested[:0], np.empty((0, len(members))))
+    return SecondOpinion(
+        np.argsort(tested)[np.concatenate(probes)], np.concatenate(parallel_map(predict, probed))
+    )
 
 
 def _base_rate_member(job: Job, training: Training) -> Member:

@@ -109,8 +109,10 @@ def _blend(
     z: np.ndarray, counts: np.ndarray, levels: np.ndarray, prior: np.ndarray, prior_rows: float
 ) -> np.ndarray:
     """Smoothed quantiles of the sorted `z`, shrunk towards `prior`, whose steps they follow beyond the data."""
-    z, counts = z[counts > 0], counts[counts > 0]
-    total, passed = counts.sum(), np.cumsum(counts)
+    z, passed = z[counts > 0], np.cumsum(counts[counts > 0])
+    is_last = np.append(z[1:] != z[:-1], True)
+    z, passed, total = z[is_last], passed[is_last], passed[-1]
+    counts = np.diff(passed, prepend=0)
     # A row of count c stands where its c copies would: at the ranks from passed - c + 1 to passed.
     first = np.minimum(passed - counts + 1, passed - counts / 2 + 0.5)
     ranks = np.column_stack([first, np.maximum(passed, first)]).ravel()
@@ -119,8 +121,12 @@ def _blend(
     gap = np.interp(seen * (total + 1), ranks, np.repeat(z, 2)) - np.interp(
         special.ndtri(seen), scores, prior
     )
-    gap = _local_linear(scores, bandwidth=1.1 * total**-0.25) @ gap
-    blended = prior + gap * total / (total + prior_rows)
+    smoother = _local_linear(scores, bandwidth=1.1 * total**-0.25)
+    gap = smoother @ (2 * gap - smoother @ gap)  # smoothing what the first pass missed removes most of its bias
+    # The prior gives way where the rows plainly contradict it. By chance alone, the surprise averages 1.
+    below = np.append(0, passed)[np.searchsorted(z, prior)] / total
+    surprise = total * np.average((below - levels) ** 2 / (levels * (1 - levels)), weights=np.exp(-(scores**2) / 2))
+    blended = prior + gap * max(total / (total + prior_rows), 1 - 1.5 / max(surprise, 1))
     # No step shrinks to nothing, so that the density has no spikes.
     steps = np.maximum(np.diff(blended), 0.05 * np.diff(prior))
     rising = np.concatenate([[0], np.cumsum(steps)])

@@ -46,6 +46,7 @@ def save(model: Any, path: PathLike) -> None:
     state = writer.encode(model, type(model).__name__)
     members = {name: _to_bytes(member) for name, member in writer.members.items()}
     digests = dict(zip(members, parallel_map(_digest, members.values()), strict=True))
+    digests[_MANIFEST] = _digest(json.dumps(state).encode())
     manifest = {"format": FORMAT_VERSION, "likely": likely.__version__, "sha256": digests, "model": state}
     with atomic_output(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         for name, content in {_MANIFEST: json.dumps(manifest, allow_nan=False).encode(), **members}.items():
@@ -87,14 +88,18 @@ def _read(archive: zipfile.ZipFile, path: PathLike) -> Any:
             f"{FORMAT_VERSION}. Upgrade likely to open it."
         )
 
-    def read_member(name: str) -> Member:
-        content = archive.read(name)
+    def checked(name: str, content: bytes) -> bytes:
         if _digest(content) != manifest["sha256"][name]:
             raise ValueError(f"{name} does not match its checksum")
+        return content
+
+    def read_member(name: str) -> Member:
+        content = checked(name, archive.read(name))
         if name.endswith(".txt"):
             return content.decode(errors="surrogatepass")
         return np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
 
+    checked(_MANIFEST, json.dumps(manifest["model"]).encode())
     return StateReader(read_member).decode(manifest["model"])
 
 

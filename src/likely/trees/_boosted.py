@@ -52,8 +52,8 @@ class _Boosted:
         self.learning_rate_, self.n_leaves_ = settings["learning_rate"], settings["num_leaves"]
         return boosted.held_out
 
-    def _predict(self, X: np.ndarray) -> np.ndarray:
-        return np.mean(parallel_map(lambda model: model.predict(X), self.models_), axis=0)
+    def _predict(self, X: np.ndarray, folds: slice = slice(None)) -> np.ndarray:
+        return np.mean(parallel_map(lambda model: model.predict(X), self.models_[folds]), axis=0)
 
 
 class BoostedClassifier(_Boosted, TreeClassifierShell):

@@ -94,9 +94,9 @@ class _Forest:
         self.groves_, held_out = map(list, zip(*parallel_map(grow, range(len(splits))), strict=True))
         return held_out
 
-    def _predict(self, X: np.ndarray) -> np.ndarray:
+    def _predict(self, X: np.ndarray, folds: slice = slice(None)) -> np.ndarray:
         return self._as_prediction(
-            np.mean(parallel_map(lambda grove: grove.predict(X), self.groves_), axis=0)
+            np.mean(parallel_map(lambda grove: grove.predict(X), self.groves_[folds]), axis=0)
         )
 
     def _as_prediction(self, averages: np.ndarray) -> np.ndarray:

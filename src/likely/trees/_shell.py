@@ -18,7 +18,7 @@ from likely.distributions import (
     ResidualShape,
 )
 from likely.errors import InputError
-from likely.selection import Fold, copy_groups, make_folds
+from likely.selection import Fold, averaging_factor, copy_groups, make_folds, with_probes
 from likely.tables import TreeEncoder, as_table, infer_schema
 from likely.trees._ensemble import Sample, Split
 from likely.trees._objectives import ClassObjective, NumberObjective, Objective
@@ -33,6 +33,7 @@ class _TreeShell:
     n_jobs: int | None
     random_state: Any
     _training_data: Any
+    _averages_folds = True
 
     def _grow(
         self, splits: Sequence[Split], everything: Sample, objective: Objective, seed: int
@@ -40,10 +41,18 @@ class _TreeShell:
         """Fit, and return the held-out predictions of each split."""
         raise NotImplementedError
 
-    def _predict(self, X: np.ndarray) -> np.ndarray:
+    def _predict(self, X: np.ndarray, folds: slice = slice(None)) -> np.ndarray:
+        """By the average of these folds' models."""
         raise NotImplementedError
 
-    def _calibrate(self, held_out: np.ndarray, rows: Sample, folds: Sequence[Fold], seed: int) -> None:
+    def _calibrate(
+        self,
+        held_out: np.ndarray,
+        rows: Sample,
+        folds: Sequence[Fold],
+        probes: Sequence[np.ndarray],
+        seed: int,
+    ) -> None:
         raise NotImplementedError
 
     def _distribution(self, prediction: np.ndarray, X: np.ndarray) -> Distribution:
@@ -62,14 +71,16 @@ class _TreeShell:
             classes = getattr(self, "classes_", None)
             objective = NumberObjective() if classes is None else ClassObjective(max(len(classes), 2))
             strata = None if classes is None else rows.y
-            folds = make_folds(len(rows.y), N_FOLDS, strata, copy_groups(rows.X, rows.y), random_state=seed)
+            copies = copy_groups(rows.X, rows.y)
+            folds = make_folds(len(rows.y), N_FOLDS, strata, copies, random_state=seed)
+            folds, probes = with_probes(folds, copies, seed) if classes is None else (folds, [])
             splits = [
                 Split(rows.take(fold.train), rows.take(fold.test), self.encoder_.categorical_)
                 for fold in folds
             ]
             held_out = np.concatenate(self._grow(splits, rows, objective, seed))
             self._calibrate(
-                held_out[np.argsort(np.concatenate([fold.test for fold in folds]))], rows, folds, seed
+                held_out[np.argsort(np.concatenate([fold.test for fold in folds]))], rows, folds, probes, seed
             )
         return self
 
@@ -94,7 +105,14 @@ class _TreeShell:
 
 
 class TreeClassifierShell(_TreeShell, Classifier):
-    def _calibrate(self, held_out: np.ndarray, rows: Sample, folds: Sequence[Fold], seed: int) -> None:
+    def _calibrate(
+        self,
+        held_out: np.ndarray,
+        rows: Sample,
+        folds: Sequence[Fold],
+        probes: Sequence[np.ndarray],
+        seed: int,
+    ) -> None:
         self.calibration_ = ClassCalibration.fit(held_out[:, : len(self.classes_)], rows.y, rows.weight)
 
     def _distribution(self, prediction: np.ndarray, X: np.ndarray) -> Distribution:
@@ -102,11 +120,25 @@ class TreeClassifierShell(_TreeShell, Classifier):
 
 
 class TreeRegressorShell(_TreeShell, Regressor):
-    def _calibrate(self, held_out: np.ndarray, rows: Sample, folds: Sequence[Fold], seed: int) -> None:
+    def _calibrate(
+        self,
+        held_out: np.ndarray,
+        rows: Sample,
+        folds: Sequence[Fold],
+        probes: Sequence[np.ndarray],
+        seed: int,
+    ) -> None:
         self.spread_, scale = Spread.fit(
             rows, held_out, np.zeros(len(held_out)), folds, self.encoder_.categorical_, seed
         )
         self.shape_ = ResidualShape.fit(rows.y, held_out, scale, rows.weight)
+        if self._averages_folds:
+            second = np.concatenate(
+                [self._predict(rows.X[part], slice(k, k + 1)) for k, part in enumerate(probes)]
+            )
+            probed, scale = np.concatenate(probes), np.maximum(scale, 1e-150)
+            gaps = (second - held_out[probed]) / scale[probed]
+            self.spread_.narrow(averaging_factor(gaps, (rows.y - held_out) / scale, len(folds)))
 
     def _distribution(self, prediction: np.ndarray, X: np.ndarray) -> Distribution:
         return self.shape_(prediction, self.spread_(X, prediction, np.zeros(len(prediction))))

@@ -22,6 +22,7 @@ _TOLERANCE = 0.005
 class _Single:
     encoder_: TreeEncoder
     schema_: Schema
+    _averages_folds = False
 
     def __init__(
         self, n_leaves: int | str = "auto", *, n_jobs: int | None = None, random_state: Any = 0
@@ -57,7 +58,7 @@ class _Single:
             for tree, split in zip(trees, splits, strict=True)
         ]
 
-    def _predict(self, X: np.ndarray) -> np.ndarray:
+    def _predict(self, X: np.ndarray, folds: slice = slice(None)) -> np.ndarray:
         return self.tree_.prediction(self.tree_.leaves(X))
 
     def describe(self) -> str:
@@ -83,7 +84,8 @@ class _Single:
         column = next(column for column in self.schema_.used if column.name == encoder.sources_[j])
         or_blank = " or blank" * bool(column.has_blanks and tree.missing_left[node] == is_left)
         if j not in tree.ranks:
-            return f"{name} {'<=' if is_left else '>'} {threshold * encoder.scale_[j] + encoder.shift_[j]:.6g}{or_blank}"
+            cut = threshold * encoder.scale_[j] + encoder.shift_[j]
+            return f"{name} {'<=' if is_left else '>'} {cut:.6g}{or_blank}"
         ranks, codes = np.append(tree.ranks[j], np.nan), encoder.codes_[encoder.categorical_.index(j)]
         ranks = ranks[np.fmin(codes[:-1], len(ranks) - 1).astype(np.intp)]
         levels = np.array(column.levels)[ranks <= threshold if is_left else ranks > threshold]

@@ -77,6 +77,10 @@ class Spread:
             scale[fold.test] *= factor
         return spread, scale
 
+    def narrow(self, factor: float) -> None:
+        """Scale every row's spread, for a mean that is better than the held-out ones were."""
+        self.level, self.slope = factor * self.level, factor * self.slope
+
     def __call__(self, X: np.ndarray, mean: np.ndarray, disagreement: np.ndarray) -> np.ndarray:
         inputs = _inputs(X, mean)
         factor = np.mean([trees.predict(inputs) for trees in self.trees], axis=0) if self.trees else 1.0

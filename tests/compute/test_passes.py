@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+from likely.compute import (
+    Rows,
+    map_reduce,
+    map_rows,
+    moments,
+    row_blocks,
+    stable_cholesky,
+    threads,
+    weighted_quantile,
+)
+
+
+@pytest.mark.parametrize(("n_rows", "size"), [(0, 5), (1, 5), (10, 5), (11, 5), (1000, 7)])
+def test_blocks_cover_the_rows_once(n_rows, size):
+    parts = [np.arange(n_rows)[block] for block in row_blocks(n_rows, size)]
+    assert np.concatenate(parts).tolist() == list(range(n_rows))
+    assert max(map(len, parts)) <= size
+
+
+def test_a_pass_gives_the_same_bits_on_any_threads(rng):
+    chunks = Rows(rng.normal(size=(5000, 6)), size=100)
+    results = []
+    for n_jobs in (1, 2):
+        with threads(n_jobs):
+            results.append(map_reduce(lambda chunk: (chunk[0].T @ chunk[0], len(chunk[0])), chunks))
+    assert np.array_equal(results[0][0], results[1][0])
+    assert results[0][1] == 5000
+
+
+def test_rows_come_back_in_order_from_sparse_chunks(rng):
+    X = sparse.random_array((500, 8), density=0.2, format="csr", rng=rng)
+    sums, tags = map_rows(
+        lambda chunk: (chunk[0].sum(axis=1), chunk[2]), Rows(X, None, np.arange(500), size=33)
+    )
+    np.testing.assert_allclose(sums, X.toarray().sum(axis=1))
+    assert tags.tolist() == list(range(500))
+
+
+@pytest.mark.parametrize("full", [False, True])
+def test_merged_moments_match_numpy_far_from_the_origin(rng, full):
+    X, weight = rng.normal(size=(1000, 3)), rng.random(1000)
+    weight[:70] = 0
+    result = moments(Rows(X + 1e8, weight, size=64), full=full)
+    expected = np.cov(X.T, aweights=weight, bias=True)
+    np.testing.assert_allclose(result.mean - 1e8, np.average(X, axis=0, weights=weight), atol=1e-6)
+    np.testing.assert_allclose(
+        result.scatter / result.weight, expected if full else np.diag(expected), atol=1e-6
+    )
+
+
+def test_weights_in_quantiles_are_copies(rng):
+    values, counts, levels = rng.normal(size=30), rng.integers(1, 4, 30), [0.1, 0.45, 0.9]
+    assert np.array_equal(
+        weighted_quantile(values, levels, counts), weighted_quantile(np.repeat(values, counts), levels)
+    )
+
+
+def test_cholesky_adds_jitter_only_where_needed():
+    assert stable_cholesky(np.eye(3))[1] == 0
+    L, jitter = stable_cholesky(np.ones((3, 3)))
+    assert 0 < jitter < 1e-10
+    np.testing.assert_allclose(L @ L.T, np.ones((3, 3)))

@@ -1,0 +1,182 @@
+import datetime
+import hashlib
+import io
+import json
+import os
+import stat
+import zipfile
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.linear_model import Ridge
+
+import likely
+from likely import InputError
+from likely.selection import Curve
+from likely.storage import FORMAT_VERSION, atomic_output, check_writable
+
+
+@pytest.fixture
+def saved(tmp_path):
+    path = tmp_path / "curve.likely"
+    likely.save(Curve("k", np.arange(50), np.linspace(0, 1, 50), "loss", 3), path)
+    return path
+
+
+def rewrite(path, change):
+    """Apply `change(manifest, members)` and write a valid zip again."""
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    manifest = json.loads(members.pop("manifest.json"))
+    change(manifest, members)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in {"manifest.json": json.dumps(manifest), **members}.items():
+            archive.writestr(name, content)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        None,
+        True,
+        10**30,
+        -0.1,
+        float("inf"),
+        "é\ud800" * 3000,
+        (1, [2, {"a": (3,)}]),
+        {1: "one", (2, 3): None},
+        frozenset({1, 2}),
+        np.float32(0.1),
+        np.bool_(True),
+        np.str_("x"),
+        datetime.date(2020, 2, 29),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_values_keep_their_type(reloaded, value):
+    again = reloaded(value)
+    assert again == value
+    assert type(again) is type(value)
+
+
+def test_arrays_keep_their_values_and_sharing(reloaded):
+    shared = np.arange(6, dtype=np.float32).reshape(2, 3).T
+    labels = np.array(["a", None, 3], object)
+    first, second, labels_again, matrix = reloaded([shared, shared, labels, sparse.csr_array(shared)])
+    assert first is second
+    assert first.dtype == np.float32
+    assert np.array_equal(first, shared)
+    assert labels_again.tolist() == ["a", None, 3]
+    assert np.array_equal(matrix.toarray(), shared)
+
+
+def test_the_file_is_json_and_arrays_and_always_the_same_bytes(saved, tmp_path):
+    assert zipfile.ZipFile(saved).namelist() == ["manifest.json", "0.npy", "1.npy"]
+    likely.save(likely.load(saved), tmp_path / "again.likely")
+    assert (tmp_path / "again.likely").read_bytes() == saved.read_bytes()
+
+
+@pytest.mark.parametrize(("code", "name"), [(len, "len"), (Ridge(), "Ridge")])
+def test_code_is_refused_by_name_and_the_old_file_stays(saved, code, name):
+    before = saved.read_bytes()
+    with pytest.raises(InputError, match=rf"Curve\.chosen.*{name}"):
+        likely.save(Curve("k", np.zeros(1), np.zeros(1), "loss", code), saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_a_later_format_is_refused_with_both_versions(saved):
+    rewrite(saved, lambda manifest, _: manifest.update(format=FORMAT_VERSION + 1))
+    with pytest.raises(InputError, match=rf"format {FORMAT_VERSION + 1}.*up to {FORMAT_VERSION}"):
+        likely.load(saved)
+
+
+@pytest.mark.parametrize("name", ["os.system", "subprocess.Popen", "selection.make_folds", "compute.Rows"])
+def test_only_listed_classes_are_made(saved, name):
+    rewrite(saved, lambda manifest, _: manifest["model"].update({"class": name}))
+    with pytest.raises(InputError, match="damaged"):
+        likely.load(saved)
+
+
+def test_a_pickled_array_is_not_unpickled(saved):
+    def swap(manifest, members):
+        np.save(buffer := io.BytesIO(), np.array([{}], object))
+        members["0.npy"] = buffer.getvalue()
+        manifest["sha256"]["0.npy"] = hashlib.sha256(members["0.npy"]).hexdigest()
+
+    rewrite(saved, swap)
+    with pytest.raises(InputError, match="damaged"):
+        likely.load(saved)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda _, members: members.update({"1.npy": members["0.npy"]}),
+        lambda manifest, _: manifest["model"]["state"].update(chosen=4),
+        lambda manifest, _: manifest["model"]["state"].pop("scores"),
+    ],
+    ids=["array", "number", "attribute"],
+)
+def test_an_edited_file_is_refused(saved, change):
+    rewrite(saved, change)
+    with pytest.raises(InputError, match="damaged"):
+        likely.load(saved)
+
+
+def test_damage_anywhere_is_refused_or_harmless(saved, rng):
+    whole, refused = saved.read_bytes(), 0
+    for place in rng.integers(len(whole), size=300):
+        flipped = whole[:place] + bytes([whole[place] ^ 0x55]) + whole[place + 1 :]
+        saved.write_bytes(flipped if place % 4 else whole[:place])
+        try:
+            curve = likely.load(saved)
+        except InputError:
+            refused += 1
+        else:
+            assert np.array_equal(curve.scores, np.linspace(0, 1, 50))
+    assert refused > 200
+
+
+def test_a_missing_file_says_so(tmp_path):
+    with pytest.raises(InputError, match="no such file"):
+        likely.load(tmp_path / "absent.likely")
+
+
+def test_a_failed_write_leaves_the_old_file_and_no_other(saved):
+    before = saved.read_bytes()
+    with pytest.raises(InputError, match="no space left"), atomic_output(saved) as scratch:
+        scratch.write_text("half")
+        raise OSError(28, "No space left on device")
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_a_private_file_stays_private_and_a_link_stays_a_link(saved, tmp_path):
+    saved.chmod(0o600)
+    (link := tmp_path / "link").symlink_to(saved)
+    likely.save([1], link)
+    assert link.is_symlink()
+    assert likely.load(saved) == [1]
+    assert stat.S_IMODE(saved.stat().st_mode) == 0o600
+
+
+def test_a_pipe_is_written_to_not_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
+    with atomic_output(pipe) as scratch:
+        scratch.write_text("through")
+    assert os.read(reader, 100) == b"through"
+    assert pipe.is_fifo()
+    os.close(reader)
+
+
+def test_outputs_are_checked_before_work(saved, tmp_path):
+    for path, cause in [
+        (tmp_path, "folder"),
+        (tmp_path / "no" / "file", "no such"),
+        (saved, "overwrite the input"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            check_writable(path, inputs=[saved])
