@@ -72,6 +72,7 @@ SAME = {
     "group names": "Where,,When,\n" + text(),
     "units": text([HEADER, ["", "kg", "-", ""], *ROWS]),
     "totals": text([HEADER, *ROWS, ["Total", "1227.75", "", ""]]),
+    "footnotes": text([HEADER, *ROWS, [], ["Source: finance", "", "", ""], ["* estimated", "", "", ""]]),
     "joined files": text([HEADER, *ROWS[:2], HEADER, *ROWS[2:]]),
     "empty rows": text([HEADER, ROWS[0], [], [""] * 4, ["  "], *ROWS[1:], []]),
     "empty columns": text([["", *row[:2], "", *row[2:], ""] for row in (HEADER, *ROWS)]),
@@ -180,6 +181,23 @@ def test_a_file_without_a_header_loses_no_row(saved):
     assert "no header" in infer_schema(table).notices[0]
     assert read_table(saved("0,1,2\n3,4,8\n")).names == ["0", "1", "2"]
     assert read_table(saved("Title\ncountry,2019,2020\nPeru,1,2\n")).names == ["country", "2019", "2020"]
+
+
+@pytest.mark.parametrize("inner", ";|\t")
+def test_another_separator_within_every_row_is_text(inner, saved):
+    cells = [f"a{inner}b{inner}c", f"d{inner}e{inner}f", f"g{inner}h{inner}i"]
+    assert (
+        read_table(saved("label,tags\n" + "".join(f"x,{c}\n" for c in cells))).cells("tags").tolist() == cells
+    )
+
+
+def test_commas_within_a_file_of_semicolons(saved):
+    assert read_table(saved("Mass, kg;Height, cm\n1,5;2,5\n")).numbers("Height, cm").tolist() == [2.5]
+
+
+def test_a_first_row_of_words_that_is_ragged_is_no_header(saved):
+    with pytest.raises(InputError, match="Line 2"):
+        read_table(saved("x,y,z\na,b,c,d\nd,5,6\ne,7,8\n"))
 
 
 def test_one_column(saved):

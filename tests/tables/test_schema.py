@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -23,6 +26,7 @@ KINDS = [
     ("year", np.arange(N) + 1700, "number"),
     ("a", np.arange(N) * 5, "number"),
     ("a", [*map(str, RNG.integers(0, 99, N - 1)), "unknown"], "number"),
+    ("a", ["1.5", "2", "inf"] * (N // 3), "number"),
     ("a", RNG.choice(["1", "2", "3", "4+"], N), "category"),
     ("a", RNG.choice(["30 days", "6 months", "1 year"], N), "category"),
     ("a", RNG.choice(["01234", "90210"], N), "category"),
@@ -183,6 +187,21 @@ def test_every_kind_of_frame(convert, features_of):
     np.testing.assert_array_equal(features_of(source).values, expected)
     assert type(to_frame({"a": np.array(["x", None], object), "b": [1.0, 2.0]}, like=source)) is type(source)
     pd.testing.assert_frame_equal(frame, before)
+
+
+def test_pandas_needs_no_pyarrow_and_reading_needs_no_scikit_learn(tmp_path):
+    script = f"""
+import sys
+sys.modules["pyarrow"] = None
+from likely.tables import infer_schema, read_table, write_table
+write_table({{"a": [1.5, 2.5]}}, {str(tmp_path / "out.parquet")!r})
+assert read_table({str(tmp_path / "out.parquet")!r}).numbers("a").tolist() == [1.5, 2.5]
+assert "sklearn" not in sys.modules
+import pandas as pd
+frame = pd.DataFrame({{"a": ["x", "y", None], "b": pd.Categorical([1, 2, 1])}})
+assert [column.kind for column in infer_schema(frame).columns] == ["category", "category"]
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_codes_and_cells(saved):

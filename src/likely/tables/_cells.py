@@ -160,7 +160,7 @@ def _object_words(items: Sequence[Any]) -> Words:
 
 def _is_number(item: Any) -> bool:
     if isinstance(item, int | np.integer):
-        return not isinstance(item, bool) and -EXACT_WHOLE < item < EXACT_WHOLE
+        return not isinstance(item, bool) and abs(int(item)) < EXACT_WHOLE
     return isinstance(item, _NUMBER_TYPES)
 
 
@@ -175,7 +175,7 @@ def spell(value: Any) -> str:
     if value is None:
         return ""
     if isinstance(value, float | np.floating):
-        if value.is_integer() and abs(value) < EXACT_WHOLE:
+        if value.is_integer() and abs(float(value)) < EXACT_WHOLE:
             return str(int(value))
         return "" if np.isnan(value) else str(value)
     if isinstance(value, np.datetime64):

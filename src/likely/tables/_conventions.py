@@ -19,6 +19,7 @@ from likely.tables._words import is_gap, quoted
 
 _SAMPLE = 40
 _MOST_CHOICES = 12
+_INFINITE = ("inf", "infinity", "∞")
 _CODE = re.compile(r"0[0-9]+|[0-9]{16,}|\+[0-9]{9,}")
 
 
@@ -155,7 +156,7 @@ def holds_numbers(cells: Cells) -> bool:
     """Whether a column is numbers, and not codes: those have leading zeros, or are too long for a float."""
     if cells.values is not None:
         return cells.is_number
-    if not all_but_strays(is_number, cells):
+    if not all_but_strays(lambda word: is_number(word) or word.lstrip("+-").lower() in _INFINITE, cells):
         return False
     distinct = cells.words.distinct
     codes = (w for w in filter(_CODE.fullmatch, distinct) if w[0] in "0+" or float(w) >= EXACT_WHOLE)

@@ -32,6 +32,7 @@ _CLOCK = re.compile(
     r"(?:^|(?<=[0-9])t|,? (?:at )?)([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:[.,][0-9]+)?))? ?([ap]\.?m\.?)? ?"
     rf"({'|'.join(_ZONES)})? ?(?:([-+])([0-9]{{1,2}}):?([0-9]{{2}})?)?$"
 )
+_YEAR_AFTER_CLOCK = re.compile(r"([a-z ]+ [0-9]+) ([0-9]+:.+) ([0-9]{4})")
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
 _NUMERIC = re.compile(r"([0-9]{4}|[0-9]{1,2})([-/.]) ?([0-9]{1,2})\2 ?([0-9]{4}|[0-9]{1,2})")
 _YEAR_MONTH = re.compile(r"([12][0-9]{3})[-/]([0-9]{2})")
@@ -143,6 +144,8 @@ def _split_clock(word: str) -> tuple[str, float]:
     if len(word) > _LONGEST:
         return "", 0.0
     word = " ".join(word.lower().split())
+    if year_last := _YEAR_AFTER_CLOCK.fullmatch(word):
+        word = year_last.expand(r"\1 \3 \2")
     match = _CLOCK.search(word) if ":" in word else None
     if not match:
         return word, 0.0
@@ -185,6 +188,8 @@ def _read_named_day(text: str) -> Fields:
         return _NO_DATE
     match [len(number) for number in numbers]:
         case [4]:
+            return int(numbers[0]), months[0], 1
+        case [2] if text[3:4] == "-":  # Jan-24, as Excel writes a month
             return int(numbers[0]), months[0], 1
         case [4, 1 | 2]:
             return int(numbers[0]), months[0], int(numbers[1])

@@ -48,23 +48,14 @@ def _find_header(rows: Sequence[list[str]]) -> int:
     for i, row in enumerate(rows[:_MOST_TITLE_ROWS]):
         if 2 * filled[i] <= width or (row[0].startswith("# ") and len(row) != len(rows[-1])):
             continue
-        if (
-            i + 2 < len(rows)
-            and filled[i] < filled[i + 1]
-            and _is_names(rows[i + 1])
-            and any(_values(rows[i + 2]))
-        ):
+        if i + 2 < len(rows) and filled[i] < filled[i + 1] and _heads(rows[i + 1], rows[i + 2]):
             continue
         # With values in it this is data, under a header that is mostly blank, unless a lone title is above.
         values = _values(row)
         lone_titles = width > 2 and set(filled[:i]) == {1} and not all(values)
-        return i if not any(values) or lone_titles or _set_apart(rows, i) else 0
+        comments = all(above[0].startswith("#") for above in rows[:i])
+        return i if not any(values) or lone_titles or comments else 0
     return 0
-
-
-def _set_apart(rows: Sequence[list[str]], i: int) -> bool:
-    """Whether all the rows above are comments."""
-    return all(row[0].startswith("#") for row in rows[:i])
 
 
 def _values(row: list[str]) -> list[bool]:
@@ -73,8 +64,10 @@ def _values(row: list[str]) -> list[bool]:
     return [is_number(cell) or is_date(cell) for cell in cells if cell]
 
 
-def _is_names(row: list[str]) -> bool:
-    return not any(_values(row)) and not any(is_gap(cell.strip()) for cell in row if cell.strip())
+def _heads(row: list[str], below: list[str]) -> bool:
+    """Whether this is a row of names with values below it."""
+    names = not any(_values(row)) and not any(is_gap(cell.strip()) for cell in row if cell.strip())
+    return names and len(row) == len(below) and any(_values(below))
 
 
 def _is_units(rows: Sequence[list[str]]) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -174,7 +175,7 @@ def _is_prose(filled: list[str], n_filled: int) -> bool:
         return False
     sample = sorted(filled)[:: max(1, len(filled) // _SAMPLE)]
     # Chinese, Japanese and Thai have no spaces, and about two characters to a word.
-    n_words = np.mean([max(len(word.split()), sum(c >= "\u0e00" for c in word[:100]) / 2) for word in sample])
+    n_words = fmean(max(len(word.split()), sum(c >= "\u0e00" for c in word[:100]) / 2) for word in sample)
     if len({_DIGITS.sub("", word) for word in sample}) < 0.2 * len(sample) and n_words < 4:
         return False
     share = len(filled) / n_filled
@@ -182,7 +183,7 @@ def _is_prose(filled: list[str], n_filled: int) -> bool:
         return (share > 0.5 and (len(filled) > 3 or n_words >= 5)) or len(filled) > (
             200 if n_words < 5 else 30
         )
-    return bool(n_words >= 1.8 and share > 0.5 and len(filled) > 20)
+    return n_words >= 1.8 and share > 0.5 and len(filled) > 20
 
 
 def _as_only_input(column: Column, table: Table) -> Column:

@@ -68,7 +68,8 @@ class NumberReadings(NamedTuple):
 
 
 def read_numbers(words: Sequence[str]) -> NumberReadings:
-    both, units = np.empty((2, len(words))), set()
+    both = np.empty((2, len(words)))
+    units: set[str] = set()
     for block in row_blocks(len(words), 50_000) if words else []:
         checkpoint()
         both[0, block], both[1, block], met = zip(*map(_read_number, words[block]), strict=True)

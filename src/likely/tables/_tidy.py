@@ -6,23 +6,32 @@ import numpy as np
 
 from likely.tables._cells import Cells
 from likely.tables._header import Grid
+from likely.tables._words import quoted
 
 _COLUMNS_SPELLED = 4
+_MOST_FOOTNOTES = 5
+_FOOTNOTE = re.compile(r"(?i)(sources?|notes?|quelle) ?:|(exported|generated|copyright) |[*©]|# ")
 _TOTAL = re.compile(r"(?i)(grand |overall )?(totals?|totale|sum|summe|gesamt|totaal)( general| général)?:?")
 
 
 def tidied(grid: Grid) -> Grid:
-    """The grid without empty rows, unnamed empty columns, copies of the header and a last row of totals."""
+    """The grid without empty rows, unnamed empty columns, copies of the header, footnotes and totals."""
     kept = [j for j, name in enumerate(grid.header) if name.strip() or not grid.columns[j].empty().all()]
     if not kept:
         return Grid([], [])
     grid = grid._replace(header=[grid.header[j] for j in kept], columns=[grid.columns[j] for j in kept])
     grid = _without(grid, _empty_rows(grid.columns) | _header_rows(grid))
+    for _ in range(_MOST_FOOTNOTES):
+        if _ends_with_footnote(grid.columns):
+            grid = _without_last(grid, f"The footnote {quoted(grid.columns[0].word(-1))} was left out.")
     if _ends_with_totals(grid.columns):
-        n_rows = grid.columns[0].n_rows
-        grid = _without(grid, np.arange(n_rows) == n_rows - 1)
-        return grid._replace(notices=[*grid.notices, "The last row holds totals, and was left out."])
+        grid = _without_last(grid, "The last row holds totals, and was left out.")
     return grid
+
+
+def _without_last(grid: Grid, notice: str) -> Grid:
+    n_rows = grid.columns[0].n_rows
+    return _without(grid, np.arange(n_rows) == n_rows - 1)._replace(notices=[*grid.notices, notice])
 
 
 def _without(grid: Grid, unwanted: np.ndarray) -> Grid:
@@ -58,6 +67,13 @@ def _header_rows(grid: Grid) -> np.ndarray:
             break
         same &= cells.values is None and _rows_of(cells, name.strip())
     return same
+
+
+def _ends_with_footnote(columns: list[Cells]) -> bool:
+    first, *others = columns
+    if len(others) < 2 or first.n_rows < 2 or first.values is not None:
+        return False
+    return bool(_FOOTNOTE.match(first.word(-1))) and all(cells.empty()[-1] for cells in others)
 
 
 def _ends_with_totals(columns: list[Cells]) -> bool:

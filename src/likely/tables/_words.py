@@ -29,16 +29,8 @@ MARKERS = frozenset(
     ]
 ) | {"NaN", "nan", "NaT", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
 # Blank among numbers and dates, in any letter case.
-_GAPS = frozenset(marker.casefold() for marker in MARKERS) | {
-    "none",
-    "nil",
-    "missing",
-    "-",
-    "--",
-    "–",
-    "—",
-    ".",
-}
+_GAPS = frozenset(marker.casefold() for marker in MARKERS) | {"none", "nil", "missing"}
+_GAPS |= {"-", "--", "–", "—", ".", "0000-00-00", "0000-00-00 00:00:00"}
 
 TRUTH = dict.fromkeys(["true", "t", "yes", "y", "1"], True) | dict.fromkeys(
     ["false", "f", "no", "n", "0"], False
