@@ -12,16 +12,16 @@ K = 10
 GRID = [1, 3, 5, 7, 9, 11, 15, 21, 31, 51]
 # For each recall, the cheapest settings that we found to reach it on MNIST. Finding them is not timed.
 FAISS = {
-    "faiss IVF": ("IVF256,Flat", {0.9: "nprobe=4", 0.97: "nprobe=8", 0.99: "nprobe=14"}),
+    "faiss IVF": ("IVF256,Flat", {0.9: "nprobe=4", 0.97: "nprobe=8", 0.99: "nprobe=15"}),
     "faiss PCA+IVF+fast-scan": (
         "PCA64,IVF128,PQ64x4fs,RFlat",
-        {0.9: "nprobe=4,k_factor_rf=3", 0.97: "nprobe=8,k_factor_rf=5", 0.99: "nprobe=12,k_factor_rf=8"},
+        {0.9: "nprobe=4,k_factor_rf=3", 0.97: "nprobe=8,k_factor_rf=4", 0.99: "nprobe=14,k_factor_rf=7"},
     ),
     "faiss PCA+IVF": (
         "PCA64,IVF128,Flat,RFlat",
-        {0.9: "nprobe=4,k_factor_rf=2", 0.97: "nprobe=7,k_factor_rf=4", 0.99: "nprobe=12,k_factor_rf=5"},
+        {0.9: "nprobe=4,k_factor_rf=2", 0.97: "nprobe=8,k_factor_rf=3", 0.99: "nprobe=12,k_factor_rf=5"},
     ),
-    "faiss HNSW": ("HNSW16", {0.9: "efSearch=14", 0.97: "efSearch=36", 0.99: "efSearch=90"}),
+    "faiss HNSW": ("HNSW16", {0.9: "efSearch=10", 0.97: "efSearch=24", 0.99: "efSearch=56"}),
 }
 
 
@@ -37,7 +37,8 @@ def uniform(n_rows, n_columns, n_queries):
 
 def recall(problem, rows, n_checked):
     """The share of the rows found that are as near as the true K-th, by a float64 brute-force search."""
-    X, Q, rows = problem[0].astype(float), problem[1][:n_checked].astype(float), rows[:n_checked]
+    checked = slice(None, None, len(rows) // n_checked)
+    X, Q, rows = problem[0].astype(float), problem[1][checked].astype(float), rows[checked]
     norms, hits = np.vecdot(X, X), 0
     step = max(1, 2**24 // len(X))
     for start in range(0, len(Q), step):
@@ -146,7 +147,7 @@ def throughput_case(target):
 
     contenders = {name: contender(build) for name, build in approximate(target).items()}
     score = partial(recall, n_checked=2000)
-    return Case(f"neighbors/queries-{target}", mnist, contenders, score, lambda problem: problem, repeats=2)
+    return Case(f"neighbors/queries-{target}", mnist, contenders, score, lambda problem: problem)
 
 
 def choose_k_ourselves(problem):
@@ -179,7 +180,8 @@ def choose_k_case(name, table):
             "intelex": partial(choose_k_by_grid, package="sklearnex"),
         },
         lambda problem, model: {"accuracy": model.score(*problem[2:])},
-        warm_up=lambda problem: problem,
+        warm_up=lambda problem: (problem[0][:7000], problem[1][:7000]),
+        repeats=2,
     )
 
 
@@ -206,8 +208,9 @@ TREES = {
     "intelex k-d tree": partial(intelex, algorithm="kd_tree"),
 }
 CASES = [
-    search_case("mnist-exact", mnist, EXACT, n_checked=10_000, repeats=2),
-    search_case("mnist-0.97", mnist, approximate(0.97)),
+    search_case("mnist-exact", mnist, EXACT, n_checked=500, repeats=1),
+    search_case("mnist-every-query", mnist, {"likely": ours}, n_checked=10_000, repeats=1),
+    search_case("mnist-0.97", mnist, approximate(0.97), repeats=2),
     throughput_case(0.9),
     throughput_case(0.99),
     search_case("noise-100", partial(uniform, 50_000, 100, 10_000), EXACT, repeats=2),

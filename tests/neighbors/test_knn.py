@@ -33,10 +33,10 @@ def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("n_classes", [3, 15])
+@pytest.mark.parametrize("n_classes", [3, 40])
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
 def test_fixed_k_matches_scikit_learn(rng, metric, n_classes):
-    (X, y), Q = noisy_classes(rng, 200, 15, n_classes), rng.normal(size=(40, 15))
+    (X, y), Q = noisy_classes(rng, 200, 40, n_classes), rng.normal(size=(40, 40))
     ours, theirs = KNNClassifier(7, weights="uniform", metric=metric), KNeighborsClassifier(7, metric=metric)
     np.testing.assert_allclose(ours.fit(X, y).vote_shares(Q), theirs.fit(X, y).predict_proba(Q), atol=1e-12)
     np.testing.assert_array_equal(ours.kneighbors(Q)[1], theirs.kneighbors(Q)[1])
@@ -194,7 +194,7 @@ def test_degenerate_data_fits(model, X, y):
 @BOTH
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
 def test_saving_and_sparse_storage_change_nothing(rng, reloaded, model, store):
-    X, y = rng.normal(size=(150, 80)) * (rng.random((150, 80)) < 0.12), rng.integers(14, size=150)
+    X, y = rng.normal(size=(150, 80)) * (rng.random((150, 80)) < 0.12), rng.integers(40, size=150)
     fitted = model().fit(store(X), y)
     np.testing.assert_array_equal(answer(reloaded(fitted), store(X)), answer(fitted, store(X)))
     np.testing.assert_allclose(answer(fitted, store(X)), answer(model().fit(X, y), X), atol=1e-7)

@@ -194,7 +194,7 @@ class KNNClassifier(_KNN, Classifier):
         lines = sparse.hstack(
             [np.ones((len(targets), 1)), indicators(targets, len(self.classes_))], format="csr"
         )
-        return lines.toarray() if len(self.classes_) <= 12 else lines
+        return lines.toarray() if len(self.classes_) <= 32 else lines
 
     def _truth(self, targets: np.ndarray) -> np.ndarray:
         return targets[:, None] == np.arange(len(self.classes_))

@@ -18,7 +18,7 @@ from scipy import sparse
 from likely.compute import parallel_iter, row_blocks
 from likely.neighbors._index import NeighborIndex, steps_up
 
-_BLOCK_CELLS = 2**16
+_BLOCK_CELLS = 2**17
 
 
 class Neighborhoods(NamedTuple):
