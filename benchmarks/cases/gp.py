@@ -117,6 +117,7 @@ def gpytorch_regression(X, y, X_test):
 
 
 def regression_scores(data, result):
+    """Scored as normal distributions, which our Student-t ones all but are at these sizes."""
     mean, sd = result
     z = (data[3] - mean) / sd
     return {

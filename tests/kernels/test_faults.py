@@ -110,7 +110,7 @@ def test_degenerate_data_fits(model, case, rng):
         np.testing.assert_allclose(result[:20], 1 if is_classifier(model) else 3)
 
 
-@each([GPClassifier(), SVMClassifier()])
+@each([GPClassifier(), SVMClassifier(), SVMClassifier(kernel="linear")])
 def test_a_sentinel_value_does_not_hide_its_column(model, rng):
     X = np.column_stack([rng.normal(size=150), rng.integers(0, 2, 150)])
     y = X[:, 0] > 0

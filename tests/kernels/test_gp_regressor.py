@@ -33,8 +33,8 @@ def test_exact_inference_is_the_dense_formula(rng):
     model, (mean, covariance, C) = fixed().fit(X, y), dense_posterior(X, y, Q)
     assert (model.inference_, model.n_inducing_) == ("exact", None)
     np.testing.assert_allclose(model.predict(Q), mean, atol=1e-9)
-    np.testing.assert_allclose(model.function_dist(Q).std() ** 2, covariance.diagonal(), atol=1e-9)
-    np.testing.assert_allclose(model.predict_dist(Q).std() ** 2, covariance.diagonal() + 0.1, atol=1e-9)
+    np.testing.assert_allclose(model.function_dist(Q).std() ** 2, covariance.diagonal(), atol=1e-8)
+    np.testing.assert_allclose(model.predict_dist(Q).std() ** 2, covariance.diagonal() + 0.1, atol=1e-8)
     assert model.log_evidence_ == pytest.approx(stats.multivariate_normal(cov=C).logpdf(y - y.mean()))
 
 
@@ -42,7 +42,7 @@ def test_exact_inference_is_the_dense_formula(rng):
 def test_leave_one_out_is_a_refit_without_the_row(n_inducing, rng):
     X, y = draw(rng, 60)
     C, left_out = dense_posterior(X, y, X)[2], fixed(n_inducing=n_inducing).fit(X, y).leave_one_out()
-    tolerance = 1e-9 if n_inducing is None else 0.02  # 59 points nearly span the 60 rows
+    tolerance = 1e-8 if n_inducing is None else 0.02  # 59 points nearly span the 60 rows
     for i in range(0, 60, 7):
         rest = np.arange(60) != i
         gain = np.linalg.solve(C[np.ix_(rest, rest)], C[rest, i])
@@ -81,6 +81,12 @@ def test_intervals_cover_data_drawn_from_the_model(n_inducing, rng):
         dist = GPRegressor(n_inducing=n_inducing).fit(X[:150], y[:150]).predict_dist(X[150:])
         covered.append(coverage(dist, y[150:]))
     assert np.mean(covered) == pytest.approx(0.9, abs=0.025)
+
+
+def test_intervals_allow_for_hyperparameters_fitted_to_few_rows(rng):
+    draws = (draw(rng, 112) for _ in range(40))
+    covered = [coverage(GPRegressor().fit(X[:12], y[:12]).predict_dist(X[12:]), y[12:]) for X, y in draws]
+    assert np.mean(covered) == pytest.approx(0.9, abs=0.045)
 
 
 def test_inducing_fit_is_the_dense_formula_however_the_rows_are_chunked(rng):

@@ -19,6 +19,7 @@ class Peak(NamedTuple):
     step: np.ndarray
     trace: list[float]  # log evidence plus log prior, after each accepted step
     converged: bool
+    n_fitted: float  # the effective number of hyperparameters: those that the data, not the prior, settled
 
     @property
     def model(self) -> Hyperparameters:
@@ -48,6 +49,10 @@ def ascend(
         value, gradient, curvature = evaluate(start.moved(at))
         return Evidence(value - at @ precision @ at / 2, gradient - precision @ at, curvature + precision)
 
+    def peak(step: np.ndarray, converged: bool) -> Peak:
+        left_to_prior = np.trace(np.linalg.lstsq(here.curvature, precision)[0])
+        return Peak(start, step, trace, converged, max(len(step) - float(left_to_prior), 0.0))
+
     at = step
     here, radius = posterior(at), _LONGEST_STEP
     trace = [float(here.value)]
@@ -58,11 +63,11 @@ def ascend(
         promised = move @ here.gradient - move @ here.curvature @ move / 2
         trial = np.clip(at + move, -bound, bound)
         if promised < 10 * tolerance and np.abs(move).max() < _SAFE_STEP:
-            return Peak(start, trial, trace, True)
-        # The promise is only to be trusted near the peak, where the last step gained little or the next is short.
-        lately = 0.0 if np.abs(move).max() < radius / 5 else np.diff([-np.inf, *trace])[-1]
-        if promised < tolerance or here.value + 3 * promised + lately < rival:
-            return Peak(start, at, trace, True)
+            return peak(trial, True)
+        # A step that the trust region cut short says nothing of how high the peak is.
+        beaten = np.abs(move).max() < radius / 2 and here.value + 3 * promised < rival
+        if promised < tolerance or beaten:
+            return peak(at, True)
         there, move = posterior(trial), trial - at
         gained = there.value - here.value
         if not gained > promised / 4:
@@ -73,7 +78,7 @@ def ascend(
             curvature = _secant_update(there.curvature, move, here.gradient - there.gradient)
             at, here = trial, there._replace(curvature=curvature)
             trace.append(float(here.value))
-    return Peak(start, at, trace, False)
+    return peak(at, False)
 
 
 def _damped_step(gradient: np.ndarray, curvature: np.ndarray, radius: float) -> np.ndarray:

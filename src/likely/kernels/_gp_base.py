@@ -13,6 +13,7 @@ from likely.kernels._posterior import CHUNK_ROWS
 from likely.kernels._rows import centre_and_spread
 from likely.kernels._settings import number_or_auto, require_one_of
 from likely.kernels._shapes import Matern
+from likely.selection import Curve
 
 FLOATS = (np.float64, np.float32)
 
@@ -22,6 +23,8 @@ class GaussianProcess:
     optimize: bool
     n_inducing: Any
     search_rows: Any
+    n_features_in_: int
+    selection_: Curve | None
 
     def _given_kernel(self) -> Kernel:
         require_one_of("optimize", self.optimize, (True, False))
@@ -50,7 +53,11 @@ class GaussianProcess:
             # Sums wait in the pool's queue, four for each thread.
             cells = n_points * (n_points * n_functions + CHUNK_ROWS) * (5 + 5 * n_threads())
         fewer = min(default[0], n_points // 2)
-        require_memory(8 * (cells + 6 * n_rows * n_functions), job, f"Set n_inducing={fewer} or less.")
+        require_memory(
+            8 * (cells + n_rows * (self.n_features_in_ + 6 * n_functions)),
+            job,
+            f"Set n_inducing={fewer} or less.",
+        )
         require_memory(
             8 * _exact_cells(block_rows, n_functions) * min(n_threads(), -(-n_rows // block_rows)),
             f"A search for hyperparameters on blocks of {block_rows:,} rows",

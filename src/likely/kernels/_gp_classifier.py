@@ -111,10 +111,11 @@ class GPClassifier(GaussianProcess, Classifier):
         self.selection_ = None
         if not self.optimize:
             return start_at(1.0).kernel
-        found = search(objective_of, start_at, levels(len(X), block_rows), choose_smoothness=False)
-        self._warn_unless(found.converged, "The search for hyperparameters")
-        self.selection_ = found.curve
-        return found.model.kernel
+        peak, self.selection_ = search(
+            objective_of, start_at, levels(len(X), block_rows), choose_smoothness=False
+        )
+        self._warn_unless(peak.converged, "The search for hyperparameters")
+        return peak.model.kernel
 
     def predict_dist(self, X: Any) -> Categorical:
         """Class probabilities, averaged over the latent functions."""

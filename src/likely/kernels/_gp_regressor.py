@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from likely.compute import Rows, map_reduce, require_memory, threads
-from likely.distributions import Normal, Regressor
+from likely.distributions import Regressor, StudentT
 from likely.kernels._cost import regression_sizes
 from likely.kernels._evidence import Hyperparameters, regression_evidence
 from likely.kernels._gp_base import FLOATS, GaussianProcess
@@ -17,12 +17,16 @@ from likely.kernels._rows import distinct_rows, target_scale
 from likely.kernels._settings import number_or_auto
 
 _FIRST_NOISE, _LEAST_NOISE = 0.1, 1e-10  # as shares of the target's variance
+# Errors on new rows exceed what fitted hyperparameters promise by about this many times p / n. It is
+# 1 for a linear model with p coefficients, and was set on functions drawn from Matérn priors.
+_OPTIMISM = 1.5
 
 
 class GPRegressor(GaussianProcess, Regressor):
     """Gaussian process regression, with hyperparameters chosen by the evidence.
 
-    Inference is exact up to 4,000 distinct rows, and through inducing points beyond.
+    Inference is exact up to 4,000 distinct rows, and through inducing points beyond. Predictions are
+    Student-t, and wider than the plain posterior, to allow for hyperparameters fitted to few rows.
 
     Parameters
     ----------
@@ -47,6 +51,7 @@ class GPRegressor(GaussianProcess, Regressor):
     n_inducing_ : the number of inducing points; None for exact inference
     log_evidence_ : log p(y | X), in the units of the target
     selection_ : the evidence of each smoothness tried or, for a given kernel, of each step of the search
+    widening_, df_ : the factor on the posterior's spread, and the degrees of freedom
     left_out_rows_ : the training rows that `leave_one_out` covers
 
     Examples
@@ -117,22 +122,24 @@ class GPRegressor(GaussianProcess, Regressor):
                 lambda b: regression_evidence(model, X[b], y[b], count[b]), blocks
             )
 
-        self.selection_ = None
+        self.selection_, self.widening_, self.df_ = None, 1.0, np.inf
         if given is not None and not self.optimize:
             return start_at(1.0)
-        found = search(
+        peak, self.selection_ = search(
             objective_of, start_at, levels(len(y), block_rows), self.optimize and self.kernel == "auto"
         )
-        self._warn_unless(found.converged, "The search for hyperparameters")
-        self.selection_ = found.curve
-        return found.model
+        self._warn_unless(peak.converged, "The search for hyperparameters")
+        n = float(count.sum())
+        self.widening_, self.df_ = 1 + _OPTIMISM * peak.n_fitted / n, max(n - 1 - peak.n_fitted, 3.0)
+        return peak.model
 
     @property
     def noise_var_(self) -> float:
         return self.relative_noise_var_ * self.y_scale_**2
 
-    def _normal(self, mean: np.ndarray, variance: np.ndarray) -> Normal:
-        return Normal(self.y_mean_ + self.y_scale_ * mean, self.y_scale_ * np.sqrt(variance))
+    def _student(self, mean: np.ndarray, variance: np.ndarray) -> StudentT:
+        scale = self.y_scale_ * self.widening_ * np.sqrt(variance)
+        return StudentT(self.df_, self.y_mean_ + self.y_scale_ * mean, scale)
 
     def _moments(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         X = self._query_data(X, dtype=FLOATS)
@@ -140,14 +147,14 @@ class GPRegressor(GaussianProcess, Regressor):
             mean, variance = self.posterior_.moments(self._centred(X))
         return mean[:, 0], variance[:, 0]
 
-    def predict_dist(self, X: Any) -> Normal:
+    def predict_dist(self, X: Any) -> StudentT:
         """The distribution of a new observation at each row, noise included."""
         mean, variance = self._moments(X)
-        return self._normal(mean, variance + self.relative_noise_var_)
+        return self._student(mean, variance + self.relative_noise_var_)
 
-    def function_dist(self, X: Any) -> Normal:
+    def function_dist(self, X: Any) -> StudentT:
         """The distribution of the noise-free function at each row."""
-        return self._normal(*self._moments(X))
+        return self._student(*self._moments(X))
 
     def predict(self, X: Any) -> np.ndarray:
         """The mean at each row, without the work that its variance takes."""
@@ -155,14 +162,14 @@ class GPRegressor(GaussianProcess, Regressor):
         with threads(self.n_jobs):
             return self.y_mean_ + self.y_scale_ * self.posterior_.mean(self._centred(X))[:, 0]
 
-    def leave_one_out(self) -> Normal:
+    def leave_one_out(self) -> StudentT:
         """For each of `left_out_rows_`, its distribution had it and its copies been left out of the fit.
 
         The hyperparameters are those of the whole fit. Exact inference covers every row, and
         inducing points a random 4,000.
         """
         check_is_fitted(self)
-        return self._normal(self.left_out_[0], self.left_out_[1] + self.relative_noise_var_)
+        return self._student(self.left_out_[0], self.left_out_[1] + self.relative_noise_var_)
 
     def sample_functions(self, X: Any, n_samples: int = 1, random_state: Any = None) -> np.ndarray:
         """Joint draws of the noise-free function at the rows of X, (n_samples, n)."""
@@ -172,6 +179,8 @@ class GPRegressor(GaussianProcess, Regressor):
         with threads(self.n_jobs):
             # Not Cholesky: close rows make the covariance singular, and rounding makes it indefinite.
             variances, axes = np.linalg.eigh(self.posterior_.covariance(X))
-            draws = np.random.default_rng(random_state).standard_normal((n_samples, n))
+            rng, df = np.random.default_rng(random_state), min(self.df_, 1e9)
+            spread = self.widening_ * np.sqrt(df / rng.chisquare(df, (n_samples, 1)))
+            draws = spread * rng.standard_normal((n_samples, n))
             functions = self.posterior_.mean(X)[:, 0] + (draws * np.sqrt(np.maximum(variances, 0))) @ axes.T
         return self.y_mean_ + self.y_scale_ * functions

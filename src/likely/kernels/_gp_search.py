@@ -5,7 +5,6 @@ nothing and land near the answer, so the largest need only a few evaluations.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
@@ -24,12 +23,6 @@ _NEIGHBOURS = {0.5: (1.5,), 1.5: (0.5, 2.5), 2.5: (1.5, np.inf), np.inf: (2.5,)}
 _ROWS_FOR_SMOOTHNESS = 1500  # on larger blocks only the best so far is carried on
 
 
-class Found(NamedTuple):
-    model: Hyperparameters
-    curve: Curve
-    converged: bool
-
-
 def levels(n_rows: int, block_rows: int) -> list[list[slice]]:
     """The blocks of each level of the search, smallest first."""
     if n_rows > _MOST_BLOCKS * block_rows:
@@ -46,22 +39,24 @@ def search(
     start_at: Callable[[float], Hyperparameters],
     plan: list[list[slice]],
     choose_smoothness: bool,
-) -> Found:
+) -> tuple[Peak, Curve]:
     """Maximise the evidence of the last level of `plan`. `start_at(zoom)` gives the places to start from."""
     first = objective_of(plan[0])
     start = max(map(start_at, _ZOOMS), key=lambda start: first(start).value)
-    nu, peaks, curve = 2.5, {2.5: Peak(start, np.zeros(len(start.step_covariance())), [], False)}, None
+    step, nu, curve = np.zeros(len(start.step_covariance())), 2.5, None
+    peaks: dict[float, Peak] = {}
     for blocks in plan:
         tolerance = max(0.05, 2e-4 * blocks[-1].stop) * (1 if blocks is plan[-1] else 5)
         objective = objective_of(blocks)
-        peaks[nu] = ascend(objective, peaks[nu].start, peaks[nu].step, tolerance)
+        peaks[nu] = ascend(objective, start, step, tolerance)
         if choose_smoothness and blocks[0].stop <= _ROWS_FOR_SMOOTHNESS:
             curve = _compare_smoothness(objective, tolerance, peaks, nu)
             nu = curve.chosen
+        start, step = peaks[nu].start, peaks[nu].step
     peak = peaks[nu]
     steps = np.arange(len(peak.trace))
     curve = curve or Curve("step", steps, np.array(peak.trace), "log_evidence", int(steps[-1]))
-    return Found(peak.model, curve, peak.converged)
+    return peak, curve
 
 
 def _compare_smoothness(
@@ -75,7 +70,8 @@ def _compare_smoothness(
         step = peaks.get(nu, leader).step
         if nu not in peaks and nu > best:
             # A rough kernel mimics a smooth function by long scales, at which a smooth kernel fits nothing.
-            step = max(step, 0 * step, key=lambda at: objective(start.moved(at)).value)
+            afresh = np.where(np.arange(len(step)) < len(step) - start.fit_noise, 0, step)
+            step = max(step, afresh, key=lambda at: objective(start.moved(at)).value)
         peaks[nu] = ascend(objective, start, step, tolerance, rival=leader.value)
         scores[nu] = peaks[nu].value
         best = nu if scores[nu] > leader.value else best

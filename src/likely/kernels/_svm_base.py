@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.extmath import row_norms
 from sklearn.utils.validation import check_is_fitted
 
-from likely.compute import Rows, map_rows, n_threads, require_memory
+from likely.compute import Rows, available_memory, map_rows, n_threads, require_memory
 from likely.errors import InputError
 from likely.kernels._cost import SEARCH_ROWS
 from likely.kernels._machines import LinearMachines, Machines, in_format_of
@@ -82,8 +82,11 @@ class SupportVectorMachine:
 
     def _first_setting(self, X: Any, weight: np.ndarray, epsilon: float | None) -> Setting:
         """The given C and gamma, else values on the scale of the data."""
-        share = (weight / weight.sum()).astype(np.float32)
-        variance = float(share @ row_norms(X, squared=True) - np.sum((share @ X) ** 2))
+        share, squares = (weight / weight.sum()).astype(np.float32), row_norms(X, squared=True)
+        if self.kernel == "linear":  # whose rows are not clipped, so that one wild row could set the mean
+            variance = float(np.median(squares))
+        else:
+            variance = float(share @ squares - np.sum((share @ X) ** 2))
         variance = variance if variance > 1e-30 else 1.0
         C, gamma = number_or_auto("C", self.C), number_or_auto("gamma", self.gamma)
         first_C = _FIRST_C / float(weight.mean())
@@ -95,7 +98,8 @@ class SupportVectorMachine:
         return max(10, number_or_auto("search_rows", self.search_rows, whole=True) or SEARCH_ROWS)
 
     def _cache_bytes(self) -> float:
-        return 2**20 * (number_or_auto("cache_mb", self.cache_mb) or 1024)
+        given = number_or_auto("cache_mb", self.cache_mb)
+        return 2**20 * given if given else min(2**30, available_memory() / (3 * n_threads()))
 
     def _require_memory(self, X: Any, sizes: list[int], searched: list[Problem]) -> None:
         """Refuse a fit whose machines, of these numbers of rows, or whose search would not fit in memory."""

@@ -40,7 +40,7 @@ class SVMClassifier(SupportVectorMachine, Classifier):
     search_rows : "auto" or int
         The most rows in one machine of the search: 3,000 by default.
     cache_mb : "auto" or float
-        Memory for kernel rows, for each machine being fitted: 1,024 by default.
+        Memory for kernel rows, for each machine being fitted: 1,024 by default, or less if memory is short.
     n_jobs : int, optional
     random_state : int
 
@@ -106,10 +106,11 @@ class SVMClassifier(SupportVectorMachine, Classifier):
         shares = pairs.shares[: calibration_folds(np.bincount(rows.y))]
         # Each row's value in the machine against each other class, from each fold.
         by_fold = np.zeros((len(shares), len(rows.y), n_classes - 1), np.float32)
+        cache_bytes = self._cache_bytes()
 
         def fit_pair(pair: tuple[int, int]) -> tuple[tuple[np.ndarray, np.ndarray], float, bool]:
             problem = pairs.problem(*pair, n_folds=len(shares))
-            whole, fitted = problem.fit(rows.X, setting, self._cache_bytes())
+            whole, fitted = problem.fit(rows.X, setting, cache_bytes)
             by_fold[:, problem.rows, np.where(problem.target > 0, pair[0], pair[1] - 1)] = fitted
             support = np.flatnonzero(whole.coef)
             return (problem.rows[support], whole.coef[support]), whole.bias, whole.converged

@@ -61,7 +61,7 @@ class Problem(NamedTuple):
         )
         if setting.epsilon is None:
             # At a small C the hinge loss barely fixes the bias, and a fold's can be far from the whole's.
-            folds += np.average(whole.fitted - folds, axis=1, weights=self.weight)[:, None]
+            folds += np.median(whole.fitted - folds, axis=1, keepdims=True)
         return whole, folds
 
 
