@@ -2,6 +2,7 @@
 
 Peers get standardised columns where the units differ, log loss or squared error as their criterion,
 five folds on all threads, and short grids: 13 ridge penalties, 10 logistic ones, 20 for glum and 30 lassos.
+celer 0.7 needs scikit-learn 1.6, so give it an environment of its own: `--python celer=PATH`.
 """
 
 import warnings
@@ -132,13 +133,9 @@ def lasso_cv(s, l1_ratio, library):
         "n_jobs": data.threads(),
     }
     if library == "celer":
-        from celer import ElasticNetCV, LassoCV
+        from celer import ElasticNetCV
 
-        model = (
-            ElasticNetCV(n_alphas=30, **grid)
-            if l1_ratio < 1
-            else LassoCV(n_alphas=30, **{k: v for k, v in grid.items() if k != "l1_ratio"})
-        )
+        model = ElasticNetCV(n_alphas=30, **grid)
     elif library == "skglm":
         from skglm.cv import GeneralizedLinearEstimatorCV
         from skglm.datafits import Quadratic
@@ -235,6 +232,6 @@ CASES = [
         ("counts-bikes", bikes, COUNTS, score_counts),
         ("counts-tall", partial(simulated, 100_000, 100, "count"), COUNTS, score_counts),
         ("counts-wide", partial(simulated, 200, 5000, "count"), COUNTS, score_counts),
-        ("counts-sparse", partial(simulated, 5000, 20_000, "count", None, 0.002), COUNTS, score_counts),
+        ("counts-sparse", partial(simulated, 2000, 5000, "count", None, 0.004), COUNTS, score_counts),
     ]
 ]

@@ -2,6 +2,7 @@
 
 # Past this many columns and rows, an eigendecomposition costs more than it saves.
 MOST_AXES = 2000
+MOST_SPARSE_AXES = 600
 
 
 def _full_seconds(n: int, d: int, k: int, n_stored: int | None) -> float:
@@ -54,10 +55,15 @@ def linear_cost(n_rows: int, n_columns: int, n_outputs: int, n_stored: int | Non
     seconds = 0.003 + (1e-8 * n * d if n_stored is None else 3e-8 * n_stored)
     rank = min(n, d)
     axes = 1e-10 * n * d * rank + 2e-10 * rank**3
+    if n_outputs == 1 and n_stored is not None and d <= MOST_SPARSE_AXES:
+        return seconds + 4e-9 * n_stored**2 / n + 2e-10 * d**3
     if n_stored is None and rank <= MOST_AXES:
         if n_outputs == 1:
             return seconds + axes / 2
         if n < d or not full_hessian_pays(n, d, k, None):
             seconds, d = seconds + axes, rank
-    full = full_hessian_pays(n, d, k, n_stored)
-    return seconds + 6 * (_full_seconds if full else _mean_field_seconds)(n, d, k, n_stored)
+    if full_hessian_pays(n, d, k, n_stored):
+        return 0.005 + seconds + 4 * _full_seconds(n, d, k, n_stored)
+    n_fits = 7 if n_outputs == 1 else 3  # a number's penalty is checked on held-out rows
+    blocks = 2 * k * _full_seconds(n, d, 1, None) if class_blocks_pay(n, d, k, n_stored) else 0
+    return seconds + n_fits * _mean_field_seconds(n, d, k, n_stored) + blocks

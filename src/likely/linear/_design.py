@@ -47,6 +47,11 @@ class Design(NamedTuple):
     axes: np.ndarray | None = None
     turn: np.ndarray | None = None  # axes @ turn has orthonormal columns
 
+    @property
+    def mean(self) -> np.ndarray:
+        """Of the rows of `Z`."""
+        return np.zeros(self.n_columns) if self.n_stored is None else self.scaling.mean * self.scaling.factor
+
     def total(self, function: Callable[[Batch], R]) -> R:
         """The sum of `function` over the batches."""
         return map_reduce(function, self.batches)
@@ -83,7 +88,7 @@ def scaling_of(X: Any, weight: np.ndarray, standardize: bool) -> Scaling:
 def scale_rows(X: Any, origin: np.ndarray, factor: np.ndarray, dtype: Any) -> Any:
     """`(X - origin) * factor`; sparse rows stay sparse and are not centred."""
     if sparse.issparse(X):
-        return with_values(X, X.data * factor[X.indices])
+        return with_values(X, (X.data * factor[X.indices]).astype(dtype, copy=False))
     if X.dtype == dtype == np.float32:
         # The mean in two parts, since float32 cannot hold it as finely as the centred values need.
         rounded = origin.astype(dtype)
@@ -97,7 +102,7 @@ def scale_rows(X: Any, origin: np.ndarray, factor: np.ndarray, dtype: Any) -> An
 
 
 def scaled_design(rows: Rows, scaling: Scaling, dtype: Any) -> Design:
-    """From chunks of `(X, y, weight, offset)`. Dense rows are kept as `dtype`, sparse ones as float64."""
+    """From chunks of `(X, y, weight, offset)`. The scaled rows are kept, as `dtype`."""
     X, _, weight, _ = rows.arrays
     n_stored = X.nnz if sparse.issparse(X) else None
     origin = scaling.mean if n_stored is None else np.zeros(X.shape[1])
@@ -111,7 +116,7 @@ def _batch(Z: Any, rest: tuple[Any, ...], scaling: Scaling) -> Batch:
     y, weight, offset = rest
     if not sparse.issparse(Z):
         return Batch(Z, y, weight, offset)
-    doubled_mean = 2 * scaling.mean * scaling.factor
+    doubled_mean = (2 * scaling.mean * scaling.factor).astype(Z.dtype)
     return Batch(Z, y, weight, offset, with_values(Z, Z.data * (Z.data - doubled_mean[Z.indices])))
 
 

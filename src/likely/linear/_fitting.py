@@ -67,10 +67,14 @@ def make_design(data: Training, y: np.ndarray, offset: np.ndarray | None, k: int
     if turnable and n < d:
         scores, axes, turn = row_space(X, weight, scaling)
         batches = [Batch(*chunk) for chunk in chunks_of(scores, y, weight, offset, n_outputs=k)]
-        return Design(batches, n, scores.shape[1], None, float(weight.sum()), scaling.mean, scaling, axes, turn)
+        return Design(
+            batches, n, scores.shape[1], None, float(weight.sum()), scaling.mean, scaling, axes, turn
+        )
     rough = penalty.alpha is None or (X.dtype == np.float32 and penalty.alpha != 0)
     # Leaving a row out needs 1 - leverage, which float32 loses when the rows are few for the columns.
-    single = rough and n * max(d, 4 * k) >= FLOAT32_CELLS and (n >= 4 * d or not turnable)
+    single = rough and n * max(d, 4 * k) >= FLOAT32_CELLS and (n >= 4 * d or (d > MOST_AXES and not turnable))
+    if sparse.issparse(X):  # its columns are not centred
+        single = single and X.nnz >= FLOAT32_CELLS and np.abs(scaling.mean * scaling.factor).max() < 10
     rows = chunks_of(X, y, weight, offset, n_outputs=k)
     design = scaled_design(rows, scaling, np.float32 if single else np.float64)
     return on_principal_axes(design) if turnable and not full_hessian_pays(n, d, k, None) else design
@@ -95,11 +99,17 @@ def _finest_tolerance(design: Design) -> float:
     return 1e-9 if next(iter(design.batches)).Z.dtype == np.float32 else 1e-19
 
 
+def _usual_square(scaling: Scaling) -> float:
+    """Of the length of a scaled row, but for any unstandardised columns that would drown the rest."""
+    variances = (scaling.variance * scaling.factor**2)[scaling.factor > 0]
+    return float(np.minimum(variances, 1e3 * np.median(variances)).sum()) if len(variances) else 1.0
+
+
 def _choose_ridge(problem: Problem) -> tuple[Solution, Curve, float | None]:
     """The fit, its curve, and its total held-out loss if rows were really held out."""
     design, likelihood, theta = problem.design, problem.likelihood, problem.start()
     # A path starts from the prior under which the linear predictor has a variance of 4.
-    curvature = _curvature(problem, theta, (design.scaling.mean_square or 1.0) / 4)
+    curvature = _curvature(problem, theta, _usual_square(design.scaling) / 4)
     rough, fine = (1e-5, _finest_tolerance(design)) if isinstance(curvature, FullCurvature) else (1e-3, 1e-4)
     alpha, solution, alphas, scores = ridge_path(problem, theta, curvature, rough, fine)
     # Squared error is the most sensitive to an overstated variance, and dense columns are the most alike.
@@ -109,12 +119,9 @@ def _choose_ridge(problem: Problem) -> tuple[Solution, Curve, float | None]:
         if checked is not None:
             n = design.total_weight
             scores = np.array([likelihood.nats(n * loss, n) / n for loss in checked.losses])
-            solution = solve(problem, checked.alpha, solution.theta, solution.curvature, fine)
-            return (
-                solution,
-                Curve("alpha", checked.alphas, scores, "held-out log loss", checked.alpha),
-                n * scores.min(),
-            )
+            last = solve(problem, checked.alpha, solution.theta, solution.curvature, fine)
+            curve = Curve("alpha", checked.alphas, scores, "held-out log loss", checked.alpha)
+            return last._replace(n_iter=last.n_iter + solution.n_iter), curve, n * scores.min()
     return solution, Curve("alpha", alphas, scores, "leave-one-out log loss", alpha), None
 
 
@@ -140,7 +147,7 @@ def _fit_smooth(problem: Problem, penalty: Penalty) -> Fitted:
         curvature.degrees_of_freedom,
         float(problem.likelihood.nats(held_out.loss, design.total_weight) if loss is None else loss),
         curve=curve,
-        typical_variance=float(held_out.variance / max(held_out.error, 1e-300)),
+        typical_variance=held_out.typical_variance,
         n_iter=max(1, solution.n_iter),
         converged=solution.converged,
         unbounded=isinstance(curvature, UnpenalisedCurvature) and curvature.is_flat,
@@ -160,20 +167,15 @@ def _fit_l1(problem: Problem, penalty: Penalty) -> Fitted:
     alpha, score, curve, converged = l1_path(fits, penalty, 1e-5, finest if small or penalty.alpha else 1e-6)
     intercept, coef = problem.split(fits.theta)
     columns = np.flatnonzero(coef.any(axis=0))
+    spread, typical = Spread.constant(score.variance), score.variance
     if len(columns):
         used = problem._replace(design=select_columns(design, columns))
-        ridge = matching_ridge(
-            coef[coef != 0],
-            alpha * (1 - penalty.l1_ratio),
-            problem.likelihood.noise_var(score.loss, design.total_weight),
-        )
-        spread = (
-            _curvature(used, np.r_[intercept, coef[:, columns].ravel()], ridge)
-            .spread()
-            ._replace(columns=columns)
-        )
-    else:
-        spread = Spread.constant(score.variance)
+        noise_var = problem.likelihood.noise_var(score.loss, design.total_weight)
+        ridge = matching_ridge(coef[coef != 0], alpha * (1 - penalty.l1_ratio), noise_var)
+        theta = np.r_[intercept, coef[:, columns].ravel()]
+        curvature = _curvature(used, theta, ridge)
+        spread = curvature.spread()._replace(columns=columns)
+        typical = curvature.over_left_out(partial(used.held_out, theta)).typical_variance
     fit = Fit(
         *design.unscale(coef, intercept),
         spread,
@@ -181,11 +183,11 @@ def _fit_l1(problem: Problem, penalty: Penalty) -> Fitted:
         score.degrees_of_freedom,
         score.loss,
         curve=curve,
-        typical_variance=score.variance * min(len(coef), 2),
+        typical_variance=typical,
         n_iter=max(1, fits.n_iter),
         converged=converged,
     )
-    return Fitted(fit, partial(fits.over_left_out, score.variance))
+    return Fitted(fit, score.over_left_out)
 
 
 def matching_ridge(coef: np.ndarray, l2: float, noise_var: float) -> float:

@@ -1,11 +1,12 @@
 """Choosing a lasso's or an elastic net's penalty along one warm-started path.
 
 A lasso has as many degrees of freedom as non-zero coefficients (Zou, Hastie and Tibshirani 2007).
-Leaving a row out moves its predictor by v times its gradient, with the one v for all rows that gives
-those degrees of freedom: sum_i w_i v / (1 + w_i v) = df, w being a row's curvature. For squared error
-that is generalised cross-validation.
+Leaving a row out moves its predictor by v times its gradient, where the rows' v are scaled to give
+those degrees of freedom: sum_i w_i v_i / (1 + w_i v_i) = df, w being a row's curvature. For squared
+error all rows share one v, which is generalised cross-validation.
 """
 
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
@@ -13,23 +14,25 @@ import numpy as np
 from scipy import linalg, optimize
 
 from likely.compute import map_reduce, parallel_map, stable_cholesky
-from likely.linear._design import Batch
+from likely.linear._design import Batch, Design
 from likely.linear._l1_quadratic import minimise_quadratic
 from likely.linear._l1_solver import WorkingSets
 from likely.linear._likelihoods import Terms, cross_validated_loss
 from likely.linear._problem import OfLeftOut, Problem, left_out
+from likely.linear._products import forward
 from likely.linear._results import Penalty
 from likely.selection import Curve
 
 _PATIENCE = 2.2  # how far the penalty falls past the best so far, as a ratio, before the walk may end
-_LOG_V = (-60.0, 14.0)
+_LOG_FACTORS = (-60.0, 14.0)
 _MOST_FREEDOM = 0.8  # degrees of freedom for each row, past which the score means little
 
 
 class Score(NamedTuple):
     loss: float  # the total leave-one-out log loss
     degrees_of_freedom: float
-    variance: float  # v
+    variance: float  # a typical v
+    over_left_out: Any = None
 
     def with_margin(self, n: float) -> "Score":
         """Raised by the noise that the count of coefficients puts into it.
@@ -47,13 +50,14 @@ class L1Fits(Protocol):
     theta: np.ndarray
     largest_l1: float
     total_weight: float
+    n_targets: float  # the numbers that are fitted: for many classes, several a row
     per_decade: int
     n_decades: int
     n_iter: int
 
     def fit(self, l1: float, l2: float, tolerance: float) -> bool: ...
 
-    def score(self, l2: float) -> Score: ...
+    def score(self, l1: float, l2: float) -> Score: ...
 
 
 class L1Result(NamedTuple):
@@ -77,7 +81,10 @@ def l1_path(fits: L1Fits, penalty: Penalty, rough: float, fine: float) -> L1Resu
             fits.fit(warm * ratio, warm * (1 - ratio), 10 * rough)
     converged = fits.fit(alpha * ratio, alpha * (1 - ratio), fine)
     return L1Result(
-        float(alpha), fits.score(alpha * (1 - ratio)).with_margin(fits.total_weight), curve, converged
+        float(alpha),
+        fits.score(alpha * ratio, alpha * (1 - ratio)).with_margin(fits.n_targets),
+        curve,
+        converged,
     )
 
 
@@ -86,7 +93,7 @@ def _walk(fits: L1Fits, alphas: np.ndarray, ratio: float, tolerance: float) -> C
     best, best_theta, n = 0, fits.theta, fits.total_weight
     for step, alpha in enumerate(alphas):
         fits.fit(alpha * ratio, alpha * (1 - ratio), tolerance)
-        loss, df, _ = fits.score(alpha * (1 - ratio)).with_margin(fits.total_weight)
+        loss, df, *_ = fits.score(alpha * ratio, alpha * (1 - ratio)).with_margin(fits.n_targets)
         losses.append(loss)
         # A smaller penalty must gain more than rounding and the solver's tolerance could.
         if step == 0 or loss < losses[best] - 0.02 - 1e-6 * n:
@@ -94,7 +101,7 @@ def _walk(fits: L1Fits, alphas: np.ndarray, ratio: float, tolerance: float) -> C
         # Alike columns can enter late and still gain much, so only a clear rise or a long calm ends the walk.
         past = alphas[best] / alpha
         if (
-            df > _MOST_FREEDOM * n
+            df > _MOST_FREEDOM * fits.n_targets
             or (past > _PATIENCE and loss > losses[best] + 4 + 0.003 * n)
             or past > _PATIENCE**5
         ):
@@ -114,7 +121,7 @@ class GramFits:
     def __init__(self, H: np.ndarray, products: np.ndarray, scatter: float, total_weight: float) -> None:
         self.H, self.products, self.scatter, self.total_weight = H, products, scatter, total_weight
         self.theta, self.largest_l1, self.n_iter = np.zeros(len(H)), float(np.abs(products).max()), 0
-        self._rss = scatter
+        self._rss, self.n_targets = scatter, total_weight
 
     def fit(self, l1: float, l2: float, tolerance: float) -> bool:
         self.theta, self.n_iter = self.theta.copy(), self.n_iter + 1
@@ -123,7 +130,7 @@ class GramFits:
         self._rss = max(self.scatter + self.theta @ (gradient - self.products), 1e-14 * self.scatter)
         return converged
 
-    def score(self, l2: float) -> Score:
+    def score(self, l1: float, l2: float) -> Score:
         active = np.flatnonzero(self.theta)
         df, n = 1.0 + len(active), self.total_weight
         if l2 and len(active):
@@ -140,41 +147,69 @@ class RowFits(WorkingSets):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         self.total_weight = problem.design.total_weight
+        self.n_targets = self.total_weight * max(1, problem.likelihood.n_outputs - 1)
         self.per_decade = 10 if problem.likelihood.is_quadratic else 6
 
-    def score(self, l2: float) -> Score:
-        part, likelihood, n = self.part, self.part.likelihood, self.total_weight
-        rows = parallel_map(lambda batch: (batch, part.terms(self.part_theta, batch)), part.design.batches)
-        scaling = part.design.scaling
-        active = part.split(self.part_theta)[1] != 0
-        n_intercepts = likelihood.n_intercepts - (likelihood.n_outputs > 1)
+    def score(self, l1: float, l2: float) -> Score:
+        part, likelihood, theta = self.part, self.part.likelihood, self.part_theta
+        terms = parallel_map(partial(part.terms, theta), part.design.batches)
+        scaling, size = part.design.scaling, np.abs(part.split(theta)[1])
+        active, column_variance = size > 0, scaling.variance * scaling.factor**2
 
-        def freedom(v: float) -> tuple[float, float]:
-            """As the rows count it, and as the coefficients do."""
+        def bends(rows: Iterable[tuple[Batch, Terms, Any]], factor: float) -> tuple[np.ndarray, float]:
+            """Each output's total curvature, given the variances v, and the degrees of freedom that they imply."""
 
-            def of_rows(pair: tuple[Batch, Terms]) -> np.ndarray:
-                return likelihood.diagonal(pair[1].curvature, v * left_out(pair[0])) @ pair[0].weight
+            def of_rows(item: tuple[Batch, Terms, Any]) -> tuple[np.ndarray, float]:
+                batch, v = item[0], factor * item[2]
+                bend = likelihood.diagonal(item[1].curvature, v * left_out(batch))
+                return bend @ batch.weight, (bend * v).sum(axis=0) @ batch.weight
 
-            total = map_reduce(of_rows, rows)
-            if not l2:
-                return v * total.sum(), n_intercepts + float(active.sum())
-            bend = np.outer(total, scaling.variance * scaling.factor**2)[active]
-            return v * total.sum(), n_intercepts + float(np.sum(bend / (bend + l2)))
+            return map_reduce(of_rows, rows)
 
-        def excess(log_v: float) -> float:
-            by_rows, by_coefficients = freedom(np.exp(log_v))
-            return np.log(by_rows / by_coefficients)
+        def freedom(bend: np.ndarray) -> float:
+            own = np.outer(bend, column_variance)[active]
+            return (
+                likelihood.n_intercepts
+                - (len(size) > 1)
+                + float(np.sum(own / (own + l2)) if l2 else len(own))
+            )
 
-        v = np.exp(_LOG_V[1] if excess(_LOG_V[1]) <= 0 else optimize.brentq(excess, *_LOG_V, xtol=1e-9))
-        held_out = self.over_left_out(v, partial(part.held_out, self.part_theta))
-        return Score(float(likelihood.nats(held_out.loss, n)), freedom(v)[1], float(v))
+        def excess(log_factor: float) -> float:
+            bend, implied = bends(rows, np.exp(log_factor))
+            return np.log(implied / freedom(bend))
 
-    def over_left_out(self, v: float, function: OfLeftOut) -> Any:
-        """The sum of `function` of each batch, its leave-one-out predictors and their variances."""
+        rows: list[tuple[Batch, Terms, Any]] = [
+            (*pair, 1.0) for pair in zip(part.design.batches, terms, strict=True)
+        ]
+        if not likelihood.is_quadratic:
+            bend = bends(rows, 0.0)[0] + 1e-12
+            variances = size / (size * (np.outer(bend, column_variance) + l2) + l1)
+            rows = [(batch, terms, _profile(part.design, batch, variances, bend)) for batch, terms, _ in rows]
+        saturated = excess(_LOG_FACTORS[1]) <= 0
+        factor = np.exp(_LOG_FACTORS[1] if saturated else optimize.brentq(excess, *_LOG_FACTORS, xtol=1e-9))
+        # The variance of the log odds between two classes, for `Softmax`.
+        n_contrasted = min(len(size), 2)
 
-        def of_batch(batch: Batch) -> Any:
-            eta = self.part.predictor(self.part_theta, batch)
-            shift = self.part.terms(self.part_theta, batch, eta).slope * (v * left_out(batch))
-            return function(batch, eta + shift, np.full(len(batch.y), v))
+        def over_left_out(function: OfLeftOut) -> Any:
+            def of_rows(item: tuple[Batch, Terms, Any]) -> Any:
+                batch, slope, v = item[0], item[1].slope, factor * item[2]
+                own = np.average(np.broadcast_to(v, slope.shape), axis=0, weights=np.abs(slope) + 1e-30)
+                return function(
+                    batch, part.predictor(theta, batch) + slope * v * left_out(batch), n_contrasted * own
+                )
 
-        return self.part.design.total(of_batch)
+            return map_reduce(of_rows, rows)
+
+        held_out = over_left_out(partial(part.held_out, theta))
+        loss = float(likelihood.nats(held_out.loss, self.total_weight))
+        return Score(loss, freedom(bends(rows, factor)[0]), held_out.typical_variance, over_left_out)
+
+
+def _profile(design: Design, batch: Batch, variances: np.ndarray, bend: np.ndarray) -> np.ndarray:
+    """How v differs between rows and outputs, up to a factor.
+
+    The coefficients' variances alone overstate that, as a coefficient that rests on a few rows stops at
+    zero when they leave. One v for all understates it. This is the geometric mean of the two.
+    """
+    rest = variances @ design.mean**2 + 1 / bend
+    return np.sqrt(np.maximum(forward(batch.squares(), variances) + rest[:, None], 0))

@@ -126,13 +126,14 @@ class Counts(Likelihood):
         return np.log([count / exposure])
 
     def terms(self, eta: np.ndarray, intercept: np.ndarray, y: np.ndarray) -> Terms:
-        log_mu = np.minimum(eta + intercept, _LARGEST_LOG_MEAN)
+        log_mu = np.minimum(unbounded := eta + intercept, _LARGEST_LOG_MEAN)
         mu, size = np.exp(log_mu), self.size
         loss = y * (np.log(np.maximum(y, 1)) - log_mu)
         if np.isinf(size):
             return Terms((loss + mu - y)[0], mu - y, mu)
         share = size / (size + mu)
         loss += (y + size) * np.log1p((mu - y) / (y + size))
+        loss += size * (unbounded - log_mu)  # far out, it rises in a straight line
         return Terms(loss[0], (mu - y) * share, mu * share**2 * (1 + y / size))
 
     def saturated_loss(self, y: np.ndarray) -> np.ndarray:

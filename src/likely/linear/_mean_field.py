@@ -42,12 +42,7 @@ class MeanFieldCurvature:
         self, problem: Problem, theta: np.ndarray, ridge: float, diagonal: _Diagonal | None = None
     ) -> None:
         self.problem, self.theta, self.ridge = problem, theta, ridge
-        design = problem.design
-        self._mean = (
-            np.zeros(design.n_columns)
-            if design.n_stored is None
-            else design.scaling.mean * design.scaling.factor
-        )
+        self._mean = problem.design.mean
         # A contrast between classes is this much more sharply curved than the diagonal says.
         self.contrast_factor = problem.likelihood.n_outputs / max(1, problem.likelihood.n_outputs - 1)
         self._diagonal = diagonal or self._measure()

@@ -28,6 +28,11 @@ class HeldOut(NamedTuple):
     error: float  # of the size of the loss's slope
     variance: float  # of the linear predictor's variance, each times that size
 
+    @property
+    def typical_variance(self) -> float:
+        """At the rows that are hard to get right."""
+        return float(self.variance / max(self.error, 1e-300))
+
 
 class Problem(NamedTuple):
     design: Design

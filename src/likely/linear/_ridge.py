@@ -18,7 +18,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from likely.compute import map_reduce
-from likely.linear._cost import MOST_AXES
+from likely.linear._cost import MOST_AXES, MOST_SPARSE_AXES
 from likely.linear._design import chunks_of, row_space, scale_rows
 from likely.linear._fitting import Training
 from likely.linear._likelihoods import cross_validated_loss
@@ -30,12 +30,11 @@ from likely.selection import Curve
 
 # Times the largest eigenvalue. Below the first, rounding in Z'Z would decide the fit.
 _GRID = 10.0 ** np.arange(-12, 4.01, 0.125)
-_MOST_SPARSE_COLUMNS = 600
 
 
 def has_spectrum(X: Any) -> bool:
     """Whether the eigendecomposition is cheaper than the iterative solver."""
-    return X.shape[1] <= _MOST_SPARSE_COLUMNS if sparse.issparse(X) else min(X.shape) <= 1.5 * MOST_AXES
+    return X.shape[1] <= MOST_SPARSE_AXES if sparse.issparse(X) else min(X.shape) <= 1.5 * MOST_AXES
 
 
 class Ridge:
