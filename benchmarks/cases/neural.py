@@ -57,14 +57,14 @@ def few_rows(task):
     return task[0][::step], task[1][::step], task[2][:100], task[3][:100], *task[4:]
 
 
-def class_case(name, load, *, scale, repeats):
+def class_case(name, load, *, scale):
     contenders = {
         "likely one": partial(likely_classifier, n_networks=1),
         "likely one, effort 0.25": partial(likely_classifier, n_networks=1, effort=0.25),
         "likely ensemble": likely_classifier,
         "sklearn": partial(sklearn_classifier, scale=scale),
     }
-    return Case(f"neural/{name}", load, contenders, score_classes, few_rows, repeats)
+    return Case(f"neural/{name}", load, contenders, score_classes, few_rows)
 
 
 def likely_regressor(task, **settings):
@@ -99,6 +99,7 @@ def score_numbers(task, dist):
 def number_case(name):
     contenders = {
         "likely one": partial(likely_regressor, n_networks=1),
+        "likely one, effort 4": partial(likely_regressor, n_networks=1, effort=4),
         "likely ensemble": likely_regressor,
         "sklearn": sklearn_regressor,
     }
@@ -130,8 +131,8 @@ def predict_case(n_rows):
 
 
 CASES = [
-    class_case("mnist", lambda: (*data.mnist(), []), scale=False, repeats=1),
-    *(class_case(name, partial(load_table, name), scale=True, repeats=1) for name in TABLES),
+    class_case("mnist", lambda: (*data.mnist(), []), scale=False),
+    *(class_case(name, partial(load_table, name), scale=True) for name in TABLES),
     *map(number_case, ("kin8nm", "naval")),
     *map(size_case, (100_000, 1_000_000)),
     *map(predict_case, (1, 100_000)),
