@@ -132,7 +132,7 @@ def test_a_floor_that_rows_pile_on_is_never_passed(rng):
 
 @pytest.mark.parametrize("power", [1, 0.5, 0])
 def test_a_warp_inverts_and_knows_its_slope(power):
-    warp, y = Warp(power, 0.5, 3.0), np.array([0.0, 2.0, 50.0])
+    warp, y = Warp(power, 0.5, 3.0, top=20), np.array([0.0, 2.0, 50.0])
     np.testing.assert_allclose(warp.inverse(warp(y)), y, atol=1e-12)
     np.testing.assert_allclose(np.exp(warp.log_slope(y)), (warp(y + 1e-6) - warp(y - 1e-6)) / 2e-6, rtol=1e-6)
 

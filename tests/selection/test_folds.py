@@ -85,3 +85,7 @@ def test_the_averaging_factor_matches_a_simulated_average(rng):
     residuals = rng.normal(size=20_000) + 0.7 * rng.normal(size=(6, 20_000))
     expected = residuals.mean(axis=0).std() / residuals[0].std()
     assert averaging_factor(residuals[0] - residuals[1], residuals[0], 6) == pytest.approx(expected, abs=0.01)
+
+
+def test_a_row_that_makes_up_much_of_the_table_is_a_common_case_not_a_copy(rng):
+    assert copy_groups(np.vstack([rng.normal(size=(200, 3)), np.full((100, 3), -0.78)])) is None

@@ -1,3 +1,4 @@
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +9,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import likely
 from likely.distributions import Categorical, coverage, log_loss
 from likely.trees import ClassObjective, NumberObjective, Sample, Split, boost_folds
+from likely.trees._jit import sum_trees
+from likely.trees._nodes import read_nodes
 from likely.trees._tree import Tree
 
 CLASSIFIERS = [likely.BoostedClassifier, likely.ForestClassifier, likely.TreeClassifier]
@@ -35,7 +38,8 @@ def test_probabilities_come_close_to_the_truth(rng, reloaded, model, n_classes):
     y = truth.sample(1, rng)[0]
     fitted = model().fit(X[:2000], y[:2000])
     dist = fitted.predict_dist(X[2000:])
-    assert log_loss(dist, y[2000:]) < log_loss(truth[2000:], y[2000:]) + 0.05
+    slack = 0.08 if model is likely.ForestClassifier else 0.04  # deep trees keep some of the noise
+    assert log_loss(dist, y[2000:]) < log_loss(truth[2000:], y[2000:]) + slack
     assert np.array_equal(reloaded(fitted).predict_proba(X[2000:]), dist.proba)
     assert fitted.predict(X[:5]).dtype == y.dtype
 
@@ -108,3 +112,26 @@ def test_boosting_stops_sooner_on_noise(rng):
     noise, signal = (likely.BoostedRegressor().fit(X, y) for y in (rng.normal(size=500), X[:, 0] * X[:, 1]))
     assert noise.n_rounds_ < 30 < signal.n_rounds_
     assert signal.selection_.chosen == signal.n_rounds_
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_the_compiled_walk_gives_lightgbms_own_bits(rng, n_classes):
+    def rows(n_rows):
+        X = np.column_stack(
+            [rng.normal(size=(n_rows, 3)), rng.integers(5, size=n_rows), rng.integers(70, size=n_rows)]
+        )
+        X[:, 1:][rng.random((n_rows, 4)) < 0.1] = np.nan
+        return X.astype(np.float32)
+
+    X, queries = rows(3000), rows(700)
+    y = (np.nansum(X, axis=1) + np.isnan(X[:, 1])).astype(int) % n_classes
+    queries[:50, 0], queries[50:60, 3:], queries[60:400] = np.nan, 99, X[60:400]
+    split = Split(Sample(X, y), Sample(X[:9], y[:9]), [3, 4])
+    settings = {"min_data_per_group": 2, "cat_smooth": 1}
+    ensemble = (
+        boost_folds([split], ClassObjective(n_classes), settings, 20, stop_early=False).models[0].ensemble
+    )
+    expected = lightgbm.Booster(model_str=ensemble.text).predict(queries, raw_score=True)
+    assert np.array_equal(
+        sum_trees(read_nodes(ensemble.text), queries, len(ensemble.start)).T.squeeze(), expected
+    )

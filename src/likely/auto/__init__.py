@@ -3,6 +3,7 @@
 from likely.auto._assessment import Assessment, Examples
 from likely.auto._base_rate import BaseRate
 from likely.auto._evaluation import Evaluation
+from likely.auto._families import FAMILIES
 from likely.auto._heads import Blend, ClassHead, NumberHead
 from likely.auto._joint import Copula
 from likely.auto._members import Constant, EstimatorModel, FoldModel
@@ -26,4 +27,4 @@ SAVED_CLASSES = (
     TargetModel,
 )
 
-__all__ = ["Assessment", "AutoClassifier", "AutoRegressor", "Evaluation", "TargetModel", "fit"]
+__all__ = ["FAMILIES", "Assessment", "AutoClassifier", "AutoRegressor", "Evaluation", "TargetModel", "fit"]

@@ -18,6 +18,7 @@ from likely.distributions import (
 _MOST_EXAMPLES = 300
 # A gain over the base rate counts once it is this many standard errors: chance gives that under 1% of the time.
 _CONVINCING = 2.5
+_FEWEST_ROWS = 8  # for a standard error to mean anything
 _NEGLIGIBLE = 1e-3  # as a share of the base rate's loss
 
 
@@ -97,7 +98,8 @@ def _compare(
     headline = next(iter(rows))
     gain, gain_error = mean_and_error(base_rows[headline] - rows[headline], weight, groups)
     convincing = gain > _CONVINCING * gain_error + _NEGLIGIBLE * abs(base_scores[headline])
-    return Assessment(len(rows[headline]), scores, errors, base_scores, convincing)
+    n_rows = len(rows[headline])
+    return Assessment(n_rows, scores, errors, base_scores, convincing and n_rows >= _FEWEST_ROWS)
 
 
 def _averages(

@@ -178,7 +178,7 @@ def _findings(data: Dataset, roles: Roles) -> list[str]:
         elif target.classes is not None:
             sizes = np.bincount(target.y, minlength=len(target.classes))
             rare = [
-                f"{target.classes[k]} ({counted(sizes[k], 'row', 'rows')})" for k in np.flatnonzero(sizes < 5)
+                f"{target.classes[k]!s:.40} ({counted(sizes[k], 'row')})" for k in np.flatnonzero(sizes < 5)
             ]
             if rare:
                 listed = ", ".join(rare[:8]) + (f" and {len(rare) - 8} more" if len(rare) > 8 else "")

@@ -42,6 +42,14 @@ def _gp_sizes(job: Job) -> dict[str, int]:
     )
 
 
+def _neural_sizes(job: Job) -> dict[str, Any]:
+    """A small table gains more from further networks, and a large one from longer training."""
+    affordable = job.seconds / likely.neural.neural_cost(job.n_rows, job.n_columns, job.n_outputs)
+    if job.n_rows < 8000 and affordable > 1:
+        return {"n_networks": min(int(affordable), 4)}
+    return {"n_networks": 1, "effort": min(max(affordable, 0.3), 3.0)}
+
+
 def _sizes(job: Job) -> tuple[int, int, int]:
     return job.n_rows, job.n_encoded, job.n_outputs
 
@@ -50,27 +58,33 @@ def _sizes(job: Job) -> tuple[int, int, int]:
 FAMILIES = [
     Family(
         "linear",
+        "a weighted sum of the columns",
         build=_linear,
         encoder=DenseEncoder,
         cost=lambda job: _linear_cost(job, job.n_encoded),
+        essential=True,
         streams=True,
     ),
     Family(
         "words",
+        "a weighted sum of the words",
         build=_linear,
         encoder=TextEncoder,
         cost=_words_cost,
         applies=lambda job: job.n_characters > 0,
+        essential=True,
         streams=True,
     ),
     Family(
         "boosted",
+        "many small trees, each correcting the last",
         build=lambda job: _boosting(job, share=1.0),
         encoder=TreeEncoder,
         cost=lambda job: job.seconds,
     ),
     Family(
         "splines",
+        "a smooth curve for each column",
         build=lambda job: _linear(job, basis=likely.Splines(8)),
         encoder=_plain,
         cost=lambda job: _linear_cost(job, job.n_encoded + 8 * job.n_numeric),
@@ -80,6 +94,7 @@ FAMILIES = [
     ),
     Family(
         "boosted_splines",
+        "smooth curves, corrected by trees",
         build=lambda job: _boosting(job, share=0.5, shallow=True),
         encoder=TreeEncoder,
         cost=lambda job: 0.5 * job.seconds,
@@ -88,6 +103,7 @@ FAMILIES = [
     ),
     Family(
         "ordinal",
+        "one scale, cut into the levels",
         build=lambda job: likely.OrdinalRegressor(standardize=False, basis=likely.Splines(8)),
         encoder=_plain,
         cost=lambda job: 2 * likely.linear.linear_cost(job.n_rows, job.n_encoded + 8 * job.n_numeric, 2),
@@ -95,40 +111,53 @@ FAMILIES = [
         streams=True,
     ),
     Family(
-        "neighbors",
-        build=lambda job: likely.KNNClassifier() if job.has_classes else likely.KNNRegressor(),
-        encoder=_bounded,
-        cost=lambda job: likely.neighbors.neighbors_cost(*_sizes(job)),
+        "neural",
+        "neural networks",
+        build=lambda job: (likely.NeuralClassifier if job.has_classes else likely.NeuralRegressor)(
+            **_neural_sizes(job), categorical_features=list(job.categorical), random_state=job.seed
+        ),
+        encoder=TreeEncoder,
+        cost=lambda job: likely.neural.neural_cost(
+            job.n_rows, job.n_columns, job.n_outputs, **_neural_sizes(job)
+        ),
+        promising=lambda job: job.n_rows > max(200, 2 * job.n_columns),
+        on_trial=True,
     ),
     Family(
         "gp",
+        "a Gaussian process",
         build=lambda job: (likely.GPClassifier if job.has_classes else likely.GPRegressor)(**_gp_sizes(job)),
         encoder=_bounded,
         cost=lambda job: likely.kernels.gp_cost(*_sizes(job), **_gp_sizes(job)),
+        on_trial=True,
     ),
     Family(
         "svm",
+        "a support vector machine",
         build=lambda job: (likely.SVMClassifier if job.has_classes else likely.SVMRegressor)(
             search_rows=1000
         ),
         encoder=_bounded,
         cost=lambda job: likely.kernels.svm_cost(*_sizes(job), search_rows=1000),
         promising=lambda job: job.n_rows > 500,
+        on_trial=True,
     ),
     Family(
-        "neural",
-        build=lambda job: (likely.NeuralClassifier if job.has_classes else likely.NeuralRegressor)(
-            1, random_state=job.seed
-        ),
-        encoder=_plain,
-        cost=lambda job: likely.neural.neural_cost(*_sizes(job)),
+        "neighbors",
+        "the most similar rows",
+        build=lambda job: likely.KNNClassifier() if job.has_classes else likely.KNNRegressor(),
+        encoder=_bounded,
+        cost=lambda job: likely.neighbors.neighbors_cost(*_sizes(job)),
+        on_trial=True,
     ),
     Family(
         "forest",
+        "an average of many deep trees",
         build=lambda job: (likely.ForestClassifier if job.has_classes else likely.ForestRegressor)(
             40, random_state=job.seed
         ),
         encoder=DenseEncoder,
         cost=lambda job: 40 * round_cost(*_sizes(job), n_leaves=500),
+        promising=lambda job: False,
     ),
 ]

@@ -13,6 +13,7 @@ class Job:
     n_rows: int  # to train on
     n_columns: int  # with a category as one column
     n_numeric: int
+    categorical: tuple[int, ...]  # which of those columns are categories
     n_encoded: int  # with a column for each level of a category
     n_characters: int  # of free text, in those rows
     n_outputs: int  # the classes, or 1 for a number
@@ -29,10 +30,13 @@ class Family:
     """A kind of model that the main job can stack."""
 
     name: str
+    about: str  # a few plain words for the report
     build: Callable[[Job], Any]  # an unfitted estimator, or a boosting `Recipe`
     encoder: Callable[[], Any]  # makes the unfitted encoder of its input
     cost: Callable[[Job], float]  # seconds on one core for one fold
     applies: Callable[[Job], bool] = lambda job: True  # whether it can do the job at all
     promising: Callable[[Job], bool] = lambda job: True  # whether to try it without being asked
+    on_trial: bool = False  # whether to drop it if it earns no weight on the first folds
+    essential: bool = False  # whether to try it whatever it costs
     streams: bool = False  # whether its fit needs only passes over chunks of rows
     builds_on: str | None = None  # the family whose predictions it corrects

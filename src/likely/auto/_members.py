@@ -5,7 +5,7 @@ A prediction is (n, K) log probabilities for classes, and (n,) means for numbers
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +28,11 @@ class Training(NamedTuple):
     y: np.ndarray
     weight: np.ndarray | None
     folds: Sequence[Fold]
+
+    @property
+    def tested(self) -> np.ndarray:
+        """Each fold's test rows, one fold after another."""
+        return np.concatenate([fold.test for fold in self.folds])
 
     def sample(self, X: Any, rows: np.ndarray, offset: np.ndarray | None = None) -> Sample:
         return Sample(X, self.y[rows], None if self.weight is None else self.weight[rows], offset)
@@ -125,9 +130,9 @@ def cross_fit(family: Family, job: Job, training: Training, base: Member | None 
         with warnings.catch_warnings():
             # Stacking weighs a family by how it predicts, whatever its solver made of the fit.
             warnings.simplefilter("ignore", ConvergenceWarning)
-            fits = parallel_map(lambda fold: _fit_fold(learner, family, job, training, fold), training.folds)
+            fits = parallel_map(lambda k: _fit_fold(family, job, training, k), range(len(training.folds)))
         models, held_out = [model for model, _ in fits], [prediction for _, prediction in fits]
-    return Member(family.name, models, np.concatenate([part for part in held_out if len(part)]))
+    return Member(family.name, models, np.concatenate(held_out))
 
 
 def _encode_fold(family: Family, training: Training, fold: Fold) -> tuple[Any, Encoded, Encoded]:
@@ -136,9 +141,8 @@ def _encode_fold(family: Family, training: Training, fold: Fold) -> tuple[Any, E
     return family.encoder().fit(train.features, y, weight), train, test
 
 
-def _fit_fold(
-    estimator: Any, family: Family, job: Job, training: Training, fold: Fold
-) -> tuple[FoldModel, np.ndarray]:
+def _fit_fold(family: Family, job: Job, training: Training, k: int) -> tuple[FoldModel, np.ndarray]:
+    fold, estimator = training.folds[k], family.build(replace(job, seed=(job.seed + k) % 2**31))
     encoder, train, test = _encode_fold(family, training, fold)
     X, y, weight, _ = training.sample(train.by(encoder), fold.train)
     if X.shape[1] == 0 or np.all(y == y[0]):
@@ -149,7 +153,7 @@ def _fit_fold(
             encoder,
             EstimatorModel(estimator, job.n_outputs if job.has_classes else None, np.log(0.5 / len(y))),
         )
-    return model, test.prediction(model) if len(fold.test) else np.empty(0)
+    return model, test.prediction(model) if len(fold.test) else objective_of(job).base_rate(y, weight)[:0]
 
 
 def _boost(

@@ -123,7 +123,7 @@ class _Auto(BaseEstimator):
     def leaderboard_(self) -> Any:
         """Each family's own held-out score and its share of the stack, best first, as a pandas data frame."""
         rows = [(target.name, *entry) for target in self.targets_ for entry in target.leaderboard]
-        names = ["target", "family", self.targets_[0].leaderboard_score, "weight"]
+        names = ["target", "family", self.targets_[0].leaderboard_score, "weight", "folds"]
         shown = range(len(self.targets_) == 1, len(names))
         return to_frame({names[j]: np.array([row[j] for row in rows]) for j in shown})
 

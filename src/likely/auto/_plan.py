@@ -24,8 +24,8 @@ _MOST_LEVELS = DenseEncoder().max_levels
 
 
 def fold_count(n_rows: int) -> int:
-    """More folds where rows are scarce and fits are cheap. Even numbers keep two or four cores busy."""
-    return 8 if n_rows < 1000 else 6 if n_rows < 100_000 else 4
+    """Fewer where rows abound. Even numbers keep two cores busy."""
+    return 6 if n_rows < 100_000 else 4
 
 
 def affordable_rows(data: Dataset, seconds: float) -> int:
@@ -49,6 +49,7 @@ def make_job(data: Dataset, target: Target, n_folds: int, seed: int) -> Job:
         n_rows=n_rows,
         n_columns=n_columns,
         n_numeric=int(np.sum(features.n_levels == 0)) + n_summaries,
+        categorical=tuple(np.flatnonzero(features.n_levels).tolist()),
         n_encoded=int(np.sum(np.where(features.n_levels > 2, np.minimum(features.n_levels, _MOST_LEVELS), 1)))
         + n_summaries,
         n_characters=round(share * sum(len(text) for texts in features.texts.values() for text in texts)),
@@ -60,11 +61,15 @@ def make_job(data: Dataset, target: Target, n_folds: int, seed: int) -> Job:
 
 def choose_families(job: Job, wanted: Any) -> list[Family]:
     """The families to fit, in order. `wanted` is None, or names and estimators, which are fitted at any cost."""
+    if job.n_columns == 0:
+        return []
     if wanted is None:
         chosen: dict[str, Family] = {}
         for family in FAMILIES:
             has_base = family.builds_on is None or family.builds_on in chosen
-            if has_base and family.applies(job) and family.promising(job) and _is_affordable(family, job):
+            if not (has_base and family.applies(job) and family.promising(job)):
+                continue
+            if family.essential or family.cost(job) <= _AFFORDABLE * job.seconds:
                 chosen[family.name] = family
         return list(chosen.values())
     wanted = list(wanted) if isinstance(wanted, list | tuple | set) else [wanted]
@@ -73,12 +78,7 @@ def choose_families(job: Job, wanted: Any) -> list[Family]:
     named = [_named(name, job) for name in wanted if isinstance(name, str)]
     needed = {family.name for family in named} | {family.builds_on for family in named}
     own = _own_families([estimator for estimator in wanted if not isinstance(estimator, str)], job)
-    return [family for family in FAMILIES if family.name in needed] + own
-
-
-def _is_affordable(family: Family, job: Job) -> bool:
-    # Nothing else can read free text, so its family is worth whatever it takes.
-    return family.name == "words" or family.cost(job) <= _AFFORDABLE * job.seconds
+    return [replace(family, on_trial=False) for family in FAMILIES if family.name in needed] + own
 
 
 def _named(name: str, job: Job) -> Family:
@@ -102,7 +102,9 @@ def _own_families(estimators: Sequence[Any], job: Job) -> list[Family]:
             and (is_classifier if job.has_classes else is_regressor)(estimator)
         ):
             raise InputError(f"A family must be a name or a scikit-learn {kind}, but {name} is neither.")
-        family = Family(name, lambda job, own=estimator: own, DenseEncoder, lambda job: 0.0)  # type: ignore[misc]
+        family = Family(
+            name, "your own estimator", lambda job, own=estimator: own, DenseEncoder, lambda job: 0.0
+        )  # type: ignore[misc]
         n_alike = sum(type(other.build(job)) is type(estimator) for other in families)
         families.append(replace(family, name=f"{name} {n_alike + 1}") if n_alike else family)
     return families

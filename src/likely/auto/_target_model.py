@@ -17,11 +17,12 @@ _BLOCK_CELLS = 1 << 21
 
 
 class Entry(NamedTuple):
-    """A family's own held-out score, and its share of the stack."""
+    """A family's own held-out score, its share of the stack, and the folds that it was scored on."""
 
     family: str
     score: float
     weight: float
+    folds: int
 
 
 @dataclass(eq=False)

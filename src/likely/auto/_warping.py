@@ -38,4 +38,7 @@ def choose_warp(training: Training) -> Warp:
             warp is not linear
         )
 
-    return max([linear, Warp(0.5, shift, unit), Warp(0.0, shift, unit)], key=log_likelihood)
+    return max(
+        [linear, *(Warp(power, shift, unit, top=2 * float(y.max())) for power in (0.5, 0.0))],
+        key=log_likelihood,
+    )

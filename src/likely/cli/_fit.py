@@ -170,7 +170,12 @@ def _json(model: Any) -> dict[str, Any]:
             target.name: {
                 **scores_json(target.assessment),
                 "leaderboard": [
-                    {"family": entry.family, target.leaderboard_score: entry.score, "weight": entry.weight}
+                    {
+                        "family": entry.family,
+                        target.leaderboard_score: entry.score,
+                        "weight": entry.weight,
+                        "folds": entry.folds,
+                    }
                     for entry in target.leaderboard
                 ],
                 "importance": target.importance,

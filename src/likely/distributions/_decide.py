@@ -94,7 +94,7 @@ def _best(dist: Distribution, loss: Any, actions: Any, inputs: Any) -> tuple[np.
         loss = [[loss(label, action) for action in actions] for label in dist.classes.tolist()]
     if not isinstance(dist, Categorical):
         raise InputError(
-            "A cost table is for classes. For numbers use Asymmetric(over, under) or a loss function."
+            "A cost table is for classes. For numbers leave out --costs, or in Python use Asymmetric(over, under)."
         )
     table = CostTable.of(loss, dist.classes, actions)
     return _cheapest(table.actions, table.expected(dist, inputs).T)

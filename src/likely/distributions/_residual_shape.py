@@ -122,10 +122,14 @@ def _blend(
         special.ndtri(seen), scores, prior
     )
     smoother = _local_linear(scores, bandwidth=1.1 * total**-0.25)
-    gap = smoother @ (2 * gap - smoother @ gap)  # smoothing what the first pass missed removes most of its bias
+    gap = smoother @ (
+        2 * gap - smoother @ gap
+    )  # smoothing what the first pass missed removes most of its bias
     # The prior gives way where the rows plainly contradict it. By chance alone, the surprise averages 1.
     below = np.append(0, passed)[np.searchsorted(z, prior)] / total
-    surprise = total * np.average((below - levels) ** 2 / (levels * (1 - levels)), weights=np.exp(-(scores**2) / 2))
+    surprise = total * np.average(
+        (below - levels) ** 2 / (levels * (1 - levels)), weights=np.exp(-(scores**2) / 2)
+    )
     blended = prior + gap * max(total / (total + prior_rows), 1 - 1.5 / max(surprise, 1))
     # No step shrinks to nothing, so that the density has no spikes.
     steps = np.maximum(np.diff(blended), 0.05 * np.diff(prior))

@@ -24,7 +24,14 @@ def _environment() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = wording.number, wording.percent, wording.counted, wording.clipped, wording.some
+    filters = (
+        wording.number,
+        wording.percent,
+        wording.counted,
+        wording.clipped,
+        wording.some,
+        wording.about_family,
+    )
     environment.filters.update({function.__name__: function for function in filters})
     environment.globals.update(version=likely.__version__, most_plots=MOST_PLOTS)
     return environment
@@ -33,7 +40,7 @@ def _environment() -> "Environment":
 def render_page(template: str, **context: Any) -> str:
     """The page that `template`, which extends base.html, makes of `context`. All text is escaped.
 
-    Templates have the filters number, percent, counted, clipped and some, and the macros of parts.html.
+    Templates have the filters number, percent, counted, clipped, some and about_family, and the macros of parts.html.
     """
     return wording.showable(_environment().get_template(template).render(context))
 

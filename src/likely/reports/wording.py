@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from likely.errors import counted as counted
+
 if TYPE_CHECKING:
     from likely.auto import Assessment
 
@@ -134,10 +136,6 @@ def percent(share: float) -> str:
     return text
 
 
-def counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
-
-
 def showable(text: str) -> str:
     """`text` with a replacement mark for each character that would disturb a page or a plot."""
     return _UNSHOWABLE.sub("\ufffd", text)
@@ -157,3 +155,9 @@ def some(names: Sequence[Any], most: int = 4, between: str = ", ") -> str:
     shown = names if len(names) <= most + 1 else names[:most]
     more = f" and {len(names) - len(shown):,} more" if len(shown) < len(names) else ""
     return between.join(map(clipped, shown)) + more
+
+
+def about_family(name: str) -> str:
+    from likely.auto import FAMILIES
+
+    return next((family.about for family in FAMILIES if family.name == name), "your own estimator")

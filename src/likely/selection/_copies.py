@@ -7,7 +7,7 @@ from scipy import sparse
 
 from likely.compute import Rows, map_rows
 
-# With fewer distinct rows than this, or more copies of each, the inputs simply take few values.
+# With fewer distinct rows than this, the inputs take few values; a row with more copies is a common case.
 _FEW_DISTINCT, _MANY_COPIES = 30, 25
 _FREQUENCY_SAMPLE = 5000
 
@@ -25,11 +25,11 @@ def copy_groups(X: Any, y: np.ndarray | None = None) -> np.ndarray | None:
     n_rows, n_distinct = len(keys), len(sizes)
     if n_distinct == n_rows:
         return None
-    repeated = np.flatnonzero(sizes > 1)
+    repeated = np.flatnonzero((sizes > 1) & (sizes <= _MANY_COPIES))
     is_copied = np.zeros(n_distinct, bool)
     if sparse.issparse(X):
-        is_copied[repeated] = n_distinct >= _FEW_DISTINCT and n_rows <= _MANY_COPIES * n_distinct
-    elif n_rows <= _MANY_COPIES * n_distinct and (n_distinct >= _FEW_DISTINCT or _has_fractions(X)):
+        is_copied[repeated] = n_distinct >= _FEW_DISTINCT
+    elif n_distinct >= _FEW_DISTINCT or _has_fractions(X):
         sample = first_row[:: -(-n_distinct // _FREQUENCY_SAMPLE)]
         is_copied[repeated] = _log_chance(X[first_row[repeated]], X[sample]) + np.log(n_distinct) < np.log(
             0.5

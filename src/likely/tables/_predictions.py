@@ -56,7 +56,7 @@ def row_notices(features: Features) -> list[str]:
     commonest = Counter(note for notes in features.notes.values() for note in notes.split("; ")).most_common(
         3
     )
-    examples = "; ".join(f"{note} ({counted(n, 'row', 'rows')})" for note, n in commonest)
+    examples = "; ".join(f"{note} ({counted(n, 'row')})" for note, n in commonest)
     return [
         f"{counted(len(features.notes), 'row differs', 'rows differ')} from the training table. {examples}."
     ]

@@ -4,16 +4,20 @@ LightGBM always gets one thread, and the pool runs folds or blocks of rows side 
 results the same on any machine, and keeps OpenMP, which does not survive a fork, out of play.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from likely.compute import Rows, map_rows, row_counts
+from likely.trees._nodes import Nodes, read_nodes
 
+# Our own walk pays for loading Numba only on large batches, and its time grows with a tree's leaves.
+_FEWEST_COMPILED_WALKS, _MOST_COMPILED_LEAVES = 2_000_000, 600
 _COMMON_SETTINGS = {"num_threads": 1, "verbosity": -1, "deterministic": True, "force_col_wise": True}
 
 
@@ -53,15 +57,31 @@ class Ensemble:
 
         return lightgbm.Booster(model_str=self.text)
 
-    def raw_scores(self, X: Any) -> np.ndarray:
-        """(n, len(start))."""
-        if not self.text or X.shape[0] == 0:
-            return np.tile(self.start, (X.shape[0], 1))
-        booster = self._booster
-        sums = map_rows(
-            lambda chunk: booster.predict(chunk[0], raw_score=True, num_threads=1), Rows(X, size=4096)
-        )
-        return self.start + self.unit * sums.reshape(X.shape[0], -1)
+    @cached_property
+    def _nodes(self) -> Nodes:
+        return read_nodes(self.text)
+
+    @cached_property
+    def _size(self) -> tuple[int, int]:
+        """The trees, and the most leaves of one."""
+        leaves = [int(count) for count in re.findall(r"\nnum_leaves=(\d+)", self.text)]
+        return len(leaves), max(leaves, default=0)
+
+    def raw_scores(self, X: np.ndarray) -> np.ndarray:
+        """(n, len(start)). Both ways of walking the trees give the same bits."""
+        (n_trees, most_leaves), n_rows = self._size, len(X)
+        if n_trees * n_rows == 0:
+            return np.tile(self.start, (n_rows, 1))
+        X = np.ascontiguousarray(X, np.float32)
+        if n_trees * n_rows > _FEWEST_COMPILED_WALKS and most_leaves <= _MOST_COMPILED_LEAVES:
+            from likely.trees._jit import sum_trees
+
+            nodes = self._nodes
+            sums = map_rows(lambda chunk: sum_trees(nodes, chunk[0], len(self.start)).T, Rows(X, size=4096))
+        else:
+            predict = partial(self._booster.predict, raw_score=True, num_threads=1)
+            sums = map_rows(lambda chunk: predict(chunk[0]), Rows(X, size=4096))
+        return self.start + self.unit * sums.reshape(n_rows, -1)
 
 
 def new_booster(

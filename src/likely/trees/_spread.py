@@ -38,6 +38,8 @@ class Spread:
     level: float
     slope: float
     trees: list[BoostedTrees]
+    centre: float = 0.0  # the trees read the mean as (mean - centre) / unit, which float32 can hold
+    unit: float = 1.0
 
     @classmethod
     def fit(
@@ -59,10 +61,10 @@ class Spread:
         if typical == 0:
             return cls(0.0, 0.0, []), size
         size = np.maximum(size, 0.02 * typical)  # a gamma cannot be zero
-        spread = cls(*_line(size / typical, disagreement / typical, weight), [])
+        spread = cls(*_line(size / typical, disagreement / typical, weight), [], float(mean.mean()), typical)
         spread.level *= typical
         scale = spread.level + spread.slope * disagreement
-        ratios = Sample(_inputs(held_out.X, mean), size / scale, weight)
+        ratios = Sample(_inputs(held_out.X, mean, spread.centre, spread.unit), size / scale, weight)
         categorical = [j for j in categorical if j < _MOST_COLUMNS]
         splits = [Split(ratios.take(fold.train), ratios.take(fold.test), categorical) for fold in folds]
         try:
@@ -82,13 +84,13 @@ class Spread:
         self.level, self.slope = factor * self.level, factor * self.slope
 
     def __call__(self, X: np.ndarray, mean: np.ndarray, disagreement: np.ndarray) -> np.ndarray:
-        inputs = _inputs(X, mean)
+        inputs = _inputs(X, mean, self.centre, self.unit)
         factor = np.mean([trees.predict(inputs) for trees in self.trees], axis=0) if self.trees else 1.0
         return (self.level + self.slope * disagreement) * factor
 
 
-def _inputs(X: np.ndarray, mean: np.ndarray) -> np.ndarray:
-    return np.column_stack([X[:, :_MOST_COLUMNS], mean])
+def _inputs(X: np.ndarray, mean: np.ndarray, centre: float, unit: float) -> np.ndarray:
+    return np.column_stack([X[:, :_MOST_COLUMNS], (mean - centre) / unit]).astype(np.float32)
 
 
 def _line(size: np.ndarray, disagreement: np.ndarray, weight: np.ndarray | None) -> tuple[float, float]:
