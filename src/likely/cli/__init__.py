@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 import likely
-from likely.cli import _evaluate, _fit, _neighbors, _predict
+from likely.cli import _evaluate, _fit, _graph, _neighbors, _predict, _reduce, _topics
 from likely.cli._running import run
 
 app = typer.Typer(
@@ -24,6 +24,9 @@ app.command()(_fit.fit)
 app.command()(_predict.predict)
 app.command()(_evaluate.evaluate)
 app.command()(_neighbors.neighbors)
+app.command()(_reduce.reduce)
+app.command()(_topics.topics)
+app.command()(_graph.graph)
 
 
 def _print_version(wanted: bool) -> None:

@@ -10,7 +10,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 from likely.compute import Moments, Rows, checkpoint, map_reduce, require_memory, row_blocks
 
 _EPS = float(np.finfo(np.float64).eps)
-_CHUNK_ROWS = 4096  # enough for the product to outweigh the merging of its d x d result
+_CHUNK_ROWS = 8192  # enough for the product to outweigh the merging of its d x d result
 _BLOCK_CELLS = 1 << 21
 _SMALL = 1 << 20  # cells below which float32 saves nothing worth its rounding
 _LARGEST_DIRECT = 1500  # the side of the matrix above which a few axes are found faster by iterating

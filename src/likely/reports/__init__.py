@@ -4,8 +4,11 @@ from likely.reports import wording
 from likely.reports._figures import MOST_PLOTS, load_plotting
 from likely.reports._model_pages import render_evaluation, render_report, write_report
 from likely.reports._neighbors import render_neighbors
+from likely.reports._network import render_network
 from likely.reports._page import write_page
 from likely.reports._plots import plot_calibration, plot_confusion, plot_curve, plot_predictions
+from likely.reports._reduction import render_reduction
+from likely.reports._topics import render_topics
 
 __all__ = [
     "MOST_PLOTS",
@@ -16,7 +19,10 @@ __all__ = [
     "plot_predictions",
     "render_evaluation",
     "render_neighbors",
+    "render_network",
+    "render_reduction",
     "render_report",
+    "render_topics",
     "wording",
     "write_page",
     "write_report",

@@ -1,0 +1,245 @@
+"""A table of mixed columns as a few components: what `likely reduce` does."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likely.compute import threads
+from likely.errors import InputError, counted
+from likely.factors._factor_analysis import FactorAnalysis
+from likely.factors._ica import ICA
+from likely.factors._no_target import refuse_decisions
+from likely.factors._pca import PCA
+from likely.factors._pictures import Picture, find_picture, numbers
+from likely.tables import (
+    DenseEncoder,
+    Features,
+    Predictions,
+    Schema,
+    Table,
+    infer_schema,
+    predictions_for,
+    read_table,
+    to_frame,
+)
+
+METHODS = {"pca": "principal component", "factors": "factor", "ica": "independent component"}
+# The evidence of a real table often supports nearly every component, which would sum nothing up.
+_MOST_AUTO, _ENOUGH_VARIANCE = 50, 0.9
+
+
+class Reducer:
+    """A schema, an encoding and a fitted factor model: it gives the scores of any table with the same columns.
+
+    The model's inputs, named in `names`, are the encoder's `outputs` times `units`.
+    """
+
+    def __init__(self, schema: Schema, features: Features, *, scale: bool, allow_gaps: bool) -> None:
+        self.schema, self.allow_gaps, self.n_jobs = schema, allow_gaps, None
+        self.encoder = DenseEncoder(normalise_skew=scale).fit(features)
+        scaling, n_numbers = self.encoder.scaling_, len(self.encoder.numeric_)
+        # A gap is handled by the model, so it needs no column to mark it, unless it is all that varies.
+        is_flat = np.isinf(scaling.scale)
+        marks = n_numbers + np.flatnonzero(is_flat[self.encoder.gapped_])
+        others = np.arange(n_numbers + len(self.encoder.gapped_), len(self.encoder.names_))
+        self.outputs = np.r_[np.flatnonzero(~is_flat), marks, others]
+        self.units = np.ones(len(self.outputs))
+        if not scale:
+            self.units[: np.sum(~is_flat)] = scaling.scale[~is_flat]
+        self.model: Any = None
+
+    @property
+    def names(self) -> list[str]:
+        return [self.encoder.names_[j] for j in self.outputs.tolist()]
+
+    def inputs(self, features: Features) -> np.ndarray:
+        """What the model is given: a column for each of `names`."""
+        X = self.encoder.transform(features)
+        if self.allow_gaps:
+            gaps = np.isnan(features.values[:, features.n_levels == 0])
+            X[:, : gaps.shape[1]][gaps] = np.nan
+        X = X.take(self.outputs, axis=1)
+        return X if (self.units == 1).all() else X * self.units
+
+    def score_columns(self, features: Features) -> dict[str, np.ndarray]:
+        with threads(self.n_jobs):
+            scores = self.model.transform(self.inputs(features)).astype(np.float32)
+        return {f"component_{number}": column for number, column in enumerate(scores.T, 1)}
+
+    def prediction_columns(self, table: Any, *, keep: Sequence[str] = (), **options: Any) -> Predictions:
+        """The table's identifiers and the columns to `keep`, then `component_1` and so on, and a `note`."""
+        refuse_decisions(**options)
+        table = read_table(table)
+        features = self.schema.read(table)
+        return predictions_for(table, self.schema, features, self.score_columns(features), keep=keep)
+
+    def transform(self, table: Any) -> Any:
+        """The scores alone, as a data frame of the kind that `table` is."""
+        return to_frame(self.score_columns(self.schema.read(table)), like=table)
+
+
+class Reduction(NamedTuple):
+    """What `reduce_table` found."""
+
+    reducer: Reducer  # save this to score other tables
+    table: Table
+    method: str
+    scores: np.ndarray  # (n, k)
+    explained: np.ndarray  # (k,): each component's share of the variance
+    loadings: np.ndarray  # (k, d): the correlation of each component with each of `reducer.names`
+    pictures: np.ndarray | None  # (1 + k, height, width): the mean row, then what each component adds
+    color: str | None  # the column that colours the map
+    scaled: bool
+    notices: list[str]
+    result: Predictions
+
+    def strongest(self, component: int, n_inputs: int) -> list[tuple[str, float]]:
+        """The inputs that follow a component, counted from 0, most closely, with their loadings."""
+        names, loadings = self.reducer.names, self.loadings[component]
+        return [
+            (names[j], float(loadings[j])) for j in np.argsort(-np.abs(loadings), kind="stable")[:n_inputs]
+        ]
+
+    def loading_columns(self) -> dict[str, Any]:
+        """The loadings as a table, with a row for each input."""
+        columns = {
+            f"component_{number}": row for number, row in enumerate(self.loadings.astype(np.float32), 1)
+        }
+        return {"column": np.array(self.reducer.names, object), **columns}
+
+
+def reduce_table(
+    table: Any,
+    *,
+    method: str = "pca",
+    n_components: int | None = None,
+    drop: Sequence[str] = (),
+    keep: Sequence[str] = (),
+    color: str | None = None,
+    scale: bool | None = None,
+    shape: Sequence[int] | None = None,
+    n_jobs: int | None = None,
+    random_state: int = 0,
+) -> Reduction:
+    """Sum up a table's numbers, categories and dates in a few components. The options are `likely reduce`'s flags.
+
+    Examples
+    --------
+    >>> table = {"cm": [150, 160, 170, 185], "kg": [50, 61, 69, 88], "size": ["S", "S", "L", "L"]}
+    >>> reduce_table(table, n_components=1).explained.round(1).tolist()
+    [0.9]
+    """
+    if method not in METHODS:
+        raise InputError(f"--method must be pca, factors or ica, not {method!r}.")
+    with threads(n_jobs):
+        table = read_table(table)
+        color = color and table.find(color, "column to colour by")
+        schema, picture, color, notices = _read_columns(table, drop, color, shape)
+        features, scaled = schema.read(table), picture is None if scale is None else scale
+        reducer = Reducer(schema, features, scale=scaled, allow_gaps=method != "ica")
+        X = reducer.inputs(features)
+        reducer.model = _fit(X, method, n_components, random_state, notices)
+        columns = reducer.score_columns(features)
+    kept = dict.fromkeys([*([keep] if isinstance(keep, str) else keep), *([color] if color else [])])
+    result = predictions_for(table, schema, features, columns, keep=list(kept))
+    effects, variance = _effects(reducer.model, X)
+    return Reduction(
+        reducer,
+        table,
+        method,
+        scores=np.column_stack(list(columns.values())),
+        explained=(effects**2).sum(axis=1) / variance.sum(),
+        loadings=effects / np.sqrt(np.where(variance > 0, variance, 1)),
+        pictures=picture and _pictures(picture, reducer, table, effects),
+        color=color,
+        scaled=scaled,
+        notices=notices + _encoding_notices(reducer, features),
+        result=result,
+    )
+
+
+def _read_columns(
+    table: Table, drop: Sequence[str], color: str | None, shape: Sequence[int] | None
+) -> tuple[Schema, Picture | None, str | None, list[str]]:
+    if len(table) < 2:
+        raise InputError("One row has no components. Give a table of at least two rows.")
+    schema = infer_schema(
+        table, exclude=[*([drop] if isinstance(drop, str) else drop), *([color] if color else [])]
+    )
+    notices, picture = list(schema.notices), find_picture(table, schema, shape)
+    if picture is not None:
+        pixels = set(picture.pixels)
+        unused = [column.name for column in schema.used if column.name not in pixels]
+        color = color or next(iter(unused), None)
+        notices.append(f"Each row is taken for a picture of {picture.height} x {picture.width} pixels.")
+        if unused:
+            notices.append(f"Left out, as no part of the picture: {_listed(unused)}.")
+    elif unused := [column.name for column in schema.used if column.kind == "text"]:
+        notices.append(f"Left out, as free text: {_listed(unused)}. For text, use `likely topics`.")
+    schema = Schema(
+        [column for column in schema.columns if column.name not in unused], schema.notices, schema.named
+    )
+    if not schema.used:
+        raise InputError(
+            "No column is left to reduce: each is dropped, constant, free text or an identifier. "
+            "Keep one that varies; for text, use `likely topics`."
+        )
+    return schema, picture, color, notices
+
+
+def _fit(X: np.ndarray, method: str, n_components: int | None, seed: int, notices: list[str]) -> Any:
+    models = {"pca": PCA(), "factors": FactorAnalysis(rotation="varimax"), "ica": ICA(random_state=seed)}
+    model = models[method].set_params(n_components="auto" if n_components is None else n_components).fit(X)
+    most = _MOST_AUTO
+    if method == "pca":
+        most = min(
+            most, max(2, 1 + int(np.searchsorted(model.explained_variance_ratio_.cumsum(), _ENOUGH_VARIANCE)))
+        )
+    if n_components is None and model.n_components_ > most:
+        why = (
+            "are kept"
+            if most == _MOST_AUTO
+            else f"hold over {_ENOUGH_VARIANCE:.0%} of the variance, and are kept"
+        )
+        notices.append(
+            f"The evidence supports {model.n_components_:,} components. The first {most} {why}; -k sets more."
+        )
+        curve = model.selection_
+        model.set_params(n_components=most).fit(X).selection_ = curve
+    return model
+
+
+def _effects(model: Any, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """What one standard deviation of each component adds to each input, (k, d), and the inputs' variances."""
+    if isinstance(model, PCA):
+        n = len(X)
+        effects = model.components_ * np.sqrt(model.explained_variance_ * (n - 1) / n)[:, None]
+    else:
+        effects = model.mixing_.T if isinstance(model, ICA) else model.components_
+    # With gaps, the known cells alone can vary less than the model says that the column does.
+    return effects, np.maximum(np.nanvar(X, axis=0, dtype=float), (effects**2).sum(axis=0))
+
+
+def _pictures(picture: Picture, reducer: Reducer, table: Table, effects: np.ndarray) -> np.ndarray:
+    place = {name: j for j, name in enumerate(reducer.names)}
+    places = np.array([place.get(name, -1) for name in picture.pixels])
+    cells = (numbers(table, name) for name in picture.pixels)
+    mean = [np.nansum(values) / max(1, np.isfinite(values).sum()) for values in cells]
+    return np.vstack([mean, np.where(places < 0, 0, effects[:, places])]).reshape(
+        -1, picture.height, picture.width
+    )
+
+
+def _encoding_notices(reducer: Reducer, features: Features) -> list[str]:
+    notices = []
+    if skewed := [reducer.encoder.names_[j] for j in reducer.encoder.scaling_.skewed.tolist()]:
+        notices.append(f"Put on a logarithmic scale, as heavily skewed: {_listed(skewed)}.")
+    if n_gaps := int(np.isnan(features.values[:, features.n_levels == 0]).sum()):
+        how = "is inferred from the rest of its row" if reducer.allow_gaps else "counts as its column's mean"
+        notices.append(f"{counted(n_gaps, 'number is', 'numbers are')} missing. Each {how}.")
+    return notices
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names) if len(names) < 7 else f"{', '.join(names[:5])} and {len(names) - 5:,} more"

@@ -1,0 +1,70 @@
+"""Choosing the number of topics by the likelihood of held-out documents."""
+
+from typing import Any
+
+import numpy as np
+
+from likely.compute import parallel_map, progress
+from likely.factors._lda import Lda, Tokens, completion_scores, fit_lda
+from likely.factors._path import beside
+from likely.selection import Curve
+
+_MOST_TOKENS = 2_000_000  # beyond this, the choice is made on a sample of the documents
+_MOST_HELD_OUT = 60_000  # tokens
+_HELD_OUT_SHARE = 0.2
+
+
+def sweeps_for(n_tokens: int) -> int:
+    """A chain settles in about a hundred sweeps. A small corpus can afford more, to average its noise away."""
+    return int(np.clip(8e6 / max(1, n_tokens), 100, 400))
+
+
+def choose_topics(counts: Any, most: int, rng: np.random.Generator) -> tuple[Lda, Curve]:
+    """The fewest topics whose held-out likelihood is within a standard error of the best, and their fit.
+
+    The number climbs a ladder, two rungs at a time side by side, until two rungs bring nothing.
+    """
+    lengths = counts.sum(axis=1)
+    order = rng.permutation(np.flatnonzero(lengths))
+    reached = np.cumsum(lengths[order])
+    n_held = max(
+        1, min(int(_HELD_OUT_SHARE * len(order)), max(200, np.searchsorted(reached, _MOST_HELD_OUT)))
+    )
+    held, rest = order[:n_held], order[n_held : max(10 * n_held, np.searchsorted(reached, _MOST_TOKENS))]
+    tokens, test, seed = (
+        Tokens.of(counts[rest if len(rest) else held], rng),
+        counts[held],
+        rng.integers(2**63),
+    )
+    fits: dict[int, Lda] = {}
+    scores: dict[int, np.ndarray] = {}
+
+    def attempt(k: int) -> tuple[Lda, np.ndarray]:
+        fit = fit_lda(tokens, k, sweeps_for(len(tokens.words)) * 2 // 3, np.random.default_rng([seed, k]))
+        return fit, completion_scores(test, fit.phi, fit.alpha)
+
+    def shortfall(k: int) -> tuple[float, float]:
+        """How far k topics fall behind the best for each word, and the standard error of that."""
+        gap = max(scores.values(), key=np.sum) - scores[k]
+        mean = gap.sum() / lengths[held].sum()
+        return mean, np.linalg.norm(gap - mean * lengths[held]) / lengths[held].sum()
+
+    def best_after(numbers: list[int]) -> int:
+        progress(f"Trying {' and '.join(map(str, numbers))} topics", min(0.8, len(fits) / 16))
+        for k, (fit, score) in zip(numbers, parallel_map(attempt, numbers), strict=True):
+            fits[k], scores[k] = fit, score
+        return min(k for k in scores if np.less_equal(*shortfall(k)))
+
+    ladder = sorted({min(k, most) for k in (1, 2, *(m << power for power in range(15) for m in (3, 4)))})
+    for position in range(0, len(ladder), 2):
+        best = best_after(ladder[position : position + 2])
+        if sum(k > best for k in scores) >= 2 and position > 0:
+            break
+    if best < 12 and (untried := beside(best, list(scores))):
+        best = best_after(untried)
+    values = np.array(sorted(scores))
+    per_word = np.array([scores[k].sum() for k in values]) / lengths[held].sum()
+    errors = np.array([shortfall(k)[1] for k in values])
+    return fits[best], Curve(
+        "n_components", values, per_word, "held-out log likelihood per word", best, errors
+    )
