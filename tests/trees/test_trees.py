@@ -9,7 +9,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import likely
 from likely.distributions import Categorical, coverage, log_loss
 from likely.trees import ClassObjective, NumberObjective, Sample, Split, boost_folds
-from likely.trees._jit import sum_trees
+from likely.trees._jit_boosted import sum_trees
 from likely.trees._nodes import read_nodes
 from likely.trees._tree import Tree
 

@@ -6,7 +6,7 @@ from typing import Any
 import likely
 from likely.auto._job import Family, Job
 from likely.tables import DenseEncoder, TextEncoder, TreeEncoder
-from likely.trees import boosting_recipe, round_cost
+from likely.trees import boosting_recipe, forest_cost
 
 _plain = partial(DenseEncoder, normalise_skew=True)
 _bounded = partial(DenseEncoder, squash=True, normalise_skew=True)
@@ -154,10 +154,10 @@ FAMILIES = [
         "forest",
         "an average of many deep trees",
         build=lambda job: (likely.ForestClassifier if job.has_classes else likely.ForestRegressor)(
-            40, random_state=job.seed
+            60, random_state=job.seed
         ),
         encoder=DenseEncoder,
-        cost=lambda job: 40 * round_cost(*_sizes(job), n_leaves=500),
+        cost=lambda job: forest_cost(*_sizes(job), n_trees=60),
         promising=lambda job: False,
     ),
 ]

@@ -3,9 +3,9 @@
 from likely.trees._boosted import BoostedClassifier, BoostedRegressor
 from likely.trees._boosting import BoostedTrees, boost_folds
 from likely.trees._ensemble import Ensemble, Sample, Split
-from likely.trees._forest import ForestClassifier, ForestRegressor, Grove
+from likely.trees._forest import ForestClassifier, ForestRegressor, Grove, forest_cost
 from likely.trees._objectives import ClassObjective, NumberObjective
-from likely.trees._recipes import Recipe, boosting_recipe, round_cost, usual_seconds
+from likely.trees._recipes import Recipe, boosting_recipe, usual_seconds
 from likely.trees._single import TreeClassifier, TreeRegressor
 from likely.trees._spread import Spread
 from likely.trees._tree import Tree
@@ -30,6 +30,6 @@ __all__ = [
     "TreeRegressor",
     "boost_folds",
     "boosting_recipe",
-    "round_cost",
+    "forest_cost",
     "usual_seconds",
 ]

@@ -74,7 +74,7 @@ class Ensemble:
             return np.tile(self.start, (n_rows, 1))
         X = np.ascontiguousarray(X, np.float32)
         if n_trees * n_rows > _FEWEST_COMPILED_WALKS and most_leaves <= _MOST_COMPILED_LEAVES:
-            from likely.trees._jit import sum_trees
+            from likely.trees._jit_boosted import sum_trees
 
             nodes = self._nodes
             sums = map_rows(lambda chunk: sum_trees(nodes, chunk[0], len(self.start)).T, Rows(X, size=4096))

@@ -14,7 +14,7 @@ def _trees_a_round(n_outputs: int) -> int:
     return n_outputs if n_outputs > 2 else 1
 
 
-def round_cost(n_rows: int, n_columns: int, n_outputs: int, n_leaves: int = 24) -> float:
+def _round_cost(n_rows: int, n_columns: int, n_outputs: int, n_leaves: int) -> float:
     """Seconds on one core for one round. `n_outputs` is 1 for a number, and else the number of classes."""
     leaves = min(n_leaves, 2 + n_rows / 20)
     searching = leaves * n_columns * (2e-7 + 2.5e-9 * min(n_rows / 3, 255))
@@ -35,7 +35,7 @@ def boosting_recipe(
     random thresholds: they suit noisy data, and the residuals of a smooth model.
     """
     leaves = 8 if shallow else int(np.clip(np.sqrt(n_rows) / 4, 6, 127))
-    rounds = int(np.clip(seconds / round_cost(n_rows, n_columns, n_outputs, leaves), 20, 2000))
+    rounds = int(np.clip(seconds / _round_cost(n_rows, n_columns, n_outputs, leaves), 20, 2000))
     settings = {
         "learning_rate": float(np.clip(30 / rounds, 0.04, 0.3)) * (1.5 if shallow else 1),
         "num_leaves": leaves,

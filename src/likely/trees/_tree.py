@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from likely.trees._ensemble import Sample
+from likely.trees._levels import level_ranks, ranked
 from likely.trees._objectives import ClassObjective, Objective
 
 # A node's value is shrunk towards its parent's as if by this many rows.
@@ -36,18 +37,13 @@ class Tree:
 
         weight = np.ones(len(train.y)) if train.weight is None else train.weight / min(1, train.weight.mean())
         has_classes = isinstance(objective, ClassObjective)
-        goal = (
-            np.eye(objective.n_classes)[train.y]
-            if isinstance(objective, ClassObjective)
-            else train.y[:, None]
-        )
         root = (
             np.exp(objective.base_rate(train.y, weight)[0])
             if has_classes
             else objective.base_rate(train.y, weight)
         )
-        ranks = {j: _level_ranks(train.X[:, j], goal - root, weight) for j in categorical}
-        X = _ranked(train.X, ranks) if train.X.shape[1] else np.zeros((len(weight), 1))
+        ranks = level_ranks(train, categorical, objective)
+        X = ranked(train.X, ranks) if train.X.shape[1] else np.zeros((len(weight), 1))
         settings = {
             "max_leaf_nodes": max_leaves,
             "min_weight_fraction_leaf": min(0.5, 1.9 / weight.sum()),
@@ -95,7 +91,7 @@ class Tree:
 
     def descend(self, X: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """For each level of the tree, the rows that move down, the nodes that they leave and those they reach."""
-        X, rows, nodes = _ranked(X, self.ranks), np.arange(len(X)), np.zeros(len(X), np.intp)
+        X, rows, nodes = ranked(X, self.ranks), np.arange(len(X)), np.zeros(len(X), np.intp)
         while (moving := self.left[nodes] >= 0).any():
             rows, parents = rows[moving], nodes[moving]
             values = X[rows, self.feature[parents]]
@@ -127,24 +123,3 @@ class Tree:
         for rows, parents, nodes in self.descend(test.X):
             changes += np.bincount((nodes + 1) // 2, losses(rows, nodes) - losses(rows, parents), max_leaves)
         return np.cumsum(changes)
-
-
-def _level_ranks(codes: np.ndarray, centred_goal: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """The levels in order of the target's mean, or of the main direction in which their class shares differ."""
-    known = ~np.isnan(codes)
-    codes, weight = codes[known].astype(np.intp), weight[known]
-    if not len(codes):
-        return np.empty(0)
-    sizes = np.bincount(codes, weight)
-    means = np.array([np.bincount(codes, weight * column) for column in centred_goal[known].T]) / (
-        sizes + _PARENT_ROWS
-    )
-    direction = np.linalg.svd(means * np.sqrt(sizes), full_matrices=False)[0][:, 0]
-    return np.where(sizes > 0, np.argsort(np.argsort(direction @ means, kind="stable")), np.nan)
-
-
-def _ranked(X: np.ndarray, ranks: dict[int, np.ndarray]) -> np.ndarray:
-    X = X.copy() if ranks else X
-    for j, rank in ranks.items():
-        X[:, j] = np.append(rank, np.nan)[np.fmin(X[:, j], len(rank)).astype(np.intp)]
-    return X
