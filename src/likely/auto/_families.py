@@ -139,7 +139,8 @@ FAMILIES = [
         ),
         encoder=_bounded,
         cost=lambda job: likely.kernels.svm_cost(*_sizes(job), search_rows=1000),
-        promising=lambda job: job.n_rows > 500,
+        # Small tables should not wait for Numba, and one machine's kernel takes 100 MB at 5,000 rows.
+        promising=lambda job: 500 < job.n_rows < 5000 * max(job.n_outputs / 2, 1),
         on_trial=True,
     ),
     Family(
