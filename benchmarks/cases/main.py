@@ -49,9 +49,16 @@ def fit_catboost(split):
 
     train, test, target, is_number = split
     categories = list(train.drop(columns=target).select_dtypes(exclude="number"))
-    X, X_test = (part.drop(columns=target).fillna(dict.fromkeys(categories, "missing")) for part in (train, test))
+    X, X_test = (
+        part.drop(columns=target).fillna(dict.fromkeys(categories, "missing")) for part in (train, test)
+    )
     y = train[target].to_numpy()
-    options = {"cat_features": categories, "thread_count": data.threads(), "verbose": 0, "allow_writing_files": False}
+    options = {
+        "cat_features": categories,
+        "thread_count": data.threads(),
+        "verbose": 0,
+        "allow_writing_files": False,
+    }
     if not is_number:
         model = CatBoostClassifier(**options).fit(X, y)
         return Categorical(model.predict_proba(X_test), model.classes_)
@@ -78,6 +85,8 @@ def score(split, dist):
 
 
 CASES = [
-    Case(f"main/{name}", partial(load, name), {"likely": fit_likely, "catboost": fit_catboost}, score, few_rows)
+    Case(
+        f"main/{name}", partial(load, name), {"likely": fit_likely, "catboost": fit_catboost}, score, few_rows
+    )
     for name in TABLES
 ]

@@ -49,7 +49,9 @@ def searched_tree():
     from sklearn.tree import DecisionTreeClassifier
 
     grid = {"max_leaf_nodes": 2 ** np.arange(2, 10)}
-    return GridSearchCV(DecisionTreeClassifier(min_samples_leaf=10, random_state=0), grid, scoring="neg_log_loss")
+    return GridSearchCV(
+        DecisionTreeClassifier(min_samples_leaf=10, random_state=0), grid, scoring="neg_log_loss"
+    )
 
 
 def score(split, proba):
@@ -67,7 +69,8 @@ CASES = [
     Case(
         f"trees/{kind.lower()}-{table}",
         partial(data.arrays, table),
-        {"likely": partial(ours, f"{kind}Classifier")} | {name: partial(theirs, build) for name, build in peers.items()},
+        {"likely": partial(ours, f"{kind}Classifier")}
+        | {name: partial(theirs, build) for name, build in peers.items()},
         score,
         lambda split: (split[0][::20], split[1][::20], split[2][:10], None),
     )

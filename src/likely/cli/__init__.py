@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 import likely
-from likely.cli import _evaluate, _fit, _graph, _neighbors, _predict, _reduce, _topics
+from likely.cli import _cluster, _evaluate, _explore, _fit, _graph, _neighbors, _predict, _reduce, _topics
 from likely.cli._running import run
 
 app = typer.Typer(
@@ -23,7 +23,9 @@ app = typer.Typer(
 app.command()(_fit.fit)
 app.command()(_predict.predict)
 app.command()(_evaluate.evaluate)
+app.command()(_explore.explore)
 app.command()(_neighbors.neighbors)
+app.command()(_cluster.cluster)
 app.command()(_reduce.reduce)
 app.command()(_topics.topics)
 app.command()(_graph.graph)

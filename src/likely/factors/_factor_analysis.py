@@ -91,7 +91,7 @@ class FactorAnalysis(GaussianFactors):
 
 
 def _oriented(model: Latent, rotation: str | None) -> np.ndarray:
-    """The loadings in a form that does not depend on units: the strongest factor first, its largest loading positive."""
+    """Loadings in a form free of units: the strongest factor first, and its largest loading positive."""
     _, W, noise_var = model
     W = W @ np.linalg.eigh(W.T @ (W / noise_var[:, None]))[1][:, ::-1]
     sd = np.sqrt((W**2).sum(axis=1) + noise_var)[:, None]

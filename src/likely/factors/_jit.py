@@ -49,9 +49,9 @@ def gibbs_sweep(
                 continue
             chance[old] = 0
             new = 0
-            for k in range(K - 1):
-                left -= chance[k]
-                new += left >= 0
+            while new < K - 1 and left >= chance[new]:
+                left -= chance[new]
+                new += 1
             topics[token] = new
             in_document[old] = others
             in_document[new] += np.float32(1)

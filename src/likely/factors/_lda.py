@@ -9,11 +9,12 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import digamma
+from scipy.special import digamma, entr
 
-from likely.compute import Rows, checkpoint, map_rows
+from likely.compute import Rows, map_reduce, map_rows
 
-_TOKENS_PER_CALL = 1 << 20  # between checkpoints
+_FEWEST_SHARED, _MOST_PER_SHARD = 100_000, 1_000_000  # tokens
+_MOST_WITH_SPARES, _WORDS_COMPARED = 16, 2000
 _FEWEST_KEPT, _MOST_PER_CELL = 200_000, 4  # tokens, before large counts are thinned
 _LEAST_PRIOR, _MOST_PRIOR = 1e-3, 10.0
 
@@ -55,32 +56,63 @@ class _Chain:
         self.tokens, self.rng = tokens, rng
         self.topics = rng.integers(n_topics, size=len(tokens.words), dtype=np.uint16)
         self.lengths, self.n_of_length = np.unique(np.diff(tokens.starts), return_counts=True)
-        cuts = np.searchsorted(
-            tokens.starts, np.arange(_TOKENS_PER_CALL, len(tokens.words), _TOKENS_PER_CALL)
-        )
-        self.parts = [tokens.starts[a : b + 1] for a, b in pairwise([0, *cuts, len(tokens.starts) - 1])]
+        n_tokens = len(tokens.words)
+        n_shards = 1 if n_tokens < _FEWEST_SHARED else 2 * -(-n_tokens // (2 * _MOST_PER_SHARD))
+        cuts = np.searchsorted(tokens.starts, np.arange(1, n_shards) * n_tokens // n_shards)
+        self.shards = [tokens.starts[a : b + 1] for a, b in pairwise([0, *cuts, len(tokens.starts) - 1])]
         typical_length = len(tokens.words) / (len(tokens.starts) - 1)
         self.alpha, self.beta = np.full(n_topics, np.clip(typical_length / 20, 0.5, 10) / n_topics), 0.1
         if start is not None:
             self.word_topic, self.alpha, self.beta = start
             for _ in range(3):
                 self.sweep(step=0)
-        self.word_topic = np.zeros((tokens.n_words, n_topics), np.float32)
-        np.add.at(self.word_topic, (tokens.words, self.topics), np.float32(1))
+        self._count()
 
-    def sweep(self, step: int = 1, n_sweeps: int = 1) -> np.ndarray:
-        """Returns the kernel's `pull`, averaged over the sweeps."""
+    def _count(self) -> None:
+        self.word_topic = np.zeros((self.tokens.n_words, len(self.alpha)), np.float32)
+        np.add.at(self.word_topic, (self.tokens.words, self.topics), np.float32(1))
+
+    def sweep(self, step: int = 1) -> np.ndarray:
+        """Draw every token once, and return the kernel's `pull`.
+
+        Each shard of a large corpus sees the others as they were before the sweep (Newman et al., 2009).
+        """
         from likely.factors._jit import gibbs_sweep
 
         totals = np.einsum("ij->j", self.word_topic, dtype=float) + self.beta * self.tokens.n_words
-        priors = self.alpha.astype(np.float32), np.float32(self.beta)
-        pull = np.zeros(len(totals))
-        for starts in self.parts * n_sweeps:
-            checkpoint()
-            seed = self.rng.integers(2**63, dtype=np.uint64)
-            counts = self.tokens.words, self.topics, self.word_topic, totals
-            gibbs_sweep(starts, *counts, *priors, np.float32(step), seed, pull)
-        return pull / n_sweeps
+        settings = self.alpha.astype(np.float32), np.float32(self.beta), np.float32(step)
+
+        def draw(job: tuple[np.ndarray, np.uint64]) -> tuple[np.ndarray, np.ndarray]:
+            (starts, seed), counts, pull = job, self.word_topic.copy(), np.zeros(len(totals))
+            gibbs_sweep(starts, self.tokens.words, self.topics, counts, totals.copy(), *settings, seed, pull)
+            return np.subtract(counts, self.word_topic, out=counts), pull
+
+        seeds = self.rng.integers(2**63, size=len(self.shards), dtype=np.uint64)
+        change, pull = map_reduce(draw, zip(self.shards, seeds, strict=True))
+        self.word_topic = np.add(self.word_topic, change, out=change)
+        return pull
+
+    def merge_down(self, n_topics: int) -> None:
+        """Join the two topics whose words lose least by it, until `n_topics` are left."""
+        common = np.argsort(-self.word_topic.sum(axis=1), kind="stable")[:_WORDS_COMPARED]
+        counts, labels = self.word_topic[common].T.astype(float), np.arange(len(self.alpha))
+
+        def surprise(rows: np.ndarray) -> np.ndarray:
+            return entr(rows).sum(axis=-1) - entr(rows.sum(axis=-1))
+
+        own = surprise(counts)
+        loss = np.array([surprise(row + counts) for row in counts]) - own - own[:, None]
+        np.fill_diagonal(loss, np.inf)
+        for _ in range(len(labels) - n_topics):
+            kept, gone = np.unravel_index(loss.argmin(), loss.shape)
+            labels[labels == gone] = kept
+            counts[kept] += counts[gone]
+            own[kept], loss[gone], loss[:, gone] = surprise(counts[kept]), np.inf, np.inf
+            joined = surprise(counts[kept] + counts) - own - own[kept]
+            loss[kept] = loss[:, kept] = np.where(np.isinf(loss[kept]), np.inf, joined)
+        labels = np.unique(labels, return_inverse=True)[1].astype(np.uint16)
+        self.topics, self.alpha = labels[self.topics], np.bincount(labels, self.alpha)
+        self._count()
 
     def learn_priors(self, pull: np.ndarray) -> None:
         push = self.n_of_length @ (digamma(self.lengths + self.alpha.sum()) - digamma(self.alpha.sum()))
@@ -98,16 +130,21 @@ class _Chain:
 def fit_lda(
     tokens: Tokens, n_topics: int, n_sweeps: int, rng: np.random.Generator, start: Lda | None = None
 ) -> Lda:
-    """The counts are averaged over the last third of the sweeps. Cost: O(sweeps x tokens x topics)."""
-    chain, n_rounds = _Chain(tokens, n_topics, start, rng), n_sweeps // 4
-    summed, n_summed = np.zeros_like(chain.word_topic), -(-n_rounds // 3)
+    """The counts are averaged over the last sweeps. Cost: O(sweeps x tokens x topics)."""
+    # With few topics, a chain often sticks with two subjects in one. Spare topics, merged later, prevent that.
+    n_spare = min(n_topics - 1, 8) * 2 if start is None and n_topics <= _MOST_WITH_SPARES else 0
+    chain = _Chain(tokens, n_topics + n_spare, start, rng)
+    settled = 0 if start is not None else n_sweeps // 3
+    for _ in range(settled):
+        chain.sweep()
+    if n_spare:
+        chain.merge_down(n_topics)
+    summed, n_rounds = np.zeros_like(chain.word_topic), (n_sweeps - settled) // 4
     for round_ in range(n_rounds):
-        pull = chain.sweep(n_sweeps=4)
-        if start is not None or round_ >= n_rounds // 4:
-            chain.learn_priors(pull)
-        if round_ >= n_rounds - n_summed:
+        chain.learn_priors(np.mean([chain.sweep() for _ in range(4)], axis=0))
+        if round_ >= n_rounds // 2:
             summed += chain.word_topic
-    return Lda(summed / np.float32(n_summed), chain.alpha, chain.beta)
+    return Lda(summed / np.float32(n_rounds - n_rounds // 2), chain.alpha, chain.beta)
 
 
 def topic_shares(counts: Any, phi: np.ndarray, alpha: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from likely.compute import Moments, Rows, checkpoint, map_reduce, require_memory, row_blocks
+from likely.errors import InputError
 
 _EPS = float(np.finfo(np.float64).eps)
 _CHUNK_ROWS = 8192  # enough for the product to outweigh the merging of its d x d result
@@ -170,6 +171,8 @@ def _leading(X: Any, k: int, centre: bool) -> Spectrum:
 
 
 def _falling(symmetric: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if not np.isfinite(np.trace(symmetric)):
+        raise InputError("X holds numbers whose squares overflow. Put its columns in larger units.")
     values, vectors = linalg.eigh(symmetric, driver="evd", overwrite_a=True, check_finite=False)
     return values[::-1], vectors[:, ::-1]
 

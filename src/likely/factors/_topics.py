@@ -1,6 +1,5 @@
 """Topics of documents."""
 
-from functools import cached_property
 from numbers import Integral
 from typing import Any, Self
 
@@ -81,13 +80,17 @@ class Topics(DocumentModel):
             fit = fit_lda(tokens, k, sweeps_for(len(tokens.words)), rng, start)
         sizes = fit.word_topic.sum(axis=0, dtype=float) + fit.beta
         order = np.argsort(-sizes, kind="stable")
-        self.n_components_, self.components_, self.shares_ = k, fit.phi.T[order], sizes[order] / sizes.sum()
+        self.n_components_, self.components_, self.shares_ = (
+            k,
+            np.asfortranarray(fit.phi.T[order]),
+            sizes[order] / sizes.sum(),
+        )
         self.doc_topic_prior_, self.topic_word_prior_ = fit.alpha[order], fit.beta
-        vars(self).pop("_phi", None)
         return self
 
-    @cached_property
+    @property
     def _phi(self) -> np.ndarray:
+        """(n_words, k): a view, since `components_` is stored a word at a time."""
         # The compiled loops check no index, and a model file may have been altered.
         if self.components_.shape != (len(self.doc_topic_prior_), self.n_features_in_):
             raise InputError("The model is damaged: its topics do not match its words. Fit it again.")

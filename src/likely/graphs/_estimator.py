@@ -30,6 +30,8 @@ class GraphicalLasso(DensityMixin, BaseEstimator):
     alpha : "auto" or float
         The penalty on the off-diagonal precisions, at least 0.0001; from 1 up there is no edge. "auto" takes
         the highest held-out likelihood, over five folds that each follow one warm-started path.
+    min_alpha : float
+        The least penalty that "auto" tries. Raise it for a graph to read: the likeliest one can be dense.
     n_jobs : int, optional
         Threads; all usable cores by default.
     random_state : int
@@ -52,8 +54,16 @@ class GraphicalLasso(DensityMixin, BaseEstimator):
     [['x1', 'x2'], ['x0', 'x1']]
     """
 
-    def __init__(self, alpha: Any = "auto", *, n_jobs: int | None = None, random_state: Any = 0) -> None:
+    def __init__(
+        self,
+        alpha: Any = "auto",
+        *,
+        min_alpha: float = LEAST_ALPHA,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
         self.alpha = alpha
+        self.min_alpha = min_alpha
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -65,7 +75,7 @@ class GraphicalLasso(DensityMixin, BaseEstimator):
         with threads(self.n_jobs):
             if self.alpha == "auto":
                 parts = self._parts(X)
-                whole, self.selection_ = reduce(Moments.merge, parts), choose_penalty(parts)
+                whole, self.selection_ = reduce(Moments.merge, parts), choose_penalty(parts, self.min_alpha)
             else:
                 whole, self.selection_ = moments(Rows(X), full=True), None
             self.alpha_ = float(self.selection_.chosen if self.selection_ else self.alpha)
@@ -85,12 +95,9 @@ class GraphicalLasso(DensityMixin, BaseEstimator):
             raise InputError(str(error)) from None
 
     def _check(self, n_rows: int, n_columns: int) -> None:
-        if self.alpha != "auto" and not (
-            isinstance(self.alpha, Real) and LEAST_ALPHA <= float(self.alpha) < np.inf
-        ):
-            raise InputError(
-                f"alpha must be 'auto' or a number of at least {LEAST_ALPHA}, not {self.alpha!r}."
-            )
+        name, penalty = ("min_alpha", self.min_alpha) if self.alpha == "auto" else ("alpha", self.alpha)
+        if not (isinstance(penalty, Real) and LEAST_ALPHA <= float(penalty) < np.inf):
+            raise InputError(f"{name} must be a number of at least {LEAST_ALPHA}, not {penalty!r}.")
         if n_rows < 2:
             raise InputError("A graph needs at least two rows, but got 1 sample.")
         if n_columns > MOST_COLUMNS:

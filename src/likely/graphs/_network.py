@@ -10,6 +10,7 @@ from likely.errors import InputError, counted
 from likely.factors import refuse_decisions
 from likely.graphs._coding import Coding, codings_of, refill
 from likely.graphs._estimator import GraphicalLasso
+from likely.graphs._path import LEAST_ALPHA
 from likely.tables import (
     Predictions,
     Schema,
@@ -140,7 +141,9 @@ def _usable(table: Table, drop: Sequence[str]) -> tuple[Schema, list[str]]:
 
 def _fit(Z: np.ndarray, alpha: Any, seed: int) -> GraphicalLasso:
     """Fills the gaps of Z, by stochastic EM: draw them from the graph, fit the graph again, and repeat."""
-    model, gaps, rng = GraphicalLasso(alpha, random_state=seed), np.isnan(Z), np.random.default_rng(seed)
+    # Columns that nearly fix each other would pull the penalty far below the standard error of a correlation.
+    model = GraphicalLasso(alpha, min_alpha=max(LEAST_ALPHA, len(Z) ** -0.5), random_state=seed)
+    gaps, rng = np.isnan(Z), np.random.default_rng(seed)
     if not gaps.any():
         return model.fit(Z)
     Z[gaps] = rng.normal(np.nanmean(Z, axis=0), np.nanstd(Z, axis=0), Z.shape)[gaps]

@@ -57,7 +57,7 @@ class _Fold(NamedTuple):
         return (solution.log_det - np.vdot(self.held_out, solution.precision) - self.constant) / 2
 
 
-def choose_penalty(parts: Sequence[Moments]) -> Curve:
+def choose_penalty(parts: Sequence[Moments], least: float) -> Curve:
     """Walk down the path with each part held out in turn, until the mean log density stops rising."""
     whole = reduce(Moments.merge, parts)
     folds = [
@@ -68,7 +68,7 @@ def choose_penalty(parts: Sequence[Moments]) -> Curve:
     ]
     d, shares = len(whole.mean), np.array([part.weight for part in parts]) / whole.weight
     alphas, solutions, scores = (
-        penalties(correlation_of(whole), LEAST_ALPHA),
+        penalties(correlation_of(whole), least),
         [Solution.empty(d)] * len(folds),
         [],
     )
@@ -86,7 +86,7 @@ def choose_penalty(parts: Sequence[Moments]) -> Curve:
     errors = (table - table[means.argmax()]).std(axis=1, ddof=1) / np.sqrt(len(parts))
     # Sampling error, and with it the best penalty, shrinks as the root of the number of rows.
     chosen = _peak(alphas, means) * (np.sqrt(1 - 1 / len(parts)) if means.argmax() else 1)
-    return Curve("alpha", alphas, means, "held-out log density", max(LEAST_ALPHA, float(chosen)), errors)
+    return Curve("alpha", alphas, means, "held-out log density", max(least, float(chosen)), errors)
 
 
 def _peak(alphas: np.ndarray, scores: np.ndarray) -> float:

@@ -1,6 +1,8 @@
 """Plots, and the self-contained HTML pages made of them. Matplotlib is imported only to draw."""
 
 from likely.reports import wording
+from likely.reports._cluster import cluster_verdict, describe_cluster, render_clusters
+from likely.reports._explore import column_kinds, render_exploration
 from likely.reports._figures import MOST_PLOTS, load_plotting
 from likely.reports._model_pages import render_evaluation, render_report, write_report
 from likely.reports._neighbors import render_neighbors
@@ -12,12 +14,17 @@ from likely.reports._topics import render_topics
 
 __all__ = [
     "MOST_PLOTS",
+    "cluster_verdict",
+    "column_kinds",
+    "describe_cluster",
     "load_plotting",
     "plot_calibration",
     "plot_confusion",
     "plot_curve",
     "plot_predictions",
+    "render_clusters",
     "render_evaluation",
+    "render_exploration",
     "render_neighbors",
     "render_network",
     "render_reduction",

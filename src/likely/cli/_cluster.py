@@ -1,0 +1,70 @@
+"""`likely cluster`: the groups that a table's rows fall into."""
+
+from typing import Annotated
+
+from typer import Option
+
+from likely.cli import _options as options
+from likely.cli import _structure as structure
+from likely.cli._files import read
+from likely.cli._terminal import progress_bar
+
+
+def cluster(
+    table: options.TableFile,
+    k: Annotated[
+        int | None,
+        Option(
+            "-k", "--clusters", metavar="N", min=1, max=200, help="How many.  [default: the most probable]"
+        ),
+    ] = None,
+    max_clusters: Annotated[int, Option(metavar="N", min=1, max=200, help="The most to consider.")] = 16,
+    output: structure.Output = None,
+    report: structure.Report = None,
+    model: structure.Model = None,
+    drop: structure.Drop = None,
+    keep: structure.Keep = None,
+    threads: options.Threads = None,
+    seed: options.Seed = 0,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    sep: options.Sep = None,
+    decimal: options.Decimal = None,
+    dates: options.Dates = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Find groups of rows, and what sets each apart.
+
+    Numbers, categories and dates are used, and may have gaps. The result has each row's cluster, and its
+    probability of belonging to each.
+
+    \b
+    Examples:
+      likely cluster customers.csv
+      likely cluster birds.csv -k 3 --drop species --keep species -o groups.csv
+      likely predict customers-clusters.likely new.csv
+    """
+    outputs = structure.Outputs.checked(table, "clusters", output, report, model)
+    from likely import compute, reports
+    from likely.mixtures import find_clusters
+
+    with progress_bar("Reading"), compute.threads(threads):
+        data = read(table, sheet, encoding, sep, decimal, dates)
+        kept = [data.find(name, "column to keep") for name in keep or ()]
+        found = find_clusters(
+            data, k or "auto", max_clusters=max_clusters, drop=drop or (), random_state=seed
+        )
+        page = reports.render_clusters(found)
+    outputs.write(found.columns(kept), page, found.model, as_json)
+    words, clusters = reports.wording, []
+    summary = [reports.cluster_verdict(found)]
+    for each in found.clusters:
+        description = reports.describe_cluster(each)
+        clusters.append({"cluster": each.number, "rows": each.n_rows, "description": description})
+        if len(found.clusters) > 1:
+            summary.append(f"{each.number:4}  {words.counted(each.n_rows, 'row'):>11}  {description}")
+    set_aside = {column.name: column.reason for column in found.model.schema_.set_aside}
+    unused = [f"Not used, as identifiers, constants, codes or free text: {words.some(list(set_aside), 8)}."]
+    result = {"rows": len(data), "k": len(clusters), "p_k": found.n_clusters_proba, "clusters": clusters}
+    notices = unused * bool(set_aside) + found.notices
+    outputs.announce(summary, result | {"set_aside": set_aside}, notices, as_json)

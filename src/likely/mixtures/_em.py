@@ -1,0 +1,96 @@
+"""EM for several mixtures at once, which gives up on those that cannot catch the best.
+
+Each step costs O(n K F), for F features of a row. The evidence of a fit is Cheeseman and Stutz's
+approximation: the likelihood of the rows, times the Occam factor of the rows as EM has completed them.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from likely.compute import map_reduce
+from likely.mixtures._blocks import Block, share_out
+from likely.mixtures._components import Estimate, Natural, Space, maximise
+from likely.mixtures._covariance import Shape
+
+_HORIZON = 12  # a fit is dropped if this many more steps like its last would leave it behind
+
+
+class Fit(NamedTuple):
+    estimate: Estimate
+    sums: np.ndarray  # (K, F): from the E step at `estimate`
+    log_likelihood: float
+    gain: float = np.inf  # in evidence, by the last step
+    n_iter: int = 0
+
+    @property
+    def log_evidence(self) -> float:
+        return self.log_likelihood + self.estimate.occam
+
+    @property
+    def n_components(self) -> int:
+        return len(self.sums)
+
+
+class Problem(NamedTuple):
+    space: Space
+    blocks: Iterable[Block]
+    shapes: Sequence[Shape]  # those allowed
+    owners: np.ndarray | None = None  # (K,): each component's class, where some rows have one
+
+    def expect(self, estimates: Sequence[Estimate]) -> list[Fit]:
+        """The E step of every estimate, in one pass."""
+
+        def of_block(block: Block) -> tuple[tuple[np.ndarray, float], ...]:
+            rows = block.expanded()
+            own = None if block.owner is None else np.flatnonzero(self.owners == block.owner)
+
+            def step(natural: Natural) -> tuple[np.ndarray, float]:
+                used = natural if own is None else natural.take(own)
+                fill = rows.fill(used)
+                resp, log_density = share_out(rows.log_joint(used, fill), rows.weight)
+                sums = np.zeros(natural.coef.shape)
+                sums[slice(None) if own is None else own] = rows.sums(resp, fill)
+                return sums, float(rows.weight @ log_density)
+
+            return tuple(step(estimate.natural) for estimate in estimates)
+
+        results = map_reduce(of_block, self.blocks)
+        return [Fit(estimate, *result) for estimate, result in zip(estimates, results, strict=True)]
+
+    def race(self, fits: Sequence[Fit], tolerance: float, max_iter: int, margin: float = 0.0) -> list[Fit]:
+        """Step each fit until it gains under `tolerance` a row, or is sure to end `margin` behind the best."""
+        fits = list(fits)
+        enough = tolerance * fits[0].sums[:, 0].sum()
+        for _ in range(max_iter):
+            target = max(fit.log_evidence for fit in fits) - margin
+            running = [
+                i
+                for i, fit in enumerate(fits)
+                if fit.gain > enough and fit.log_evidence + _HORIZON * fit.gain >= target
+            ]
+            if not running:
+                break
+            stepped = self.expect(
+                [maximise(self.space, fits[i].sums, [fits[i].estimate.shape]) for i in running]
+            )
+            for i, new in zip(running, stepped, strict=True):
+                gain = new.log_evidence - fits[i].log_evidence
+                # The priors follow the fit, so near the top a step can lose a little. It is then not taken.
+                fits[i] = (new if gain > 0 else fits[i])._replace(gain=gain, n_iter=fits[i].n_iter + 1)
+        return fits
+
+    def settle(self, fit: Fit, tolerance: float, max_iter: int) -> Fit:
+        """Run EM, and again for as long as another shape suits the result better."""
+        (fit,) = self.race([fit], tolerance, max_iter)
+        while (other := maximise(self.space, fit.sums, self.shapes)).shape != fit.estimate.shape:
+            (reshaped,) = self.race(self.expect([other]), tolerance, max_iter)
+            if reshaped.log_evidence <= fit.log_evidence:
+                break
+            fit = reshaped._replace(n_iter=fit.n_iter + reshaped.n_iter)
+        return fit
+
+
+def best(fits: Iterable[Fit]) -> Fit:
+    return max(fits, key=lambda fit: fit.log_evidence)

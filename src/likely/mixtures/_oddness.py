@@ -1,0 +1,107 @@
+"""How surprising each row is under a mixture that was fitted without it, and which cells are to blame."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from likely.mixtures._components import Components, Space
+from likely.mixtures._encoding import Encoding, find_encoding
+from likely.mixtures._search import plan, search
+from likely.mixtures._shell import map_log_joint
+
+FEWEST_ROWS = 20
+_TAIL_DOF = 10
+_MOST_FITTED, _MOST_COMPONENTS = 2000, 4
+_LEAST_SHARE, _LEAST_ROWS = 0.02, 5  # a smaller component is made of odd rows itself
+
+
+class Surprise(NamedTuple):
+    """In nats, beyond what is usual for a row of its component."""
+
+    rows: np.ndarray  # (n,)
+    cells: np.ndarray  # (n, columns): of each cell, alone or given the rest of its row if that is more
+    is_high: np.ndarray  # (n, columns): for measurements, whether the cell is above what the rest suggests
+
+
+class Judge:
+    """Two mixtures, each fitted to half of the rows, which judge the other half."""
+
+    def __init__(self, X: np.ndarray, categorical: list[int], seed: int) -> None:
+        rng = np.random.default_rng(seed)
+        encoding = find_encoding(X, np.ones(len(X)), categorical)
+        # A component that sat on a column's usual value, often 0, would find every other value astonishing.
+        tied = np.array([_share_of_commonest(X[:, j]) for j in encoding.numeric])
+        self.X, self.encoding = X, encoding._replace(floor=np.maximum(encoding.floor, tied**2))
+        order = rng.permutation(len(X))
+        self.half = np.empty(len(X), np.int8)
+        self.half[order] = np.arange(len(X)) % 2
+        self.models = [self._fit(X[order[start::2][:_MOST_FITTED]], rng) for start in (1, 0)]
+
+    def _fit(self, X: np.ndarray, rng: np.random.Generator) -> Components:
+        space, shapes = plan(self.encoding, X, len(X), "auto")
+        fits = search(space, shapes, X, np.ones(len(X)), range(1, _MOST_COMPONENTS + 1), rng)
+        components = max(fits, key=lambda fit: fit.log_evidence).estimate.components
+        least = min(max(_LEAST_SHARE, _LEAST_ROWS / len(X)), components.weights.max())
+        return components.take(components.weights >= least)
+
+    def surprise(self, rows: np.ndarray) -> Surprise:
+        shape = len(rows), self.X.shape[1]
+        found = Surprise(np.zeros(len(rows)), np.zeros(shape), np.zeros(shape, bool))
+        for half, components in enumerate(self.models):
+            places = np.flatnonzero(self.half[rows] == half)
+            X, space = self.X[rows[places]], Space(self.encoding, components.covariances.ndim == 3)
+            nearest = map_log_joint(
+                space, space.natural(components), X, lambda log_joint: log_joint.argmax(0)
+            )
+            for k in np.unique(nearest):
+                own = _surprise(self.encoding, components.take(k), X[nearest == k])
+                for field, values in zip(found, own, strict=True):
+                    field[places[nearest == k]] = values
+        return found
+
+
+def _share_of_commonest(column: np.ndarray) -> float:
+    counts = np.unique(column[~np.isnan(column)], return_counts=True)[1]
+    return float((counts.max() - 1) / counts.sum())
+
+
+def _surprise(encoding: Encoding, component: Components, X: np.ndarray) -> Surprise:
+    cells, is_high = np.zeros(X.shape), np.zeros(X.shape, bool)
+    deviation = encoding.numbers(X) - component.means
+    blank = np.isnan(deviation)
+    deviation[blank] = 0
+    if component.covariances.ndim == 1:
+        pull, firmness = deviation / component.covariances, 1 / component.covariances
+    else:
+        pull, firmness = _given_the_rest(deviation, blank, component.covariances)
+    variances = component.covariances if component.covariances.ndim == 1 else component.covariances.diagonal()
+    z = np.where(
+        pull**2 / firmness > deviation**2 / variances,
+        pull / np.sqrt(firmness),
+        deviation / np.sqrt(variances),
+    )
+    # Real columns have longer tails than a Gaussian's, so the surprise is that of Student's t.
+    cells[:, encoding.numeric] = np.where(blank, 0, (_TAIL_DOF + 1) / 2 * np.log1p(z**2 / _TAIL_DOF) - 0.5)
+    is_high[:, encoding.numeric] = z > 0
+    if encoding.levels:
+        information, starts = -np.log(component.level_proba), encoding.level_starts
+        entropy = np.add.reduceat(component.level_proba * information, starts).repeat(encoding.n_levels)
+        cells[:, encoding.categorical] = np.add.reduceat(
+            encoding.indicators(X).T * (information - entropy), starts, 1
+        )
+    return Surprise(cells.sum(axis=1), cells, is_high)
+
+
+def _given_the_rest(
+    deviation: np.ndarray, blank: np.ndarray, covariance: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """P (x - mean) and the diagonal of P, the precision of each row's known cells."""
+    precision = np.linalg.inv(covariance)
+    pull, firmness = deviation @ precision, np.tile(precision.diagonal(), (len(blank), 1))
+    gapped = np.flatnonzero(blank.any(axis=1))
+    patterns, pattern = np.unique(blank[gapped], axis=0, return_inverse=True)
+    either = patterns[:, :, None] | patterns[:, None, :]
+    precisions = np.linalg.inv(np.where(either, np.eye(len(covariance)), covariance))[pattern.ravel()]
+    pull[gapped] = np.einsum("nij,nj->ni", precisions, deviation[gapped])
+    firmness[gapped] = np.einsum("nii->ni", precisions)
+    return pull, firmness

@@ -1,0 +1,153 @@
+"""The best mixture for each number of components.
+
+On a sample, K grows by one at a time from splits of the last fit and from Ward's tree; then each fit near the
+best K is tried again from its larger neighbour less one component. The fits then race on all rows.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from likely.compute import progress, require_memory
+from likely.errors import InputError
+from likely.mixtures._blocks import Blocks, share_out, training_blocks
+from likely.mixtures._components import Components, Estimate, Space, maximise
+from likely.mixtures._covariance import SHAPES, Shape
+from likely.mixtures._em import Fit, Problem, best
+from likely.mixtures._encoding import Encoding
+from likely.mixtures._sample import Sample, spread_rows
+
+MAX_ITER, TOLERANCE = 300, 5e-5  # of a final fit; the tolerance is in log evidence for each row
+_ROUGH_ITER, _ROUGH_TOLERANCE = 30, 1e-3
+_NEGLIGIBLE = 10.0  # a fit so far behind in log evidence has no probability worth refining
+_MOST_CORRELATED = 64
+_MOST_GAP_WORK = 600
+_SAMPLE_CELLS = 1 << 22
+_MANY_ROWS = 1000
+
+
+def plan(encoding: Encoding, X: np.ndarray, n_rows: float, covariance: str) -> tuple[Space, list[Shape]]:
+    """The features to use and the shapes to try. Correlations need enough rows, and not too many columns."""
+    d = len(encoding.numeric)
+    if not d and not encoding.levels:
+        raise InputError("Every cell is blank. Give at least one column that has values.")
+    if covariance != "auto":
+        shapes = [shape for shape in SHAPES if shape.form == covariance]
+    elif 1 < d <= _MOST_CORRELATED and n_rows > 2 * d and _gap_work(encoding, X) <= _MOST_GAP_WORK:
+        shapes = list(SHAPES)
+    else:
+        shapes = [shape for shape in SHAPES if not shape.correlated]
+    space = Space(encoding, d > 0 and any(shape.correlated for shape in shapes))
+    require_memory(
+        8 * space.n_features * (min(len(X), 500) + 500),
+        f"A mixture of {X.shape[1]:,} columns with these covariances",
+        'Set covariance="diagonal", or use fewer columns.',
+    )
+    return space, shapes
+
+
+def _gap_work(encoding: Encoding, X: np.ndarray) -> float:
+    """Operations for each row and component that blank measurements cost under full covariances."""
+    blank = np.isnan(X[:: max(1, len(X) // 2000), encoding.numeric])
+    patterns, counts = np.unique(blank[blank.any(axis=1)], axis=0, return_counts=True)
+    sizes = patterns.sum(axis=1)
+    return float(np.sum(sizes**3 + 2 * counts * sizes**2) / len(blank))
+
+
+def search(
+    space: Space,
+    shapes: Sequence[Shape],
+    X: np.ndarray,
+    weight: np.ndarray,
+    wanted: range,
+    rng: np.random.Generator,
+) -> list[Fit]:
+    """A fit for each K in `wanted`, as far as there are distinct rows for it."""
+    size = int(np.clip(_SAMPLE_CELLS // space.n_features, 500, np.clip(len(X) // 10, 3000, 10_000)))
+    sample = Sample(space, *spread_rows(space, X, weight, max(size, 10 * wanted[-1]), rng))
+    problem = Problem(space, [sample.block], shapes)
+    if len(wanted) > 1:
+        wanted = wanted[: len(sample)]
+    fits = _grow(problem, sample, max(wanted[-1], min(wanted[0] + 2, len(sample))))
+    peak = best(fits[K - 1] for K in wanted).n_components
+    for K in range(min(peak + 2, len(fits) - 1), max(1, peak - 3, wanted[0] - 1), -1):
+        smaller = problem.expect([_without_one(sample, fits[K])])
+        fits[K - 1] = best([fits[K - 1], problem.settle(smaller[0], _ROUGH_TOLERANCE, _ROUGH_ITER)])
+    fits = [fits[K - 1] for K in wanted]
+    progress("Refining the clusters", 0.8)
+    if len(X) > size:
+        problem = Problem(space, training_blocks(Blocks(space, X, weight)), shapes)
+        del sample
+        fits = problem.expect([fit.estimate for fit in fits])
+        fits = problem.expect([maximise(space, fit.sums, _as_free(shapes, fit)) for fit in fits])
+    fits = problem.race([fit._replace(gain=np.inf) for fit in fits], TOLERANCE, MAX_ITER, _NEGLIGIBLE)
+    leader = best(fits)
+    return [problem.settle(fit, TOLERANCE, MAX_ITER) if fit is leader else fit for fit in fits]
+
+
+def final_components(space: Space, fit: Fit) -> Components:
+    """After one more M step. A weak prior still blurs a thin direction, so ample rows weaken it further."""
+    shape, fewest = fit.estimate.shape, fit.sums[:, 0].min()
+    if shape.strength <= 1 and fewest > 10 * space.d > 0:
+        shape = shape._replace(strength=shape.strength * max(1e-4, (10 * space.d / fewest) ** 2))
+    components = maximise(space, fit.sums, [shape]).components
+    return components.take(np.argsort(-components.weights, kind="stable"))
+
+
+def _grow(problem: Problem, sample: Sample, most: int) -> list[Fit]:
+    whole = maximise(problem.space, sample.sums(sample.ward(1), sample.standard()), problem.shapes)
+    fits = [problem.settle(problem.expect([whole])[0], TOLERANCE, _ROUGH_ITER)]
+    for K in range(2, most + 1):
+        progress(f"Trying {K} clusters", 0.8 * (K / most) ** 2)
+        starts = _splits(problem, sample, fits[-1])
+        if len(resp := sample.ward(K)) == K:
+            starts.append(sample.sums(resp, fits[0].estimate.natural.take(np.zeros(K, int))))
+        # Many rows leave little doubt about the shape, once there are a few components to judge it by.
+        shapes = problem.shapes if K <= 3 or len(sample) < _MANY_ROWS else [fits[-1].estimate.shape]
+        started = problem.expect([maximise(problem.space, sums, shapes) for sums in starts])
+        winner = best(problem.race(started, _ROUGH_TOLERANCE, _ROUGH_ITER))
+        fits.append(problem.settle(winner, _ROUGH_TOLERANCE, _ROUGH_ITER))
+    return fits
+
+
+def _splits(problem: Problem, sample: Sample, fit: Fit) -> list[np.ndarray]:
+    """Sums of features for the two most promising ways to split one component.
+
+    Every component is split at once, and each pair of halves takes a few EM steps on its parent's rows.
+    """
+    rows, parents, K = sample.rows, fit.estimate.natural, fit.n_components
+    log_joint = rows.log_joint(parents, rows.fill(parents))
+    resp = share_out(log_joint.copy(), sample.weight)[0]
+    sums = sample.sums(sample.halves(resp).reshape(2 * K, -1), parents.take(np.tile(np.arange(K), 2)))
+    for _ in range(2):
+        halves = maximise(problem.space, sums, [_shape_of_halves(problem.shapes, fit)]).natural
+        fill = rows.fill(halves)
+        shares, log_pair = share_out(rows.log_joint(halves, fill).reshape(2, K, -1), resp)
+        sums = rows.sums(shares.reshape(2 * K, -1), fill)
+    gains = np.einsum("kn,kn->k", resp, log_pair - log_joint)
+    gains[np.minimum(sums[:K, 0], sums[K:, 0]) < 0.5] = -np.inf
+    promising = np.argsort(-gains, kind="stable")[:2]
+    return [np.concatenate([np.delete(fit.sums, k, axis=0), sums[[k, K + k]]]) for k in promising]
+
+
+def _as_free(shapes: Sequence[Shape], fit: Fit) -> list[Shape]:
+    """The shapes that more rows than the sample's could call for."""
+    return list(shapes[shapes.index(fit.estimate.shape) :])
+
+
+def _shape_of_halves(shapes: Sequence[Shape], fit: Fit) -> Shape:
+    """Like their parents', but not tied, so that the pairs do not sway each other."""
+    shape = fit.estimate.shape
+    untied = [other for other in shapes if other.correlated == shape.correlated and other.strength < np.inf]
+    return untied[0] if untied and np.isinf(shape.strength) else shape
+
+
+def _without_one(sample: Sample, fit: Fit) -> Estimate:
+    """The fit less the component that the others can best stand in for."""
+    rows, natural = sample.rows, fit.estimate.natural
+    log_joint = rows.log_joint(natural, rows.fill(natural))
+    second, first = np.sort(log_joint, axis=0)[-2:]
+    loss = np.bincount(log_joint.argmax(axis=0), sample.weight * (first - second), fit.n_components)
+    kept = np.delete(np.arange(fit.n_components), loss.argmin())
+    resp = share_out(log_joint[kept], sample.weight)[0]
+    return maximise(sample.space, sample.sums(resp, natural.take(kept)), [fit.estimate.shape])
