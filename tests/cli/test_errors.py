@@ -132,3 +132,9 @@ def test_debugging_keeps_the_traceback(likely_command, monkeypatch):
     monkeypatch.setenv("LIKELY_DEBUG", "1")
     with pytest.raises(likely.InputError):
         likely_command("fit absent.csv -t left")
+
+
+def test_a_format_that_cannot_be_written_is_refused_before_any_work(likely_command):
+    result = likely_command("predict absent.likely left.csv -o out.xls")
+    assert result.status == 1
+    assert "Cannot write out.xls" in result.err

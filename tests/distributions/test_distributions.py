@@ -154,3 +154,12 @@ def test_normal_marginals_under_a_copula_are_the_multivariate_normal():
     assert np.corrcoef(dist.sample(5000, 0)[:, 0].T)[0, 1] == pytest.approx(-0.6, abs=0.03)
     assert dist.quantile([0.1, 0.5, 0.9]).shape == (1, 3, 2)
     assert dist.marginal("v").mean() == 5
+
+
+def test_rounding_keeps_the_mean_and_crps_of_a_long_tail():
+    levels = np.linspace(0.001, 0.999, 500)
+    wide = Quantiles(levels, stats.lognorm(2, scale=[[100], [1e4]]).ppf(levels))
+    rounded, y = Rounded(wide), np.array([50, 1e5])
+    np.testing.assert_allclose(rounded.mean(), wide.mean(), rtol=0.01)
+    np.testing.assert_allclose(rounded.crps(y), wide.crps(y), rtol=0.01)
+    assert not np.signbit(Poisson(0.5).quantile(0.05))

@@ -140,3 +140,23 @@ def test_a_warp_inverts_and_knows_its_slope(power):
 def test_a_wrong_length_is_refused():
     with pytest.raises(likely.InputError, match="3 predictions but 1"):
         crps(Normal([0, 0, 0], 1), [1])
+
+
+@pytest.mark.parametrize("others", ["above", "below", "around"])
+def test_a_value_that_many_rows_take_gets_its_own_chance(rng, others):
+    chance, size = rng.uniform(0.2, 0.8, 4000), rng.lognormal(0, 0.5, 4000)
+    shift = {"above": 0, "below": 0, "around": -0.7}[others]
+    sign = -1 if others == "below" else 1
+    y, mean = sign * (rng.random(4000) < chance) * (size + shift), sign * chance * (np.exp(0.125) + shift)
+    dist, rescaled = (ResidualShape.fit(unit * y, unit * mean)(unit * mean) for unit in (1, 1e4))
+    assert np.abs(dist.cdf(0) - dist.cdf(-1e-9) - (1 - chance)).mean() < 0.03
+    assert dist.mean().mean() == pytest.approx(y.mean(), rel=0.05)
+    np.testing.assert_allclose(rescaled.mean(), 1e4 * dist.mean(), rtol=1e-6)
+
+
+def test_one_heavy_row_makes_no_limit_and_a_number_past_a_limit_has_a_finite_cost(rng):
+    y = np.sort(rng.normal(size=100))
+    heavy_first = ResidualShape.fit(y, np.zeros(100), weight=np.r_[20.0, np.ones(99)])
+    assert heavy_first([0.0]).cdf(y[0] - 0.01) > 0.01
+    never_negative = ResidualShape.fit(np.maximum(y, 0), np.zeros(100))
+    assert log_loss(never_negative([0.0]), [-1.0]) == pytest.approx(-np.log(1e-15))

@@ -97,7 +97,9 @@ def _compare(
     (scores, errors), (base_scores, _) = _averages(rows, weight, groups), _averages(base_rows, weight, groups)
     headline = next(iter(rows))
     gain, gain_error = mean_and_error(base_rows[headline] - rows[headline], weight, groups)
-    convincing = gain > _CONVINCING * gain_error + _NEGLIGIBLE * abs(base_scores[headline])
+    # A wild row costs the model and the base rate alike, and must not make every gain look negligible.
+    usual = np.minimum(base_rows[headline], np.quantile(base_rows[headline], 0.99, method="lower"))
+    convincing = bool(gain > _CONVINCING * gain_error + _NEGLIGIBLE * abs(np.average(usual, weights=weight)))
     n_rows = len(rows[headline])
     return Assessment(n_rows, scores, errors, base_scores, convincing and n_rows >= _FEWEST_ROWS)
 

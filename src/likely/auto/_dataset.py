@@ -12,6 +12,8 @@ from likely.errors import InputError, counted
 from likely.selection import Fold, copy_groups, make_folds, merge_groups
 from likely.tables import Features, Schema, Table, infer_schema, is_array, read_labels
 
+_FEW_GROUPS = 10
+
 
 @dataclass(frozen=True)
 class Roles:
@@ -43,9 +45,26 @@ class Dataset:
         weight, groups, times = (
             None if a is None else a[rows] for a in (self.weight, self.groups, self.times)
         )
-        targets = [replace(target, y=target.y[rows]) for target in self.targets]
+        targets = [replace(target, y=target.y[rows], values=target.values[rows]) for target in self.targets]
         features = self.features.take(rows)
         return replace(self, features=features, targets=targets, weight=weight, groups=groups, times=times)
+
+
+def listed(items: Any) -> list[Any]:
+    """None, one item, or any collection of them, such as a pandas index, as a plain list."""
+    if items is None or np.isscalar(items):
+        return [] if items is None else [items]
+    return items.tolist() if hasattr(items, "tolist") else list(items)
+
+
+def row_weights(table: Table, name: str, unused: np.ndarray) -> Any:
+    return check_weights(_complete(table.numbers(name), name, "weight", unused), len(table))
+
+
+def row_groups(table: Table, name: str) -> np.ndarray:
+    """A row whose group is blank is a group of its own."""
+    codes = table.codes(name)
+    return np.where(codes < 0, codes.max() + 1 + np.arange(len(codes)), codes)
 
 
 def read_targets(
@@ -77,7 +96,7 @@ def prepare(
     """`columns` holds the targets, and `blank` marks the rows that lack one."""
     left_out = _left_out(table, roles, list(columns) if targets_in_table else [])
     if roles.weight is not None:
-        own = check_weights(_complete(table.numbers(roles.weight), roles.weight, "weight", blank), len(table))
+        own = row_weights(table, roles.weight, blank)
         weight = own if weight is None else own * weight
     rows = np.flatnonzero(~blank if weight is None else ~blank & (weight > 0))
     if len(rows) < 2:
@@ -91,17 +110,17 @@ def prepare(
     times = (
         None if roles.time is None else _complete(table.times(roles.time), roles.time, "time", blank)[rows]
     )
-    groups = None if roles.group is None else _own_group_if_blank(table.codes(roles.group)[rows])
+    groups = None if roles.group is None else row_groups(table, roles.group)[rows]
     kept = table if len(rows) == len(table) else table.take(rows)
     schema = infer_schema(
         kept, exclude=[*left_out, *(columns if targets_in_table else ())], as_is=is_array(table)
     )
-    weight = None if weight is None else weight[rows]
+    weight = None if weight is None else _as_evidence(weight[rows])
     keys = [name for name in left_out if _is_key(kept, name)]
     data = Dataset(
         task, schema, schema.read(kept), targets, weight, groups, times, int(blank.sum()), left_out, keys
     )
-    data.findings = _findings(data, roles)
+    data.findings = _findings(data, roles) + _wild_findings(targets, rows)
     if times is None:
         _keep_copies_together(data)
     return data
@@ -109,8 +128,7 @@ def prepare(
 
 def _left_out(table: Table, roles: Roles, targets: list[str]) -> dict[str, str]:
     """Why each column with a role is no input. The time column stays one: it may carry a trend or a season."""
-    dropped = [roles.drop] if isinstance(roles.drop, str) else list(roles.drop)
-    named = [(name, "column to drop", "dropped as asked") for name in dropped]
+    named = [(name, "column to drop", "dropped as asked") for name in listed(roles.drop)]
     named += [
         (roles.group, "group column", "it names the groups"),
         (roles.weight, "weight column", "it holds the weights"),
@@ -122,6 +140,11 @@ def _left_out(table: Table, roles: Roles, targets: list[str]) -> dict[str, str]:
             f"{name!r} is the target, so it cannot also be dropped or be the group, time or weight."
         )
     return left_out
+
+
+def _as_evidence(weight: np.ndarray) -> np.ndarray:
+    """Small whole numbers count copies. Others, such as survey factors, say how much a row matters, and no more."""
+    return weight if weight.mean() <= 10 and np.all(weight % 1 == 0) else weight / weight.mean()
 
 
 def _is_key(table: Table, name: str) -> bool:
@@ -137,10 +160,6 @@ def _complete(values: np.ndarray, name: str, role: str, unused: np.ndarray) -> n
             f"The {role} column {name!r} is blank in row {missing.argmax() + 1}. Fill it in, or remove the row."
         )
     return np.where(unused, 0, values)
-
-
-def _own_group_if_blank(codes: np.ndarray) -> np.ndarray:
-    return np.where(codes < 0, codes.max() + 1 + np.arange(len(codes)), codes)
 
 
 def _keep_copies_together(data: Dataset) -> None:
@@ -164,6 +183,11 @@ def _findings(data: Dataset, roles: Roles) -> list[str]:
         )
     if not data.schema.used:
         findings.append("No column is left to predict from, so every row gets the base rate.")
+    if roles.group is not None and (n_groups := len(np.unique(np.asarray(data.groups)))) < _FEW_GROUPS:
+        findings.append(
+            f"{roles.group!r} has only {counted(n_groups, 'group')}, too few to show how groups differ. "
+            "For a new group, the scores and the stated chances are rough."
+        )
     dates = [column.name for column in data.schema.used if column.kind == "date"]
     if dates and roles.time is None:
         findings.append(
@@ -181,10 +205,23 @@ def _findings(data: Dataset, roles: Roles) -> list[str]:
                 f"{target.classes[k]!s:.40} ({counted(sizes[k], 'row')})" for k in np.flatnonzero(sizes < 5)
             ]
             if rare:
-                listed = ", ".join(rare[:8]) + (f" and {len(rare) - 8} more" if len(rare) > 8 else "")
+                cases = ", ".join(rare[:8]) + (f" and {len(rare) - 8} more" if len(rare) > 8 else "")
                 findings.append(
-                    f"Too rare to learn or to score well, as a class of {target.name!r}: {listed}."
+                    f"Too rare to learn or to score well, as a class of {target.name!r}: {cases}."
                 )
+    return findings
+
+
+def _wild_findings(targets: list[Target], rows: np.ndarray) -> list[str]:
+    findings = []
+    for target in targets:
+        if target.classes is None and len(wild := np.flatnonzero(target.y != target.values)):
+            cases = ", ".join(f"{target.values[i]:g} in row {rows[i] + 1}" for i in wild)
+            findings.append(
+                f"{target.name!r} is {cases}, far beyond its other values ({target.y.min():g} to "
+                f"{target.y.max():g}). The model takes these for the nearest of those, so it does not expect such "
+                "values; the scores count them as written. Correct them if they are mistakes."
+            )
     return findings
 
 
@@ -195,7 +232,7 @@ def shared_folds(data: Dataset, n_folds: int, seed: int) -> list[Fold]:
 
 
 def describe_folds(data: Dataset, n_folds: int, roles: Roles) -> str:
-    ways = [f"{n_folds} folds"]
+    ways = [counted(n_folds, "fold")]
     if roles.time is not None:
         ways.append(f"each later in {roles.time} than the rows it was fitted on")
     elif data.task in ("class", "ordinal"):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from likely.auto._assessment import Assessment
-from likely.auto._predictions import cost_inputs, decision
+from likely.auto._predictions import as_loss, cost_inputs, decision
 from likely.auto._target_model import TargetModel
 from likely.distributions import Categorical, CostTable, Distribution
 from likely.errors import InputError, counted
@@ -67,22 +67,18 @@ def realised_costs(
     abstain: float | None,
     weight: np.ndarray | None,
 ) -> dict[str, float]:
-    chosen = decision(dist, table, costs, abstain)
+    loss = as_loss(dist, costs)
+    if costs is not None and not isinstance(loss, CostTable):
+        raise InputError("Only a cost table, for classes, can be evaluated. Leave out --costs.")
+    chosen = decision(dist, table, loss, abstain)
     fixed: dict[str, np.ndarray] = {}
     if not isinstance(dist, Categorical):
-        if costs is not None:
-            raise InputError(
-                "Costs are evaluated for classes. Leave out --costs for a target that is a number."
-            )
         paid = np.abs(np.where(chosen.abstained, y, chosen.action).astype(float) - y)
     else:
-        if costs is None:
-            costs = 1 - np.eye(len(dist.classes))
-        costs = CostTable.of(costs, dist.classes, None)
         labels = np.array(list(dict.fromkeys(y.tolist())), object)
         certain = Categorical(y.astype(object)[:, None] == labels, labels)
-        by_action = costs.expected(certain, cost_inputs(table, costs))
-        place = {action: j for j, action in enumerate(costs.actions)}
+        by_action = loss.expected(certain, cost_inputs(table, loss))
+        place = {action: j for j, action in enumerate(loss.actions)}
         paid = by_action[np.arange(len(y)), [place.get(action, 0) for action in chosen.action.tolist()]]
         fixed = {f"always {action}": by_action[:, j] for action, j in place.items()}
     if abstain is not None:

@@ -53,7 +53,7 @@ def fit_dataset(data: Dataset, families: Any, deadline: float, seed: int) -> Fit
     )
     if unfinished := list(dict.fromkeys(name for stack in stacks for name in stack.unfinished)):
         findings.append(f"The budget left no time for: {', '.join(unfinished)}.")
-    findings[:0] = _nothing_found(data, stacks)
+    findings = [*_nothing_found(data, stacks), *findings, *_narrow_intervals(stacks)]
     return Fitted([stack.model for stack in stacks], dependence, assessment, n_rows, len(folds), findings)
 
 
@@ -78,6 +78,20 @@ def _join(data: Dataset, stacks: list[Stacked], seed: int) -> tuple[Any, Assessm
                 fitted_to(train)([d[test] for d in held_out], names), truth[test]
             )["log_loss"]
     return dependence, assess_jointly(scores, [stack.base for stack in stacks], truth, weight, groups)
+
+
+def _narrow_intervals(stacks: list[Stacked]) -> list[str]:
+    """Calibration fails where held-out rows are unlike each other, as later periods and new groups can be."""
+    findings = []
+    for stack in stacks:
+        assessment = stack.model.assessment
+        held = assessment.scores.get("coverage", 1.0)
+        if held < min(0.85, 0.9 - 3 * math.sqrt(0.9 * 0.1 / assessment.n_rows)):
+            findings.append(
+                f"The 90% intervals for {stack.model.name!r} held only {held:.0%} of the held-out rows. "
+                "Expect them to be too narrow for new rows too."
+            )
+    return findings
 
 
 def _nothing_found(data: Dataset, stacks: list[Stacked]) -> list[str]:

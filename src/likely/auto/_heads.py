@@ -166,8 +166,8 @@ class NumberHead:
         scale = np.maximum(scale, 1e-150)
         gaps = (blend(second.stack) - blend(stack[second.rows])) / scale[second.rows]
         spread.narrow(averaging_factor(gaps, (z - mean) / scale, len(rows.folds)))
-        # Spread evenly over its unit, a count is a real number that rounds back to itself.
-        y = rows.y + np.random.default_rng(seed).uniform(-0.5, 0.5, len(z)) if is_count else rows.y
+        # Spread evenly over its unit, a count is a real number that rounds back to itself. Zeros stay a pile.
+        y = rows.y + np.random.default_rng(seed).uniform(-0.5, 0.5, len(z)) * (is_count & (rows.y > 0))
 
         def shape_of(train: Any) -> ResidualShape:
             return ResidualShape.fit(y[train], mean[train], scale[train], rows.weight_of(train), warp)

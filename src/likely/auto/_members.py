@@ -48,6 +48,8 @@ class EstimatorModel:
 
     def predict(self, X: Any) -> np.ndarray:
         estimator = self.estimator
+        if X.shape[0] == 0:  # which scikit-learn's estimators refuse
+            return np.empty(0 if self.n_classes is None else (0, self.n_classes))
         if self.n_classes is None:
             return np.asarray(estimator.predict(X), float).reshape(X.shape[0])
         if hasattr(estimator, "predict_proba"):

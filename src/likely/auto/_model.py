@@ -14,19 +14,29 @@ from sklearn.utils.validation import check_is_fitted
 from likely import storage
 from likely.auto._arrays import targets_as_columns
 from likely.auto._assessment import assess, assess_jointly
-from likely.auto._dataset import Dataset, Roles, describe_folds, prepare, read_targets
+from likely.auto._dataset import (
+    Dataset,
+    Roles,
+    describe_folds,
+    listed,
+    prepare,
+    read_targets,
+    row_groups,
+    row_weights,
+)
 from likely.auto._evaluation import Evaluation, known_answers, realised_costs
 from likely.auto._fitting import fit_dataset
 from likely.auto._predictions import action_columns, decision, describe
 from likely.auto._targets import NUMBER_TASKS
 from likely.compute import progress, threads
-from likely.distributions import Classifier, Distribution, Regressor, check_weights, score_table
+from likely.distributions import Classifier, Distribution, Regressor, check_weights, match_labels, score_table
 from likely.errors import InputError
 from likely.tables import (
     Features,
     Predictions,
     Table,
     as_table,
+    declared_order,
     predictions_for,
     read_table,
     row_notices,
@@ -64,7 +74,7 @@ class _Auto(BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.target_tags.multi_output = True
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -77,24 +87,25 @@ class _Auto(BaseEstimator):
         with threads(self.n_jobs):
             table = as_table(self, X, reset=True)
             columns, blank = targets_as_columns(self, y, len(table))
+            order = _order(self.order, self.task, [declared_order(y)] if "ordinal" in self._tasks else [])
             data = prepare(
                 table,
                 columns,
                 blank,
-                task=self.task or self._usual_task(len(columns)),
-                order=self.order,
+                task=self.task or self._usual_task(len(columns), order),
+                order=order,
                 roles=self._roles,
                 weight=check_weights(sample_weight, len(table)),
                 targets_in_table=False,
             )
             return self._fit(data, table, deadline)
 
-    def _usual_task(self, n_targets: int) -> str:
+    def _usual_task(self, n_targets: int, order: Any) -> str:
         raise NotImplementedError
 
     @property
     def _roles(self) -> Roles:
-        return Roles(self.drop or (), self.group, self.time, self.weight)
+        return Roles(self.drop, self.group, self.time, self.weight)
 
     def _fit(self, data: Dataset, table: Table, deadline: float) -> Self:
         seed = self.random_state
@@ -178,17 +189,24 @@ class _Auto(BaseEstimator):
             whole = read_table(table)
             answers, rows, notices = known_answers(whole, self.targets_)
             table, features = self._read(whole.take(rows))
-            has_weights = self.weight is not None and table.matches(self.weight)
-            weight = check_weights(table.numbers(self.weight), len(table)) if has_weights else None
+            weight = groups = None
+            if self.weight is not None and table.matches(self.weight):
+                weight = row_weights(whole, self.weight, ~np.isin(np.arange(len(whole)), rows))[rows]
+            if self.group is not None and table.matches(self.group):
+                groups = row_groups(table, self.group)
             marginals = self._marginals(features)
             bases = [target.base_rate.dist(target.base_rate.rows(len(rows))) for target in self.targets_]
             parts = list(zip(marginals, bases, answers, strict=True))
-            by_target = {t.name: assess(*part, weight) for t, part in zip(self.targets_, parts, strict=True)}
+            by_target = {
+                t.name: assess(*part, weight, groups) for t, part in zip(self.targets_, parts, strict=True)
+            }
             if self.dependence_ is None:
                 (assessment,) = by_target.values()
             else:
                 truth = np.column_stack([values.astype(object) for values in answers])
-                assessment = assess_jointly(score_table(self._joined(marginals), truth), bases, truth, weight)
+                assessment = assess_jointly(
+                    score_table(self._joined(marginals), truth), bases, truth, weight, groups
+                )
             paid = None
             if costs is not None or abstain is not None:
                 each = [realised_costs(dist, y, table, costs, abstain, weight) for dist, _, y in parts]
@@ -215,8 +233,31 @@ class AutoClassifier(_Auto, Classifier):
 
     _tasks = ("class", "ordinal", "multilabel")
 
-    def _usual_task(self, n_targets: int) -> str:
-        return "multilabel" if n_targets > 1 else "class" if self.order is None else "ordinal"
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _usual_task(self, n_targets: int, order: Any) -> str:
+        return "multilabel" if n_targets > 1 else "class" if order is None else "ordinal"
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to a table or an array. Every column of an array of numbers is used as it is.
+
+        `classes_` is sorted even for ordered levels, since scikit-learn's scorers take that for granted.
+        `predict_dist(X).classes` has the declared order.
+        """
+        super().fit(X, y, sample_weight)
+        if self.task_ == "ordinal":
+            self.classes_ = np.sort(self.classes_)
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Probabilities, with a column for each of `classes_`; for several labels, of each label."""
+        dist = self.predict_dist(X)
+        if self.task_ != "ordinal":
+            return dist.proba
+        return dist.proba[:, match_labels(self.classes_.tolist(), dist.classes.tolist())]
 
 
 class AutoRegressor(_Auto, Regressor):
@@ -224,7 +265,7 @@ class AutoRegressor(_Auto, Regressor):
 
     _tasks = NUMBER_TASKS
 
-    def _usual_task(self, n_targets: int) -> str:
+    def _usual_task(self, n_targets: int, order: Any) -> str:
         return "real"
 
 
@@ -264,7 +305,7 @@ def fit(
     group, time, weight : str, optional
         The columns that say which rows are held out together, in which order rows came, and how much each counts.
     order : list, optional
-        The target's levels, lowest first.
+        The target's levels, lowest first. An ordered categorical column needs none.
     families : list of names and estimators, optional
         By default, those that suit the table and are quick enough on it.
     budget : float, optional
@@ -285,23 +326,26 @@ def fit(
     True
     """
     deadline = _deadline(budget)
+    drop, order = tuple(listed(drop)), None if order is None else listed(order)
     options = {"task": task, "drop": drop, "group": group, "time": time, "weight": weight, "order": order}
     options |= {"families": families, "budget": budget, "n_jobs": n_jobs, "random_state": random_state}
     with threads(n_jobs):
         progress("Reading the table", 0.0)
         table = read_table(table)
         columns, blank = read_targets(table, _target_names(table, target), task)
-        data = prepare(
-            table, columns, blank, task=task, order=order, roles=Roles(drop or (), group, time, weight)
-        )
+        order = _order(order, task, [table.columns[name].order for name in columns])
+        data = prepare(table, columns, blank, task=task, order=order, roles=Roles(drop, group, time, weight))
         model = AutoRegressor(**options) if data.task in NUMBER_TASKS else AutoClassifier(**options)  # type: ignore[arg-type]
         return model._fit(data, table, deadline)
 
 
+def _order(given: Any, task: str | None, declared: list[Any]) -> Any:
+    """The order that was given, else the one that a single target declares by its type, if the task allows."""
+    return declared[0] if given is None and len(declared) == 1 and task in (None, "ordinal") else given
+
+
 def _target_names(table: Table, target: Any) -> list[str]:
-    names = (
-        list(target) if isinstance(target, list | tuple | np.ndarray) else [] if target is None else [target]
-    )
+    names = listed(target)
     if not names and table.names != ["file", "text", "label"]:
         raise InputError(
             f"Name the column to predict with --target. The columns are: {', '.join(table.names[:20])}."

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from likely.distributions import Categorical, CostTable, Decision, Distribution, decide
+from likely.distributions import Asymmetric, Categorical, CostTable, Decision, Distribution, decide
 from likely.errors import InputError
 from likely.tables import Table
 
@@ -25,9 +25,20 @@ def describe(dist: Distribution, interval: float, quantiles: Sequence[float]) ->
 
 def decision(dist: Distribution, table: Table, costs: Any, abstain: float | None) -> Decision:
     """Under a cost table or any other loss; without one, a wrong class costs 1 and a number its absolute error."""
-    if costs is None:
-        costs = "zero_one" if isinstance(dist, Categorical) else "absolute"
-    return decide(dist, costs, abstain=abstain, inputs=cost_inputs(table, costs))
+    loss = as_loss(dist, costs)
+    return decide(dist, loss, abstain=abstain, inputs=cost_inputs(table, loss))
+
+
+def as_loss(dist: Distribution, costs: Any) -> Any:
+    """For classes, a `CostTable` wherever the costs can be written as one."""
+    if not isinstance(dist, Categorical):
+        return "absolute" if costs is None else costs
+    labels = dist.classes.tolist()
+    if costs is None or (isinstance(costs, str) and costs == "zero_one"):
+        costs = 1 - np.eye(len(labels))
+    elif callable(costs):
+        costs = [[costs(label, action) for action in labels] for label in labels]
+    return costs if isinstance(costs, str | Asymmetric) else CostTable.of(costs, dist.classes, None)
 
 
 def cost_inputs(table: Table, costs: Any) -> dict[str, np.ndarray]:

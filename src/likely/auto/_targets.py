@@ -19,21 +19,19 @@ _CODE_WORDS = {
     *("region", "segment", "species", "status", "topic", "type", "variety"),
 }
 _MOST_CODES = 100
+# A wild value is this many times as far from the median as all but a few others.
+_WILD_JUMP, _MOST_WILD = 10, 4
 
 
 @dataclass(eq=False)
 class Target:
-    """One column to predict. `y` holds numbers, or positions in `classes`."""
+    """One column to predict. `y` is what is fitted: numbers, or positions in `classes`."""
 
     name: str
     task: str  # one label of a multilabel task is a "class"
     y: np.ndarray
+    values: np.ndarray  # what is scored: the target as the user wrote it
     classes: np.ndarray | None = None
-
-    @property
-    def values(self) -> np.ndarray:
-        """The target as the user wrote it."""
-        return self.y if self.classes is None else self.classes[self.y]
 
 
 def choose_task(columns: dict[str, np.ndarray], task: str | None, order: Sequence[Any] | None) -> str:
@@ -100,7 +98,8 @@ def make_target(
 ) -> Target:
     """`rows` are the values' positions in the user's table, for messages."""
     if task in NUMBER_TASKS:
-        return Target(name, task, _numbers(name, values, task, rows))
+        y = _numbers(name, values, task, rows)
+        return Target(name, task, _tamed(y), y)
     classes, codes = np.unique(values, return_inverse=True)
     if task == "multilabel" and len(classes) > 2:
         raise InputError(
@@ -113,8 +112,23 @@ def make_target(
             f"classes (the limit is {MAX_CLASSES:,}). If it holds numbers, use --task real; else merge rare values."
         )
     if task == "ordinal":
-        return Target(name, task, *_ordered(name, classes, codes, order))
-    return Target(name, "class", codes, classes)
+        codes, classes = _ordered(name, classes, codes, order)
+    return Target(name, task if task == "ordinal" else "class", codes, classes[codes], classes)
+
+
+def _tamed(y: np.ndarray) -> np.ndarray:
+    """With any few wild values, such as a typing error, moved to the nearest end of the others.
+
+    They are too few to learn from, yet one would drag every row's prediction towards itself.
+    """
+    distance = np.abs(y - np.median(y))
+    ranked = np.sort(distance[distance > 0])[::-1]
+    farthest = ranked[: 1 + min(_MOST_WILD, len(ranked) // 20)]
+    jumps = np.flatnonzero(farthest[:-1] > _WILD_JUMP * farthest[1:])
+    if not len(jumps):
+        return y
+    others = y[distance < farthest[jumps[-1]]]
+    return np.clip(y, others.min(), others.max())
 
 
 def _numbers(name: str, values: np.ndarray, task: str, rows: np.ndarray) -> np.ndarray:

@@ -57,12 +57,14 @@ def named_after(table: Path, suffix: str) -> Path:
 def check_outputs(*outputs: Path | None, inputs: Iterable[Path | None]) -> None:
     """Refuse, before any work, outputs that cannot be written or would replace an input or each other."""
     from likely.storage import check_writable
+    from likely.tables import output_format
 
     sources = [source for source in inputs if source is not None]
     wanted = [output for output in outputs if output is not None]
     for position, output in enumerate(wanted):
         if output == Path("-"):
             raise InputError("This output cannot go to stdout. Give the name of a file.")
+        output_format(output)
         check_writable(output, inputs=sources)
         if any(_is_document_in(output, source) for source in sources):
             raise InputError(

@@ -19,6 +19,7 @@ from likely.distributions._estimators import (
 )
 from likely.distributions._joint import Joint, MultiTarget, normal_scores
 from likely.distributions._mixture import MixtureDistribution
+from likely.distributions._pile import Pile
 from likely.distributions._quantiles import Quantiles
 from likely.distributions._residual_shape import ResidualShape
 from likely.distributions._scores import (
@@ -34,7 +35,7 @@ from likely.distributions._scores import (
 )
 from likely.distributions._warp import Warp
 
-SAVED_CLASSES = (ClassCalibration, Reliability, ResidualShape, Warp)
+SAVED_CLASSES = (ClassCalibration, Pile, Reliability, ResidualShape, Warp)
 
 __all__ = [
     "Asymmetric",

@@ -149,4 +149,4 @@ def invert_by_bisection(dist: Distribution, p: np.ndarray, low: np.ndarray, high
         middle = np.ceil((low + high) / 2) if dist.discrete else (low + high) / 2
         reached = dist.cdf(middle) >= p
         low, high = np.where(reached, low, middle), np.where(reached, middle, high)
-    return np.where(unbounded, limit, high)
+    return np.where(unbounded, limit, high) + 0.0  # + 0.0 turns -0 into 0

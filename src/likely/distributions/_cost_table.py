@@ -87,7 +87,7 @@ class CostTable:
 
 def _parse_cell(cell: Any) -> tuple[float, str | None]:
     """A cell as (factor, column), the column being None for a plain number."""
-    text = "" if cell is None else str(cell).strip()
+    text = "" if cell is None else str(int(cell) if isinstance(cell, bool | np.bool_) else cell).strip()
     number = _number(text)
     if not text or (number is not None and not math.isfinite(number)):
         raise InputError(

@@ -15,6 +15,8 @@ from likely.distributions._base import (
     row_parameters,
 )
 
+_REACH = 5.2  # in normal scores: a chance of 1e-7 lies beyond
+
 
 class _Counts(Distribution):
     discrete = True
@@ -44,13 +46,15 @@ class _Counts(Distribution):
         return invert_by_bisection(self, p, low, high)
 
     def nodes(self) -> tuple[np.ndarray, np.ndarray]:
-        # Every count where they are few enough, and evenly spaced ones where they are not.
-        low, high = self.inverse_cdf(np.array([[1e-7], [1 - 1e-7]]))
+        # Every count where they are few enough. Elsewhere, runs of counts that end at quantiles:
+        # even runs would put all the mass of a long-tailed row in the first.
+        low, high = self.inverse_cdf(special.ndtr(np.array([[-_REACH], [_REACH]])))
         size = int(min(self._most_nodes, np.max(high - low, initial=0) + 1))
-        step = np.ceil((high - low + 1) / size)
-        ends = low + step * np.arange(1, size + 1)[:, None] - 1
+        ends = low + np.arange(size)[:, None]
+        if (wide := high - low >= size).any():
+            ends[:, wide] = self[wide].inverse_cdf(special.ndtr(np.linspace(-_REACH, _REACH, size))[:, None])
         mass = np.diff(self.cdf(ends[:-1]), axis=0, prepend=0, append=1)
-        return ends - (step - 1) / 2, mass
+        return ends - np.maximum(np.diff(ends, axis=0, prepend=ends[:1]) - 1, 0) / 2, mass
 
 
 class Poisson(_Counts):

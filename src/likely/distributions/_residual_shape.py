@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from likely.compute import row_counts, weighted_quantile
+from likely.distributions._pile import Pile, piled_value
 from likely.distributions._quantiles import Quantiles, probit_levels
 from likely.distributions._warp import Warp
 
@@ -31,6 +32,7 @@ class ResidualShape:
     ceiling: float
     least_positive: float  # the least y where y is evidently always positive; else 0
     warp: Warp  # means and scales are those of warp(y)
+    piles: tuple[Pile, ...] = ()  # the rest describes the rows that are on none of these
 
     @classmethod
     def fit(
@@ -44,9 +46,14 @@ class ResidualShape:
         """Fit to the held-out `mean`, and `scale` if there is one, of rows whose targets are `y`."""
         y, mean = np.asarray(y, float), np.asarray(mean, float)
         warp = warp or Warp()
-        z = (warp(y) - mean) / _usable(scale)
+        counts, scale = row_counts(weight, len(y)), _usable(scale, len(y))
+        if (value := piled_value(y, counts)) is not None:
+            off = y != value
+            shape = cls.fit(y[off], mean[off], scale[off], counts[off], warp)
+            shape.piles += (Pile.fit(value, y, mean - warp(np.array(value)), scale, counts),)
+            return shape
+        z = (warp(y) - mean) / scale
         order = np.argsort(z, kind="stable")
-        counts = row_counts(weight, len(y))
         n_anchors = int(np.clip(counts.sum() // _ROWS_PER_ANCHOR, 1, _MOST_ANCHORS))
         # Anchors crowd towards both ends, where limits and skew change the shape fastest.
         ranks = (1 - np.cos(np.pi * (np.arange(n_anchors) + 0.5) / n_anchors)) / 2
@@ -62,17 +69,20 @@ class ResidualShape:
 
     def __call__(self, mean: np.ndarray, scale: np.ndarray | None = None) -> Quantiles:
         mean = np.asarray(mean, float)
-        values = _shares(mean, self.anchors) @ self.quantiles
-        values *= np.reshape(_usable(scale), (-1, 1))
+        scale = _usable(scale, len(mean))
+        values = _shares(mean, self.anchors) @ self.quantiles * scale[:, None]
         values = self.warp.inverse(values + mean[:, None])
         if self.least_positive:
             below = values < self.least_positive
             values[below] = self.least_positive / (2 - values[below] / self.least_positive)
-        return Quantiles(self.levels, np.clip(values, self.floor, self.ceiling, out=values))
+        dist = Quantiles(self.levels, np.clip(values, self.floor, self.ceiling, out=values))
+        for pile in self.piles:
+            dist = pile.added_to(dist, mean - self.warp(np.array(pile.value)), scale)
+        return dist
 
 
-def _usable(scale: np.ndarray | None) -> np.ndarray | float:
-    return 1.0 if scale is None else np.maximum(np.asarray(scale, float), 1e-150)
+def _usable(scale: np.ndarray | None, n_rows: int) -> np.ndarray:
+    return np.broadcast_to(np.maximum(1.0 if scale is None else np.asarray(scale, float), 1e-150), n_rows)
 
 
 def _shares(mean: np.ndarray, anchors: np.ndarray) -> np.ndarray:
@@ -151,6 +161,7 @@ def _limits(y: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
     values, codes = np.unique(y, return_inverse=True)
     piles = np.bincount(codes, counts)
     enough = max(10, 0.01 * counts.sum(), 5 * np.median(piles))
+    piles[np.bincount(codes) < 3] = 0  # a heavy row or two are no pile
     return (
         float(values[0]) if piles[0] >= enough else -np.inf,
         float(values[-1]) if piles[-1] >= enough else np.inf,

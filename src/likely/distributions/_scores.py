@@ -10,8 +10,9 @@ from likely.distributions._categorical import Categorical
 from likely.distributions._joint import MultiTarget
 from likely.errors import InputError
 
-# A label that the model has never seen costs what this probability would, not infinity.
+# A label that the model has never seen, or a number past its limits, costs what this probability would.
 _LEAST_PROBABILITY = 1e-15
+_IMPOSSIBLE = 1e50  # a log loss that only a tail of no width gives
 
 
 class Reliability(NamedTuple):
@@ -117,7 +118,7 @@ def mean_and_error(
 
 def _log_losses(dist: Distribution, y: ArrayLike) -> np.ndarray:
     losses = -dist.logpdf(y if isinstance(dist, MultiTarget) else _checked(dist, y))
-    return np.where(np.isposinf(losses), -np.log(_LEAST_PROBABILITY), losses) if dist.discrete else losses
+    return np.where(losses > _IMPOSSIBLE, -np.log(_LEAST_PROBABILITY), losses)
 
 
 def _briers(dist: Distribution, y: ArrayLike) -> np.ndarray:

@@ -15,8 +15,8 @@ import numpy as np
 from scipy import linalg
 
 _STAGE = 24
-_MOST_COMPONENTS = 96
-_SAMPLE_ROWS = 2048
+_MOST_COMPONENTS = 72
+_SAMPLE_ROWS = 1024
 _FARTHEST = 1e15  # its square, summed over columns, is still a float32
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from likely.tables._encoders import DenseEncoder, TreeEncoder
 from likely.tables._estimator_input import as_table, is_array
 from likely.tables._features import Features
-from likely.tables._frames import to_frame
+from likely.tables._frames import declared_order, to_frame
 from likely.tables._infer import infer_schema
 from likely.tables._labels import read_costs, read_labels
 from likely.tables._predictions import Predictions, predictions_for, row_notices
@@ -14,7 +14,7 @@ from likely.tables._scaling import Scaling
 from likely.tables._schema import Column, Schema
 from likely.tables._table import Table
 from likely.tables._text import TextEncoder, Vocabulary
-from likely.tables._write import write_table
+from likely.tables._write import output_format, write_table
 
 if TYPE_CHECKING:
     from likely.tables._model import TableModel
@@ -31,8 +31,10 @@ __all__ = [
     "TextEncoder",
     "TreeEncoder",
     "as_table",
+    "declared_order",
     "infer_schema",
     "is_array",
+    "output_format",
     "predictions_for",
     "read_costs",
     "read_labels",

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from likely.errors import InputError
-from likely.tables._cells import Cells, from_array
+from likely.tables._cells import Cells, from_array, spell
 from likely.tables._formats import unmasked
 from likely.tables._header import Grid
 
@@ -48,7 +48,8 @@ def _pandas_cells(column: Any) -> Cells:
     values = column.astype(object).to_numpy(copy=True)
     values[column.isna().to_numpy()] = None
     cells = from_array(values)
-    cells.is_category = column.dtype.name == "category"
+    if column.dtype.name == "category":
+        cells.is_category, cells.order = True, declared_order(column)
     return cells
 
 
@@ -65,8 +66,27 @@ def _narwhals_cells(column: Any) -> Cells:
     ):
         return from_array(column.to_numpy())
     cells = from_array(np.fromiter(column.to_list(), object, len(column)))
-    cells.is_category = column.dtype in (nw.Categorical, nw.Enum)
+    if column.dtype in (nw.Categorical, nw.Enum):
+        cells.is_category, cells.order = True, declared_order(column.to_native())
     return cells
+
+
+def declared_order(column: Any) -> list[Any] | None:
+    """The levels of an ordered pandas or Arrow category or a Polars enum, lowest first; else None."""
+    if getattr(getattr(column, "dtype", None), "ordered", False):
+        return [
+            level if isinstance(level, int | float) else spell(level) for level in column.dtype.categories
+        ]
+    if _is_pandas(column, "Series"):
+        return None
+    import narwhals as nw
+
+    series = nw.from_native(column, series_only=True, pass_through=True)
+    if not (isinstance(series, nw.Series) and nw.is_ordered_categorical(series)):
+        return None
+    return list(
+        series.dtype.categories if series.dtype == nw.Enum else series.to_arrow().dictionary.to_pylist()
+    )
 
 
 def _read_dict(source: Mapping[Any, Any]) -> Grid:

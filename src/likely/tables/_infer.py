@@ -18,6 +18,7 @@ from likely.tables._words import Words, blank_words, levels_of, quoted
 
 _KEY_NAME = re.compile(
     r"(?:^|[\W_])(?i:id|uuid|guid|key|file|filename)$|^(?i:id)[\W_]|[a-z]I[dD]$|^[A-Z]?ID$"
+    r"|^__index_level_[0-9]+__$|^Unnamed: 0$"  # a pandas index, as it comes back from a file
 )
 _COUNTER_NAME = re.compile(
     r"(?i)(?:^|[\W_])(?:index|idx|row|no|nr|num|number|#)\.?$|^unnamed|^column_[0-9]+$"
@@ -43,14 +44,14 @@ def infer_schema(table: Any, *, exclude: Iterable[str] = (), as_is: bool = False
         columns = [
             Column(name, "number", has_blanks=bool(np.isnan(table.numbers(name)).any())) for name in names
         ]
-        return Schema(columns, named=table.named)
+        return Schema(columns, named=table.named, n_excluded=len(excluded))
     if not len(table):
         raise InputError("The table has no rows. Give a table with at least one row.")
     notices = list(table.notices)
     columns = [_infer(name, table.columns[name], table.conventions, notices) for name in names]
     if [column.kind for column in columns if column.kind != "constant"] == ["identifier"]:
         columns = [_as_only_input(column, table) for column in columns]
-    return Schema(columns, notices, table.named)
+    return Schema(columns, notices, table.named, len(excluded))
 
 
 def _infer(name: str, cells: Cells, conventions: Conventions, notices: list[str]) -> Column:

@@ -13,11 +13,11 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from likely.errors import InputError
 from likely.tables._encoders import DenseEncoder
+from likely.tables._estimator_input import is_array
 from likely.tables._features import Features
 from likely.tables._infer import infer_schema
 from likely.tables._labels import read_labels
 from likely.tables._read import read_table
-from likely.tables._table import Table
 from likely.tables._text import TextEncoder
 
 
@@ -64,21 +64,21 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
         weight = None if sample_weight is None else column_or_1d(sample_weight, dtype=float)
         if weight is not None and (len(weight) != len(table) or not (weight >= 0).all() or not weight.any()):
             raise InputError("sample_weight needs a number for each row, none negative and not all zero.")
-        if isinstance(y, str):
+        if isinstance(target := y, str):
             exclude.append(y)
             y, blank = read_labels(table, y)
             if blank.any():
                 raise InputError(
                     f"The target is blank in row {blank.argmax() + 1}. Remove the rows that have none."
                 )
-        self.schema_ = infer_schema(table, exclude=exclude, as_is=not table.named and _all_numbers(table))
+        self.schema_ = infer_schema(table, exclude=exclude, as_is=is_array(table))
         if not self.schema_.used:
             raise InputError("No column is left beside identifiers and constants. Add one to predict from.")
         features = self.schema_.read(table)
         self.encoder_ = self._new_encoder(features).fit(features, weight=weight)
         weights = {} if weight is None else {"sample_weight": weight}
         self.estimator_ = clone(self.estimator).fit(self._encode(features), y, **weights)
-        self.n_features_in_ = len(self.schema_.columns)
+        self.n_features_in_ = len(table.columns) - isinstance(target, str)
         return self
 
     def _new_encoder(self, features: Features) -> Any:
@@ -132,7 +132,3 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
         tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
-
-
-def _all_numbers(table: Table) -> bool:
-    return all(cells.is_number for cells in table.columns.values())

@@ -33,12 +33,18 @@ class Column(NamedTuple):
 
 
 class Schema:
-    """The columns of a training table. `notices` says what was odd in them."""
+    """The columns of a training table. `notices` says what was odd in them.
 
-    def __init__(self, columns: list[Column], notices: Sequence[str] = (), named: bool = True) -> None:
+    `n_excluded` counts the table's other columns, such as the target.
+    """
+
+    def __init__(
+        self, columns: list[Column], notices: Sequence[str] = (), named: bool = True, n_excluded: int = 0
+    ) -> None:
         self.columns = columns
         self.notices = list(notices)
         self.named = named
+        self.n_excluded = n_excluded
 
     @property
     def used(self) -> list[Column]:
@@ -96,6 +102,8 @@ class Schema:
         if table.named and (self.named or all(column.name in table.columns for column in self.used)):
             own = {column.name for column in self.columns}
             return [table.columns[_match(table, column.name, own)] for column in self.used]
+        if not (self.named or table.named) and len(table.columns) == len(self.columns) + self.n_excluded:
+            return [table.columns[column.name] for column in self.used]
         if len(table.columns) != len(self.columns):
             raise InputError(
                 f"The table has {len(table.columns)} columns, but the model was fitted on {len(self.columns)}. "

@@ -42,10 +42,7 @@ def write_table(columns: Mapping[str, Any], path: str | os.PathLike[str] | None 
         sys.stdout.writelines(_delimited_text(arrays, ","))
         sys.stdout.flush()
         return
-    name = Path(path).name.lower()
-    suffix = Path(name.removesuffix(".gz")).suffix
-    if suffix in (".xls", ".ods") or (suffix in (".xlsx", ".parquet") and name.endswith(".gz")):
-        raise InputError(f"Cannot write {path}. End its name with .csv, .tsv, .jsonl, .parquet or .xlsx.")
+    suffix, packed = output_format(path)
     with atomic_output(path) as scratch:
         if suffix in (".parquet", ".pq"):
             _write_parquet(arrays, scratch)
@@ -56,10 +53,20 @@ def write_table(columns: Mapping[str, Any], path: str | os.PathLike[str] | None 
             text = (
                 _json_text(arrays) if is_json else _delimited_text(arrays, "\t" if suffix == ".tsv" else ",")
             )
-            with scratch.open("wb") as file:
-                packed = name.endswith(".gz")
-                with gzip.GzipFile("", "wb", 1, file, mtime=0) if packed else file as stream:
-                    stream.writelines(piece.encode(errors="backslashreplace") for piece in text)
+            with (
+                scratch.open("wb") as file,
+                gzip.GzipFile("", "wb", 1, file, 0) if packed else file as stream,
+            ):
+                stream.writelines(piece.encode(errors="backslashreplace") for piece in text)
+
+
+def output_format(path: str | os.PathLike[str]) -> tuple[str, bool]:
+    """The suffix that names the format, and whether it is gzipped. One that cannot be written is refused."""
+    name = Path(path).name.lower()
+    suffix, packed = Path(name.removesuffix(".gz")).suffix, name.endswith(".gz")
+    if suffix in (".xls", ".ods") or (packed and suffix in (".xlsx", ".parquet", ".pq")):
+        raise InputError(f"Cannot write {path}. End its name with .csv, .tsv, .jsonl, .parquet or .xlsx.")
+    return suffix, packed
 
 
 def _as_array(values: Any) -> np.ndarray:
