@@ -295,7 +295,7 @@ def fit(
     Parameters
     ----------
     table : path, or pandas, Polars or Arrow table
-        A folder of documents, with a subfolder for each class, needs no `target`.
+        A folder of documents or pictures, with a subfolder for each class, needs no `target`.
     target : str or list of str
         Several targets are all numbers, or all yes/no labels.
     task : {"class", "ordinal", "multilabel", "real", "count"}, optional
@@ -346,7 +346,7 @@ def _order(given: Any, task: str | None, declared: list[Any]) -> Any:
 
 def _target_names(table: Table, target: Any) -> list[str]:
     names = listed(target)
-    if not names and table.names != ["file", "text", "label"]:
+    if not names and table.names not in (["file", "text", "label"], ["file", "picture", "label"]):
         raise InputError(
             f"Name the column to predict with --target. The columns are: {', '.join(table.names[:20])}."
         )

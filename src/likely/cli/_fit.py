@@ -29,7 +29,7 @@ def fit(
             "--target",
             "-t",
             metavar="COLUMN",
-            help="The column to predict. Repeat it for several. A folder of documents needs none.",
+            help="The column to predict. Repeat it for several. A folder of documents or pictures needs none.",
         ),
     ] = None,
     output: Annotated[
@@ -103,7 +103,7 @@ def fit(
       likely fit churn.xlsx --target left --drop exit_survey --group customer --budget 30
       likely fit survey.csv --target rating --order low,medium,high
       likely fit songs.csv --target happy --target calm --target loud
-      likely fit emails/        (a folder of documents, one subfolder for each class)
+      likely fit emails/        (a folder of documents or pictures, one subfolder for each class)
     """
     started = time.monotonic()
     output, report = output or named_after(table, ".likely"), report or named_after(table, ".html")

@@ -28,7 +28,7 @@ TableFile = Annotated[
     Argument(
         metavar="TABLE",
         parser=path,
-        help="A CSV, Parquet, JSON Lines or Excel file; a folder of documents; or - for stdin.",
+        help="A CSV, Parquet, JSON Lines or Excel file; a folder of documents or pictures; or - for stdin.",
     ),
 ]
 

@@ -8,6 +8,7 @@ from likely.tables._features import Features
 from likely.tables._frames import declared_order, to_frame
 from likely.tables._infer import infer_schema
 from likely.tables._labels import read_costs, read_labels
+from likely.tables._pictures import picture_files, read_picture, write_picture
 from likely.tables._predictions import Predictions, predictions_for, row_notices
 from likely.tables._read import read_table
 from likely.tables._scaling import Scaling
@@ -35,12 +36,15 @@ __all__ = [
     "infer_schema",
     "is_array",
     "output_format",
+    "picture_files",
     "predictions_for",
     "read_costs",
     "read_labels",
+    "read_picture",
     "read_table",
     "row_notices",
     "to_frame",
+    "write_picture",
     "write_table",
 ]
 

@@ -28,6 +28,7 @@ class Cells:
     """
 
     is_category = False  # as a data frame declares it
+    is_picture = False  # whether the words are the paths of pictures
     order: list[Any] | None = None  # the levels of an ordered category, lowest first
 
     def __init__(
@@ -75,7 +76,7 @@ class Cells:
     def take(self, rows: np.ndarray) -> "Cells":
         values, given = (None if array is None else array[rows] for array in (self.values, self.given))
         taken = Cells(len(rows), values, partial(self._words_at, rows), given)
-        taken.is_category, taken.order = self.is_category, self.order
+        taken.is_category, taken.is_picture, taken.order = self.is_category, self.is_picture, self.order
         return taken
 
     def _words_at(self, rows: np.ndarray) -> Words:

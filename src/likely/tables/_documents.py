@@ -1,36 +1,55 @@
-"""A folder of documents as a table."""
+"""A folder of documents or of pictures as a table."""
 
 from pathlib import Path
 
 from likely.compute import checkpoint
-from likely.errors import InputError
+from likely.errors import InputError, counted
 from likely.tables._bytes import decode, read_bytes
-from likely.tables._cells import from_objects
+from likely.tables._cells import Cells, from_objects
 from likely.tables._header import Grid
 from likely.tables._limits import MAX_CELL_LENGTH
 
 _CLUTTER = {"Thumbs.db", "desktop.ini", "__MACOSX"}
+PICTURE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 _TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".jsonl", ".xlsx"}
 
 
-def read_documents(folder: Path, encoding: str | None) -> Grid:
-    """Columns `file`, `text` and, where there are subfolders, `label`. Files beside subfolders have no label."""
+def read_folder(folder: Path, encoding: str | None) -> Grid:
+    """Columns `file`, then `text` or `picture` and, where there are subfolders, `label`.
+
+    Files beside subfolders have no label. Where most files are pictures, the others are left out.
+    """
     files = sorted(path.relative_to(folder) for path in _files_under(folder))
     if not files:
         raise InputError(
-            f"The folder {folder} holds no documents. Put text files in one subfolder for each class."
+            f"The folder {folder} holds no files. Put documents or pictures in one subfolder for each class."
         )
     if all(_TABLE_SUFFIXES.intersection(file.suffixes) for file in files):
         raise InputError(
             f"The folder {folder} holds tables, not documents. Name one file, such as {folder / files[0]}."
         )
-    columns = {
-        "file": [file.as_posix() for file in files],
-        "text": [_text(folder / f, encoding) for f in files],
-    }
+    others = [file for file in files if file.suffix.lower() not in PICTURE_SUFFIXES]
+    if 2 * len(others) >= len(files):
+        return _grid(files, "text", from_objects([_text(folder / file, encoding) for file in files]))
+    grid = read_pictures(folder, sorted(set(files).difference(others)))
+    if not others:
+        return grid
+    left_out = counted(len(others), "file that is not a picture was", "files that are not pictures were")
+    return grid._replace(notices=[f"{left_out} left out, such as {others[0].as_posix()}."])
+
+
+def read_pictures(folder: Path, files: list[Path]) -> Grid:
+    """The cells of `picture` are paths, which a schema opens."""
+    cells = from_objects([str(folder / file) for file in files])
+    cells.is_picture = True
+    return _grid(files, "picture", cells)
+
+
+def _grid(files: list[Path], name: str, contents: Cells) -> Grid:
+    columns = {"file": from_objects([file.as_posix() for file in files]), name: contents}
     if any(len(file.parts) > 1 for file in files):
-        columns["label"] = [file.parts[0] if len(file.parts) > 1 else "" for file in files]
-    return Grid(list(columns), [from_objects(column) for column in columns.values()])
+        columns["label"] = from_objects([file.parts[0] if len(file.parts) > 1 else "" for file in files])
+    return Grid(list(columns), list(columns.values()))
 
 
 def _files_under(folder: Path) -> list[Path]:

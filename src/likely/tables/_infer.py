@@ -55,6 +55,8 @@ def infer_schema(table: Any, *, exclude: Iterable[str] = (), as_is: bool = False
 
 
 def _infer(name: str, cells: Cells, conventions: Conventions, notices: list[str]) -> Column:
+    if cells.is_picture:
+        return Column(name, "picture")
     if cells.is_category:
         return _word_column(name, cells.words)
     if holds_numbers(cells):

@@ -10,7 +10,7 @@ from likely.tables._bytes import decode, read_bytes
 from likely.tables._conventions import Conventions
 from likely.tables._dates import ORDERS
 from likely.tables._delimited import read_delimited
-from likely.tables._documents import read_documents
+from likely.tables._documents import PICTURE_SUFFIXES, read_folder, read_pictures
 from likely.tables._formats import read_json, read_parquet
 from likely.tables._frames import read_array, read_frame
 from likely.tables._header import Grid
@@ -39,7 +39,7 @@ def read_table(
     ----------
     source : path, data frame, dict of columns or 2-D array
         A file may be CSV with any separator, JSON Lines (both also gzipped), Parquet or a workbook; its
-        content decides which. "-" is standard input. A folder is read as documents, with
+        content decides which. "-" is standard input. A folder is read as documents or pictures, with
         one subfolder for each class.
     sheet : str or int, optional
         A sheet's name, or its number counting from 1. Needed where several sheets hold data.
@@ -90,8 +90,11 @@ def _check_settings(sep: str | None, decimal: str | None, dates: str | None) -> 
 
 
 def _read_path(path: str, name: str, sheet: str | int | None, encoding: str | None, sep: str | None) -> Grid:
-    if path != "-" and Path(path).expanduser().is_dir():
-        return read_documents(Path(path).expanduser(), encoding)
+    place = Path(path).expanduser()
+    if path != "-" and place.is_dir():
+        return read_folder(place, encoding)
+    if place.suffix.lower() in PICTURE_SUFFIXES:
+        return read_pictures(place.parent, [Path(place.name)])
     data = read_bytes(path, name)
     if data.startswith(_WORKBOOK_STARTS):
         grid = tidied(read_workbook(data, name, sheet))

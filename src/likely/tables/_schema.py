@@ -12,6 +12,7 @@ from likely.tables._cells import Cells
 from likely.tables._conventions import Conventions, Parsed
 from likely.tables._dates import date_part, from_compact, from_serial, year_of
 from likely.tables._features import Features
+from likely.tables._picture_features import PICTURE_PARTS, describe_pictures
 from likely.tables._read import read_table
 from likely.tables._table import Table, check_one_unit
 from likely.tables._words import MARKERS, TRUTH, match_levels, quoted
@@ -22,7 +23,7 @@ Note = Callable[[np.ndarray, Callable[[int], str]], None]  # takes a mask of row
 
 class Column(NamedTuple):
     name: str
-    kind: str  # "number", "category", "date", "text", "identifier" or "constant"
+    kind: str  # "number", "category", "date", "text", "picture", "identifier" or "constant"
     reason: str = ""  # why it is set aside
     has_blanks: bool = False
     levels: Sequence[str] = ()  # of a category, sorted
@@ -81,6 +82,10 @@ class Schema:
         for column, cells in found:
             if column.kind == "text":
                 texts[column.name] = cells.words.respelled(_as_text).strings()
+            elif column.kind == "picture":
+                outputs += [
+                    (column, *part) for part in zip(PICTURE_PARTS, _read_pictures(cells), strict=True)
+                ]
             elif column.kind == "date":
                 seconds = _read_dates(column, cells, conventions, note)
                 outputs += [(column, part, date_part(seconds, part)) for part in column.parts]
@@ -132,6 +137,12 @@ def _read_category(column: Column, cells: Cells, note: Note) -> np.ndarray:
     note(((levels < 0) & ~blank)[codes], lambda row: f"{column.name}: new category {quoted(cells.word(row))}")
     _note_blanks(column, blank[codes], note)
     return np.where(levels < 0, np.nan, levels)[codes]
+
+
+def _read_pictures(cells: Cells) -> np.ndarray:
+    if not cells.is_picture:
+        raise InputError("This model reads pictures. Give it a picture, or a folder of them.")
+    return describe_pictures(cells.words.strings().tolist())
 
 
 def _as_text(word: str) -> str:
