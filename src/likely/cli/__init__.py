@@ -12,7 +12,23 @@ from typing import Annotated
 import typer
 
 import likely
-from likely.cli import _cluster, _evaluate, _explore, _fit, _graph, _neighbors, _predict, _reduce, _topics
+from likely.cli import (
+    _baskets,
+    _cluster,
+    _denoise,
+    _detect,
+    _evaluate,
+    _explore,
+    _fit,
+    _graph,
+    _impute,
+    _inpaint,
+    _neighbors,
+    _predict,
+    _recommend,
+    _reduce,
+    _topics,
+)
 from likely.cli._running import run
 
 app = typer.Typer(
@@ -29,6 +45,12 @@ app.command()(_cluster.cluster)
 app.command()(_reduce.reduce)
 app.command()(_topics.topics)
 app.command()(_graph.graph)
+app.command()(_impute.impute)
+app.command()(_recommend.recommend)
+app.command()(_baskets.baskets)
+app.command()(_inpaint.inpaint)
+app.command()(_denoise.denoise)
+app.command()(_detect.detect)
 
 
 def _print_version(wanted: bool) -> None:

@@ -6,9 +6,12 @@ from importlib import import_module
 # Each of these packages lists its own in `SAVED_CLASSES`. None is imported until a file names it.
 _PACKAGES = (
     "auto",
+    "baskets",
+    "completion",
     "distributions",
     "factors",
     "graphs",
+    "images",
     "kernels",
     "linear",
     "mixtures",
