@@ -119,6 +119,28 @@ def search_case(name, load, builders, n_checked=2000, repeats=3):
     )
 
 
+def radius_case(n_columns, radius):
+    def within_ours(problem):
+        from likely import NeighborIndex
+
+        return NeighborIndex().fit(problem[0]).query(problem[1], radius=radius)[1]
+
+    def within_scikit_learn(problem):
+        from sklearn.neighbors import NearestNeighbors
+
+        index = NearestNeighbors(n_jobs=data.threads()).fit(problem[0])
+        return index.radius_neighbors(problem[1], radius, sort_results=True)[1]
+
+    return Case(
+        f"neighbors/radius-{n_columns}",
+        partial(uniform, 50_000, n_columns, 5000),
+        {"likely": within_ours, "scikit-learn": within_scikit_learn},
+        lambda problem, rows: {"rows a query": np.mean([len(line) for line in rows])},
+        warm_up=lambda problem: (problem[0][:20_000], problem[1]),
+        repeats=2,
+    )
+
+
 def few_labels():
     """Five draws of ten labels a class from USPS, as (X, y, unlabelled), and the test rows."""
     X, y, X_test, y_test = data.arrays("zip")
@@ -214,8 +236,14 @@ CASES = [
     throughput_case(0.9),
     throughput_case(0.99),
     search_case("noise-100", partial(uniform, 50_000, 100, 10_000), EXACT, repeats=2),
+    search_case("noise-100-small", partial(uniform, 10_000, 100, 1000), EXACT, 1000),
+    search_case("noise-100-few-queries", partial(uniform, 100_000, 100, 100), EXACT, 100),
     *(search_case(f"low-{d}", partial(uniform, 100_000, d, 20_000), TREES, 300, 2) for d in (2, 3, 5, 7)),
     search_case("low-10", partial(uniform, 100_000, 10, 20_000), EXACT | TREES, 300, 1),
+    search_case("low-10-small", partial(uniform, 10_000, 10, 1000), EXACT | TREES, 1000),
+    radius_case(2, 0.02),
+    radius_case(3, 0.07),
+    radius_case(30, 1.5),
     choose_k_case("usps", "zip"),
     choose_k_case("letter", "letter"),
     Case(

@@ -6,6 +6,7 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
@@ -28,6 +29,12 @@ def low_rank(rng, n, d, rank=6):
     return rng.normal(size=(n, rank)) @ mixing + 0.1 * rng.normal(size=(n, d))
 
 
+def with_wide_indices(X):
+    X = sparse.csr_array(X)
+    X.indices, X.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
+    return X
+
+
 def assert_exact(X, Q, k, metric="euclidean", atol=0.0, store=np.asarray):
     distances, rows = NeighborIndex(metric).fit(store(X)).query(store(Q), k)
     truth = cdist(Q.astype(float), X.astype(float), METRICS[metric])
@@ -46,8 +53,43 @@ def test_scikit_learn_checks(estimator, check):
 @pytest.mark.parametrize(("n", "d"), [(700, 2), (700, 20), (900, 130), (9, 300)])
 def test_matches_brute_force(method, rng, metric, dtype, n, d):
     X, Q = ((100 * low_rank(rng, count, d)).astype(dtype) for count in (n, 50))
-    # Cosine rows are stored at unit length in their own precision.
-    assert_exact(X, Q, 7, metric, atol=3e-7 if metric == "cosine" else 0)
+    assert_exact(X, Q, 7, metric, atol=1e-14)
+
+
+@pytest.mark.parametrize("most_bytes", [0, 2**26])
+def test_parallel_rows_are_at_cosine_distance_zero(rng, monkeypatch, most_bytes):
+    monkeypatch.setattr("likely.neighbors._index._LARGEST_COPY_BYTES", most_bytes)
+    X = np.vstack([np.outer([1, 3, 7, 11, 13, 29], [1, 3, 7]), rng.integers(1, 99, (50, 3))]).astype(
+        np.float32
+    )
+    assert_exact(X, X + 1, 4, "cosine", atol=1e-14 if most_bytes else 1e-7)
+    index = NeighborIndex("cosine").fit(X)
+    assert index.rows_.dtype == (np.float64 if most_bytes else np.float32)
+    distances, rows = index.query([[0.1, 0.3, 0.7]], radius=0)
+    assert (sorted(rows[0]), distances[0].tolist()) == ([0, 1, 2, 3, 4, 5], [0] * 6)
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_values_too_small_to_square(rng, store):
+    X = rng.normal(size=(30, 200)) * (rng.random((30, 200)) < 0.1)
+    distances, _ = NeighborIndex("cosine").fit(store(1e-200 * X)).query(store(X), 30)
+    np.testing.assert_allclose(distances, np.sort(cdist(X, X, "cosine")), atol=1e-14)
+    with pytest.raises(InputError, match="too small to square"):
+        NeighborIndex().fit(store(1e-200 * X))
+
+
+def test_columns_are_matched_by_name(rng):
+    frame = pd.DataFrame(rng.normal(size=(20, 2)), columns=["age", "income"])
+    index = NeighborIndex().fit(frame)
+    assert index.query(frame[["income", "age"]], 1)[1].ravel().tolist() == list(range(20))
+    with pytest.raises(InputError, match="income"):
+        index.query(frame[["age"]], 1)
+
+
+@pytest.mark.parametrize("n", [4001, 4095])
+def test_the_last_rows_of_a_blocked_search_are_found(rng, n):
+    X = rng.normal(size=(n, 8))
+    assert_exact(X, X[-70:] + 0.01, 2)
 
 
 HARD_ROWS = {
@@ -95,12 +137,20 @@ def test_large_batches_on_two_threads(rng, n, d):
     np.testing.assert_allclose(distances[::100], np.sort(cdist(Q[::100], X), axis=1)[:, :3])
 
 
+def test_a_large_batch_of_radius_queries(rng):
+    X, Q = rng.random((200, 2)), rng.random((5000, 2))
+    distances, _ = NeighborIndex(n_jobs=2).fit(X).query(Q, radius=0.05)
+    truth = np.sort(cdist(Q, X), axis=1)
+    assert list(map(len, distances)) == np.sum(truth <= 0.05, axis=1).tolist()
+    np.testing.assert_allclose(np.concatenate(distances), truth[truth <= 0.05])
+
+
 def test_every_row_can_be_asked_for(method, rng):
     assert_exact(low_rank(rng, 70, 12), low_rank(rng, 5, 12), 70)
 
 
 @pytest.mark.parametrize("metric", METRICS)
-@pytest.mark.parametrize("store", [sparse.csr_array, sparse.csc_matrix])
+@pytest.mark.parametrize("store", [sparse.csr_array, sparse.csc_matrix, with_wide_indices])
 def test_sparse_rows(rng, metric, store):
     X = rng.normal(size=(340, 400)) * (rng.random((340, 400)) < 0.02)
     X[:, 0] = rng.normal(size=340) + (0 if metric == "cosine" else 1e8)
@@ -123,9 +173,10 @@ def test_a_row_of_zeros_is_at_cosine_distance_one(store):
 
 
 @pytest.mark.parametrize("metric", METRICS)
-def test_radius(method, rng, metric):
-    X, Q = low_rank(rng, 500, 8, rank=3), low_rank(rng, 90, 8, rank=3)
-    Q[0] = 1000 * rng.normal(size=8)
+@pytest.mark.parametrize("d", [3, 8])
+def test_radius(method, rng, metric, d):
+    X, Q = low_rank(rng, 500, d, rank=3), low_rank(rng, 90, d, rank=3)
+    Q[0] = 1000 * rng.normal(size=d)
     truth = cdist(Q, X, METRICS[metric])
     radius = np.quantile(truth, 0.1)
     distances, rows = NeighborIndex(metric).fit(X).query(Q, radius=radius)
@@ -142,8 +193,9 @@ def test_the_radius_is_inclusive(metric):
         assert set(index.query([[2, 1]], radius=radius)[1][0]) >= set(rows[0, :count])
 
 
-def test_graph_leaves_out_each_row_but_not_its_copies(method, rng):
-    X = low_rank(rng, 200, 8)
+@pytest.mark.parametrize("d", [2, 8])
+def test_graph_leaves_out_each_row_but_not_its_copies(method, rng, d):
+    X = low_rank(rng, 200, d)
     X[:20] = X[0]
     truth = cdist(X, X) + np.diag(np.full(200, np.inf))
     index = NeighborIndex().fit(X)

@@ -82,6 +82,23 @@ def test_a_tie_is_even_odds(X, y):
     assert model.predict(np.reshape(X, (2, 1))).tolist() == list(y)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_parallel_rows_tie_by_cosine(dtype):
+    X = np.outer([1, 3, 7, 11, 13, 29], [1, 3, 7]).astype(dtype)
+    model = KNNClassifier(1, metric="cosine").fit(X, [0, 1] * 3)
+    np.testing.assert_allclose(model.vote_shares([[1, 3, 7], [5, 15, 35], [1, 3, 7.001]]), 0.5)
+
+
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
+@pytest.mark.parametrize("k", ["auto", 3])
+@pytest.mark.parametrize("n_pairs", [0, 5])
+def test_classes_of_one_row_are_recognised(rng, reloaded, n_pairs, k):
+    centres, y = rng.normal(size=(40, 8)), np.arange(40 + n_pairs) % 40
+    model = reloaded(KNNClassifier(k).fit(centres[y] + 0.05 * rng.normal(size=(len(y), 8)), y))
+    assert model.predict_proba(centres).diagonal().min() > 0.5
+    assert (model.selection_ is None) == (n_pairs == 0)
+
+
 def test_hundreds_of_ties_all_vote():
     model = KNNClassifier(1).fit(np.eye(300), np.arange(300) >= 240)
     np.testing.assert_allclose(model.vote_shares(np.zeros((1, 300))), [[0.8, 0.2]])

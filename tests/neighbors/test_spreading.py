@@ -24,7 +24,9 @@ def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
-def test_the_series_and_its_held_out_scores_match_direct_solves(rng):
+@pytest.mark.parametrize("compiled_links", [0, np.inf])
+def test_the_series_and_its_held_out_scores_match_direct_solves(rng, monkeypatch, compiled_links):
+    monkeypatch.setattr("likely.neighbors._diffusion._COMPILED_LINKS", compiled_links)
     X, alphas = rng.normal(size=(80, 3)), np.array([0.3, 0.99])
     S = normalised_graph(affinities(NeighborIndex().fit(X), X, 8))
     cases = Cases(np.arange(9), np.arange(9) % 3, np.ones(9), np.full(9, np.inf))
@@ -72,6 +74,12 @@ def test_order_storage_and_saving_change_nothing(rng, moons, reloaded):
     labelled, more = rng.permutation(labelled), sparse.csr_array(rng.permutation(X)[:, ::-1])
     shuffled = LabelSpreading().fit(X[labelled, ::-1], y[labelled], unlabelled=more)
     np.testing.assert_allclose(shuffled.predict_proba(X_test[:, ::-1]), expected, atol=1e-6)
+
+
+def test_minus_one_for_no_label_draws_a_warning(rng):
+    with pytest.warns(UserWarning, match="unlabelled=X"):
+        model = LabelSpreading().fit(rng.normal(size=(20, 2)), [0, 0, 1, 1] + [-1] * 16)
+    assert model.classes_.tolist() == [-1, 0, 1]
 
 
 def test_no_unlabelled_rows_is_allowed():

@@ -4,15 +4,48 @@ Matrix products give every distance up to rounding. The rows that could be among
 given that rounding, are then measured directly.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from likely.compute import Rows, map_rows, row_blocks
+from likely.compute import Rows, map_rows, parallel_map, row_blocks
 from likely.neighbors._frame import Frame
 
-_BLOCK_PAIRS = 2**19
+_BLOCK_PAIRS = 2**20
+_LARGEST_GROUP = 64
+
+
+class Scores(NamedTuple):
+    """A score plus the query's norm is a distance (squared, if Euclidean), up to `margins` and a share `slack`."""
+
+    values: np.ndarray  # (q, n)
+    norms: Any = 0.0
+    margins: Any = 0.0
+    slack: float = 0.0
+
+    def contenders(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Pairs of a query and a row, in the order of the queries, that include the k nearest and their ties.
+
+        Selecting among all the scores would cost more than computing them. So rows are dealt into groups, whose
+        least scores take one quick pass: the k-th least of those is no less than the k-th least score.
+        """
+        n_queries, n_rows = self.values.shape
+        size = int(np.clip(np.sqrt(n_rows / k) / 2, 1, _LARGEST_GROUP))
+        n_groups = n_rows // size
+        dealt, rest = np.split(self.values, [n_groups * size], axis=1)
+        leasts = dealt.reshape(n_queries, size, n_groups).min(axis=1)
+        np.minimum(leasts[:, : rest.shape[1]], rest, out=leasts[:, : rest.shape[1]])
+        kth = np.partition(leasts, k - 1, axis=1)[:, k - 1]
+        # The greatest score of a true neighbour, if it and the k-th score erred in opposite ways.
+        limits = (kth + 3 * self.margins + 6 * self.slack * np.abs(kth + self.norms)).astype(kth.dtype)
+        queries, groups = np.divmod(np.flatnonzero(leasts <= limits[:, None]), n_groups)
+        if 8 * len(queries) > leasts.size:
+            return np.divmod(np.flatnonzero(self.values <= limits[:, None]), n_rows)
+        rows = groups[:, None] + np.arange(0, n_rows, n_groups)
+        scores = self.values.take(rows + n_rows * queries[:, None], mode="clip")
+        kept = np.flatnonzero((scores <= limits[queries, None]) & (rows < n_rows))
+        return queries[kept // rows.shape[1]], rows.take(kept)
 
 
 class Blocked:
@@ -20,8 +53,7 @@ class Blocked:
 
     X: Any
 
-    def scores(self, Q: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """Scores (q, n), and for each query a limit that its k nearest rows do not pass."""
+    def scores(self, Q: Any) -> Scores:
         raise NotImplementedError
 
     def measure(self, Q: Any, queries: np.ndarray, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -30,30 +62,34 @@ class Blocked:
 
     def nearest(self, Q: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
         n_rows = self.X.shape[0]
-        size = min(max(_BLOCK_PAIRS // n_rows, 32), max(16 * _BLOCK_PAIRS // n_rows, 1))
+        size = min(max(_BLOCK_PAIRS // n_rows, 32), max(8 * _BLOCK_PAIRS // n_rows, 1))
         return map_rows(
             lambda chunk: self._nearest_to_block(chunk[0].astype(np.float64), k), Rows(Q, size=size)
         )
 
     def _nearest_to_block(self, Q: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
-        scores, limits = self.scores(Q, k)
-        queries, rows = np.divmod(np.flatnonzero(scores <= limits[:, None]), scores.shape[1])
+        scores = self.scores(Q)
+        queries, rows = scores.contenders(k)
         counts = np.bincount(queries)
         used = np.arange(counts.max()) < counts[:, None]
         distances, candidates = np.full(used.shape, np.inf), np.full(used.shape, -1)
-        distances[used], candidates[used] = self.measure(Q, queries, rows, scores[queries, rows]), rows
+        distances[used], candidates[used] = self.measure(Q, queries, rows, scores.values[queries, rows]), rows
         return least(distances, candidates, k)
 
 
 class DenseEuclidean(Blocked):
     def __init__(self, X: np.ndarray, frame: Frame) -> None:
         self.X = X
-        self.frame, self.terms = frame, map_rows(lambda chunk: frame.terms(chunk[0]), Rows(X))
+        self.frame, self.terms = frame, np.empty((frame.stage_ends[-1] + 1, len(X)), np.float32)
 
-    def scores(self, Q: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        def fill(block: slice) -> None:
+            self.terms[:, block] = frame.terms(X[block]).T
+
+        parallel_map(fill, row_blocks(len(X), max(64, 2**16 // X.shape[1])))
+
+    def scores(self, Q: np.ndarray) -> Scores:
         _, factors, norms, margins = self.frame.query_terms(Q)
-        scores = factors @ self.terms.T
-        return scores, _limits(scores, k, norms, margins, self.frame.slack).astype(np.float32)
+        return Scores(factors @ self.terms, norms, margins, self.frame.slack)
 
     def measure(self, Q: np.ndarray, queries: np.ndarray, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
         squares = np.empty(len(rows))
@@ -77,13 +113,13 @@ class SparseEuclidean(Blocked):
         self.rare_by_column = rare.T.tocsr()
         self.norms = X.power(2).sum(axis=1)
 
-    def scores(self, Q: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
+    def scores(self, Q: Any) -> Scores:
         factors = -2 * Q
         scores = factors[:, self.is_common].toarray() @ self.common.T
         scores += (factors @ self.rare_by_column).toarray()
         scores += self.norms
         norms, slack = Q.power(2).sum(axis=1), (self.X.shape[1] + 16) * 2.0**-51
-        return scores, _limits(scores, k, norms, 3 * slack * norms, slack)
+        return Scores(scores, norms, 3 * slack * norms, slack)
 
     def measure(self, Q: Any, queries: np.ndarray, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """Sparse differences are slow, so they are taken only where cancellation cost a score three digits."""
@@ -100,24 +136,13 @@ class Manhattan(Blocked):
     def __init__(self, X: Any) -> None:
         self.X = X.astype(np.float64, copy=False)
 
-    def scores(self, Q: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
+    def scores(self, Q: Any) -> Scores:
         from sklearn.metrics.pairwise import manhattan_distances
 
-        scores = manhattan_distances(Q, self.X)
-        return scores, _kth(scores, k)
+        return Scores(manhattan_distances(Q, self.X))
 
     def measure(self, Q: Any, queries: np.ndarray, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
         return scores
-
-
-def _kth(scores: np.ndarray, k: int) -> np.ndarray:
-    return np.partition(scores, k - 1, axis=1)[:, k - 1]
-
-
-def _limits(scores: np.ndarray, k: int, norms: np.ndarray, margins: np.ndarray, slack: float) -> np.ndarray:
-    """The greatest score that a true neighbour can have, if it and the k-th score erred in opposite ways."""
-    kth = _kth(scores, k)
-    return kth + 3 * margins + 6 * slack * np.abs(kth + norms)
 
 
 def least(values: np.ndarray, rows: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:

@@ -13,10 +13,12 @@ import numpy as np
 from scipy import sparse
 
 from likely.compute import checkpoint, parallel_map, row_blocks
-from likely.neighbors._index import TIE, NeighborIndex
+from likely.neighbors._index import NeighborIndex
+from likely.neighbors._layout import PANEL_ROWS
 from likely.neighbors._points import Cases
 
 _STEEPNESS = 6.0
+_COMPILED_LINKS = 60_000  # a smaller graph does not repay loading Numba
 HELD_OUT_COLUMNS = 128
 
 
@@ -25,7 +27,7 @@ def affinities(index: NeighborIndex, Q: Any, k: int) -> Any:
     pieces = []
     for queries, distances, rows in index._with_ties(Q, k):
         squares = distances if index.metric_ == "cosine" else distances**2
-        line, place = np.nonzero(distances <= distances[:, k - 1 : k] * (1 + TIE))
+        line, place = np.nonzero(distances <= distances[:, k - 1 : k])
         relative = squares[line, place] / np.maximum(squares[line, k - 1], 1e-300)
         pieces.append((np.exp(-_STEEPNESS * relative), queries[line], rows[line, place]))
     weights, queries, rows = map(np.concatenate, zip(*pieces, strict=True))
@@ -41,27 +43,37 @@ def normalised_graph(own_affinities: Any) -> Any:
 
 
 def _series(S: Any, B: np.ndarray, alphas: np.ndarray, tolerance: float, read: Callable) -> np.ndarray:
-    """`read((I - alpha S)^-1 B)` for each alpha, up to a factor for each; `read` is linear."""
+    """`read((I - alpha S)^-1 B)` for each alpha, up to a factor for each; `read` is linear. B is overwritten."""
     ratios = alphas / (1 + np.sqrt(1 - alphas**2))
     previous, current = B, S @ B
     total = np.multiply.outer(np.ones(len(alphas)), read(B))
     for order in range(1, 2 + int(np.log(tolerance) / np.log(ratios.max()))):
         checkpoint()
         total += np.multiply.outer(2 * ratios**order, read(current))
-        following = S @ current
-        following *= 2
-        following -= previous
-        previous, current = current, following
+        _step(S, current, previous)
+        previous, current = current, previous
     return total
+
+
+def _step(S: Any, current: np.ndarray, previous: np.ndarray) -> None:
+    """Chebyshev's recurrence, in place: `previous` becomes 2 S current - previous."""
+    if S.nnz < _COMPILED_LINKS:
+        np.subtract(2 * (S @ current), previous, out=previous)
+        return
+    from likely.neighbors import _jit
+
+    _jit.chebyshev_step(S.indptr, S.indices, S.data, current, previous)
 
 
 def spread(S: Any, Y: Any, alphas: np.ndarray, tolerance: float, rows: Any = slice(None)) -> np.ndarray:
     """F[rows] for each alpha, (n_alphas, n_rows, n_columns). Y is sparse."""
 
     def of_columns(columns: slice) -> np.ndarray:
-        return _series(S, Y[:, columns].toarray(order="C"), alphas, tolerance, lambda B: B[rows])
+        width, B = columns.stop - columns.start, np.zeros((Y.shape[0], PANEL_ROWS))
+        B[:, :width] = Y[:, columns].toarray()
+        return _series(S, B, alphas, tolerance, lambda B: B[rows, :width])
 
-    return np.concatenate(parallel_map(of_columns, row_blocks(Y.shape[1], 32)), axis=2)
+    return np.concatenate(parallel_map(of_columns, row_blocks(Y.shape[1], PANEL_ROWS)), axis=2)
 
 
 def held_out_scores(S: Any, Y: Any, cases: Cases, alphas: np.ndarray) -> np.ndarray:

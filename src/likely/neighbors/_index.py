@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from likely.compute import threads
+from likely.distributions import validated
 from likely.errors import InputError
 from likely.neighbors._metric import (
     ARRAY_OPTIONS,
+    FAINT,
     METRICS,
     as_floats,
     check_count,
@@ -22,7 +25,7 @@ from likely.neighbors._metric import (
 )
 from likely.neighbors._search import Searcher
 
-TIE = 1e-6  # distances within this share of each other are equal: about what rounding to float32 does
+_TIE = 1e-6  # distances within this share of each other are equal: about what rounding to float32 does
 _DEFAULT_K = 10
 _LARGEST_COPY_BYTES = 64 << 20
 
@@ -31,7 +34,8 @@ class NeighborIndex(BaseEstimator):
     """Finds the nearest rows of an array, exactly unless `recall` is below 1.
 
     It chooses among a k-d tree, a search pruned by lower bounds and a plain blocked search.
-    Whichever it uses, distances are right to about 12 digits, also far from the origin.
+    Whichever it uses, distances are right to about 12 digits, also far from the origin. Only cosine
+    distances among more than 8 million cells of float32, or of short integers, are right to about 1e-7.
 
     Parameters
     ----------
@@ -69,12 +73,17 @@ class NeighborIndex(BaseEstimator):
             raise InputError(f"There is no metric named {self.metric!r}. Use one of: {', '.join(METRICS)}.")
         if not (isinstance(self.recall, Real) and 0 < self.recall <= 1):
             raise InputError(f"recall must be above 0 and at most 1, such as 0.95, not {self.recall!r}.")
-        given = self._validated(X, reset=True)
+        given = validated(self, X, **ARRAY_OPTIONS)
         with threads(self.n_jobs):
             rows = as_floats(given)
             magnitude = checked_magnitude(rows)
             if self.metric == "cosine":
-                rows, magnitude = on_unit_sphere(rows), 1.0
+                is_small = 8 * rows.size <= _LARGEST_COPY_BYTES
+                rows, magnitude = on_unit_sphere(rows, np.float64 if is_small else rows.dtype), 1.0
+            elif 0 < magnitude < FAINT:
+                raise InputError(
+                    f"No value of X is beyond ±{magnitude:g}, which is too small to square. Rescale X."
+                )
             elif rows is given and rows.nbytes <= _LARGEST_COPY_BYTES:
                 rows = rows.copy()
         self.metric_, self.rows_ = self.metric, rows
@@ -101,7 +110,8 @@ class NeighborIndex(BaseEstimator):
         if radius is None:
             return self._nearest(Q, _DEFAULT_K if k is None else k)
         found = self._within(Q, k, radius)
-        return np.split(found.data, found.indptr[1:-1]), np.split(found.indices, found.indptr[1:-1])
+        lines = [slice(*ends) for ends in pairwise(found.indptr.tolist())]
+        return [found.data[line] for line in lines], [found.indices[line] for line in lines]
 
     def graph(self, k: int | None = None, *, radius: float | None = None) -> Any:
         """An (n, n) CSR array of the distances from each row to its neighbours. Zero distances are stored."""
@@ -112,15 +122,19 @@ class NeighborIndex(BaseEstimator):
         return sparse.csr_array((distances.ravel(), rows.ravel(), starts), (len(rows), len(rows)))
 
     def _with_ties(self, Q: Any, k: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """Pieces of (queries, distances, rows) that hold the k nearest rows and all that tie with the k-th."""
+        """Pieces of (queries, distances, rows) that hold the k nearest rows and all that tie with the k-th.
 
-        def is_complete(distances: np.ndarray) -> Any:
-            return steps_up(distances[:, k - 1 :]).any(axis=1)
+        Tied rows get the very same distance.
+        """
+
+        def steps_up(distances: np.ndarray) -> Any:
+            return distances[:, 1:] > distances[:, :-1] * (1 + _TIE) + self._blur
 
         for queries, distances, rows in self._searcher.widening(
-            self._queries(Q), k + 2 + k // 8, is_complete
+            self._queries(Q), k + 2 + k // 8, lambda found: steps_up(found[:, k - 1 :]).any(axis=1)
         ):
-            yield queries, self._in_metric(distances), rows
+            distances[:, 1:] *= steps_up(distances)
+            yield queries, self._in_metric(np.maximum.accumulate(distances, axis=1)), rows
 
     def _nearest(self, Q: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
         check_is_fitted(self)
@@ -142,7 +156,7 @@ class NeighborIndex(BaseEstimator):
             raise InputError("Give k or radius, not both.")
         if not (isinstance(radius, Real) and radius >= 0):
             raise InputError(f"radius must be a number that is not negative, not {radius!r}.")
-        reach = np.sqrt(2 * radius) if self.metric_ == "cosine" else radius
+        reach = np.sqrt(2 * radius) + self._blur if self.metric_ == "cosine" else radius
         with threads(self.n_jobs):
             found = self._searcher.within(self.rows_ if Q is None else self._queries(Q), reach)
         found.data = self._in_metric(found.data)
@@ -152,19 +166,22 @@ class NeighborIndex(BaseEstimator):
         starts = found.indptr - np.arange(len(found.indptr))
         return sparse.csr_array((found.data[is_other], found.indices[is_other], starts), found.shape)
 
-    def _validated(self, X: Any, reset: bool) -> Any:
-        try:
-            return validate_data(self, X, reset=reset, **ARRAY_OPTIONS)
-        except ValueError as error:
-            raise InputError(str(error)) from None
-
     def _queries(self, Q: Any) -> Any:
-        Q = as_floats(self._validated(Q, reset=False), dense=not sparse.issparse(self.rows_))
+        Q = as_floats(validated(self, Q, reset=False, **ARRAY_OPTIONS), dense=not sparse.issparse(self.rows_))
         checked_magnitude(Q)
-        return on_unit_sphere(Q) if self.metric_ == "cosine" else Q
+        return on_unit_sphere(Q, self.rows_.dtype) if self.metric_ == "cosine" else Q
+
+    @property
+    def _blur(self) -> float:
+        """How far apart rounding can leave two parallel rows, once both are of unit length."""
+        if self.metric_ != "cosine":
+            return 0.0
+        return 2e-7 if self.rows_.dtype == np.float32 else 1e-14
 
     def _in_metric(self, distances: np.ndarray) -> np.ndarray:
-        return distances**2 / 2 if self.metric_ == "cosine" else distances
+        if self.metric_ != "cosine":
+            return distances
+        return np.where(distances > self._blur, distances**2 / 2, 0)
 
     @cached_property
     def _searcher(self) -> Searcher:
@@ -181,8 +198,3 @@ class NeighborIndex(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
-
-
-def steps_up(distances: np.ndarray) -> np.ndarray:
-    """Whether each distance after the first is beyond the one before it, and not tied with it."""
-    return distances[:, 1:] > distances[:, :-1] * (1 + TIE)

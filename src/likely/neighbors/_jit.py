@@ -1,4 +1,4 @@
-"""The compiled loops of the pruned search and the k-d tree. Squared Euclidean distances stay squared in here."""
+"""The compiled loops of the searches, in which Euclidean distances stay squared, and of label spreading."""
 
 import numpy as np
 from numba import njit
@@ -242,3 +242,16 @@ def descend(
                     if sums[lane] < worst:
                         _replace_worst(values, found, query, sums[lane], rows[leaf, start + lane])
                         worst = values[query, 0]
+
+
+@njit(nogil=True, cache=True)
+def chebyshev_step(
+    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, current: np.ndarray, previous: np.ndarray
+) -> None:
+    """previous = 2 S current - previous, for the CSR array S and arrays of 16 columns."""
+    for row in range(len(previous)):
+        total = add_product(repeat(0.0), load(previous, row * PANEL_ROWS), repeat(-1.0))
+        for link in range(starts[row], starts[row + 1]):
+            linked = load(current, item(columns, link) * PANEL_ROWS)
+            total = add_product(total, linked, repeat(2 * item(values, link)))
+        store(previous, row * PANEL_ROWS, total)

@@ -12,7 +12,7 @@ from likely.distributions import Categorical, Classifier, Quantiles, Regressor, 
 from likely.errors import InputError
 from likely.neighbors._index import NeighborIndex
 from likely.neighbors._metric import ARRAY_OPTIONS, as_floats, check_count, checked_magnitude
-from likely.neighbors._points import Cases, distinct_rows, gather_cases, sample_cases
+from likely.neighbors._points import Cases, distinct_rows, gather_cases, has_classmates, sample_cases
 from likely.neighbors._shares import ShareCalibration, indicators
 from likely.neighbors._votes import HeldOut, Neighborhoods, neighborhoods, squared_errors
 from likely.selection import Curve
@@ -25,6 +25,7 @@ _SPREAD_NEIGHBORS = 10
 
 class _KNN(BaseEstimator):
     _score_name: str
+    sums_: Any
     _query_data: Callable[..., Any]
 
     def __init__(
@@ -77,11 +78,14 @@ class _KNN(BaseEstimator):
             self.first_rows_ = np.flatnonzero(given)[first]  # rows of weight 0 have been dropped
         return points, gather_cases(points, point_of_row, y, weight)
 
-    def _choose(self, points: Any, cases: Cases, strata: np.ndarray) -> tuple[Cases, list[Neighborhoods]]:
-        """Set the sums, K and the weighting. Returns the held-out cases, and their neighbourhoods."""
-        n_points = points.shape[0]
+    def _sums(self, cases: Cases) -> Any:
+        """The line of sums of each point."""
         members = sparse.csr_array((cases.weight, (cases.point, np.arange(len(cases.point)))))
-        self.sums_ = members @ self._lines(cases.target)
+        return members @ self._lines(cases.target)
+
+    def _choose(self, points: Any, cases: Cases, strata: np.ndarray) -> tuple[Cases, list[Neighborhoods]]:
+        """Set K and the weighting. Returns those of `cases` that were held out, and their neighbourhoods."""
+        n_points = points.shape[0]
         cases = sample_cases(points, cases, strata, _MOST_HELD_OUT)
         whole = np.isinf(cases.left_out)
         taken = sparse.diags_array(np.where(whole, 0, cases.left_out)) @ self._lines(cases.target)
@@ -103,7 +107,7 @@ class _KNN(BaseEstimator):
         line = _first_least(errors[:, k - 1] if is_fixed else errors.min(axis=1))
         self.power_ = powers[line]
         self.n_neighbors_ = k if is_fixed else _first_least(errors[line]) + 1
-        self.selection_ = Curve(
+        self.selection_: Any = Curve(
             "n_neighbors", np.arange(1, reach + 1), errors[line], self._score_name, self.n_neighbors_
         )
         return cases, blocks
@@ -160,8 +164,9 @@ class KNNClassifier(_KNN, Classifier):
     n_neighbors_ : int
     power_ : int
         The power of 1 / distance; 0 for equal votes.
-    selection_ : Curve
-        The leave-one-out Brier score for each K, at that power.
+    selection_ : Curve or None
+        The leave-one-out Brier score for each K, at that power. With one row a class nothing can be held out:
+        it is then None, K is 1, and the probabilities are not calibrated.
 
     Examples
     --------
@@ -176,11 +181,26 @@ class KNNClassifier(_KNN, Classifier):
         X, codes, weight = self._training_data(X, y, sample_weight, **ARRAY_OPTIONS)
         with threads(self.n_jobs):
             points, cases = self._index_cases(X, codes, weight, sample_weight)
+            self.sums_, testable = self._sums(cases), has_classmates(cases)
+            if not testable.any():
+                self._trust_the_nearest(points)
+                return self
+            # A few lone rows show how often a rare class turns up. Many would say that no neighbour can be trusted.
+            if testable.mean() < 0.75:
+                cases = cases.take(testable)
             held_out, blocks = self._choose(points, cases, strata=cases.target)
             self.calibration_ = ShareCalibration.fit(
                 self._summaries(blocks), held_out.target, held_out.weight
             )
         return self
+
+    def _trust_the_nearest(self, points: Any) -> None:
+        """With one row a class, there is nothing to choose or calibrate by."""
+        n_points = points.shape[0]
+        self.n_neighbors_ = 1 if self.n_neighbors == "auto" else min(int(self.n_neighbors), n_points)
+        self.power_, self.selection_ = _POWERS[self.weights][-1], None
+        self.softening_ = _softening(list(neighborhoods(self.index_, points, min(2, n_points), self.sums_)))
+        self.calibration_ = ShareCalibration.untested(len(self.classes_))
 
     def predict_dist(self, X: Any) -> Categorical:
         shares = self.vote_shares(X)
@@ -223,6 +243,7 @@ class KNNRegressor(_KNN, Regressor):
             points, cases = self._index_cases(X, y, weight, sample_weight)
             # Sums of squares are taken about the centre, and in units of the range, so that they keep their digits.
             self.y_centre_, self.y_scale_ = float(np.median(cases.target)), float(np.ptp(cases.target)) or 1.0
+            self.sums_ = self._sums(cases)
             held_out, blocks = self._choose(points, cases, strata=np.zeros(len(cases.point), np.intp))
             self.selection_.scores = self.selection_.scores * self.y_scale_**2
             mean, variance = self._summaries(blocks).T

@@ -12,6 +12,7 @@ METRICS = ("euclidean", "cosine", "manhattan")
 # For `check_array`. Finiteness is left to `checked_magnitude`, which says where the fault is.
 ARRAY_OPTIONS: dict[str, Any] = {"accept_sparse": "csr", "ensure_all_finite": False}
 _LARGEST = 1e150
+FAINT = 1e-140  # the squares of smaller values lose digits, or underflow
 
 
 def check_count(name: str, value: Any, n_rows: int, which: str = "rows") -> int:
@@ -38,6 +39,8 @@ def as_floats(X: Any, dense: bool | None = None) -> Any:
     X = sparse.csr_array(X, dtype=np.float64, copy=True)
     X.sum_duplicates()
     X.eliminate_zeros()
+    if max(X.nnz, *X.shape) < 2**31:  # scikit-learn's sparse Manhattan distance takes no wider indices
+        X.indices, X.indptr = X.indices.astype(np.int32, copy=False), X.indptr.astype(np.int32, copy=False)
     return X
 
 
@@ -61,22 +64,27 @@ def checked_magnitude(X: Any) -> float:
     )
 
 
-def on_unit_sphere(X: Any) -> Any:
+def on_unit_sphere(X: Any, dtype: Any) -> Any:
     """Rows of length 1, between which |a - b|^2 / 2 is the cosine distance.
 
-    One more column marks rows of zeros, which puts them at distance 1 from all other rows.
+    One more column marks rows of zeros, which puts them at distance 1 from all other rows. Dense
+    rows come as `dtype`; sparse ones stay float64.
     """
     if sparse.issparse(X):
         lengths = np.sqrt(X.power(2).sum(axis=1))
+        for row in np.flatnonzero(lengths < FAINT):
+            lengths[row] = np.hypot.reduce(X.data[X.indptr[row] : X.indptr[row + 1]], initial=0)
         unit = sparse.csr_array(
             (X.data / np.repeat(lengths, np.diff(X.indptr)), X.indices, X.indptr), X.shape
         )
         return sparse.hstack([unit, sparse.csr_array((lengths == 0)[:, None])], format="csr")
-    unit = np.empty((len(X), X.shape[1] + 1), X.dtype)
+    unit = np.empty((len(X), X.shape[1] + 1), dtype)
 
     def fill(chunk: tuple) -> None:
         rows, out = chunk[0].astype(np.float64), chunk[1]
         lengths = np.sqrt(np.vecdot(rows, rows))
+        is_faint = lengths < FAINT
+        lengths[is_faint] = np.hypot.reduce(rows[is_faint], axis=1, initial=0)
         out[:, -1] = lengths == 0
         np.divide(rows, np.where(lengths == 0, 1, lengths)[:, None], out=out[:, :-1])
 

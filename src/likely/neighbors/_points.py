@@ -86,6 +86,11 @@ def _recurs_by_chance(points: Any, is_repeated: np.ndarray, n_rows: int, n_cases
     return recurs
 
 
+def has_classmates(cases: Cases) -> np.ndarray:
+    """Whether any of each case's class is left when it is held out. If not, nothing could predict it."""
+    return np.bincount(cases.target, cases.weight)[cases.target] > np.minimum(cases.weight, cases.left_out)
+
+
 def sample_cases(points: Any, cases: Cases, strata: np.ndarray, size: int) -> Cases:
     """About `size` cases, with counts that make up for the rest. Rare strata get more than their share.
 

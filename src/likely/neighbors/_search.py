@@ -14,6 +14,7 @@ from likely.neighbors._recall import tune
 from likely.neighbors._trees import CompiledTree, SciPyTree
 
 _MOST_SCIPY_COLUMNS = 6
+_MOST_RADIUS_TREE_COLUMNS = 3
 _COMPILED_TREE_ROWS = 5000
 _COMPILED_SECONDS = 0.15  # shorter work does not repay loading Numba
 _ALWAYS_COMPILED_CELLS = 2**24
@@ -88,6 +89,8 @@ class Searcher:
 
     def within(self, Q: Any, radius: float) -> Any:
         """A CSR array whose line i holds the distances from Q[i] up to `radius`, nearest first. It is exact."""
+        if not sparse.issparse(self.X) and self.X.shape[1] <= _MOST_RADIUS_TREE_COLUMNS:
+            return self._lines(*self._structure("SciPy tree").within(Q, radius))
         pilot = self._within(Q[:: -(-Q.shape[0] // 64)], radius, 16)
         if Q.shape[0] <= 64:
             return pilot
@@ -99,10 +102,11 @@ class Searcher:
             inside = distances <= radius
             pieces.append((queries, inside.sum(axis=1), distances[inside], rows[inside]))
         queries, counts, distances, rows = map(np.concatenate, zip(*pieces, strict=True))
-        lines = sparse.csr_array(
-            (distances, rows, np.append(0, np.cumsum(counts))), (len(queries), self.X.shape[0])
-        )
-        return lines[np.argsort(queries)]
+        return self._lines(counts, distances, rows)[np.argsort(queries)]
+
+    def _lines(self, counts: np.ndarray, distances: np.ndarray, rows: np.ndarray) -> Any:
+        starts = np.append(0, np.cumsum(counts))
+        return sparse.csr_array((distances, rows, starts), (len(counts), self.X.shape[0]))
 
     def _structure(self, method: str) -> Any:
         if method not in self._built:

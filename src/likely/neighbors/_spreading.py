@@ -1,5 +1,6 @@
 """Classification from a few labels and many unlabelled rows."""
 
+import warnings
 from numbers import Real
 from typing import Any
 
@@ -18,7 +19,7 @@ from likely.neighbors._diffusion import (
 )
 from likely.neighbors._index import NeighborIndex
 from likely.neighbors._metric import ARRAY_OPTIONS, as_floats, check_count, checked_magnitude
-from likely.neighbors._points import Cases, distinct_rows, gather_cases, sample_cases
+from likely.neighbors._points import Cases, distinct_rows, gather_cases, has_classmates, sample_cases
 from likely.neighbors._shares import ShareCalibration
 from likely.selection import Curve
 
@@ -84,6 +85,8 @@ class LabelSpreading(Classifier):
                 f'alpha must be "auto", or above 0 and at most {_LARGEST_ALPHA}, not {self.alpha!r}.'
             )
         X, codes, _ = self._training_data(X, y, **ARRAY_OPTIONS)
+        if unlabelled is None:
+            _warn_of_placeholders(self.classes_, codes)
         with threads(self.n_jobs):
             rows = self._all_rows(X, unlabelled)
             first, point_of_row = distinct_rows(rows)
@@ -100,7 +103,9 @@ class LabelSpreading(Classifier):
             Y = sparse.csc_array(
                 (cases.weight, (labelled[cases.point], cases.target)), (n_points, len(self.classes_))
             )
-            held_out = _testable(points[labelled], cases)
+            cases = cases.take(has_classmates(cases))
+            n_held_out = int(np.clip(len(cases.point) // 8, HELD_OUT_COLUMNS, 2000))
+            held_out = sample_cases(points[labelled], cases, cases.target, n_held_out)
             self._choose(S, Y, held_out._replace(point=labelled[held_out.point]))
             self.shares_ = self._filled_in(_shares(spread(S, Y, np.array([self.alpha_]), 1e-13)[0]), points)
         best = self.calibration_(self.shares_[point_of_row[len(codes) :]]).argmax(axis=1)
@@ -160,13 +165,14 @@ class LabelSpreading(Classifier):
         return tags
 
 
-def _testable(points: Any, cases: Cases) -> Cases:
-    """The cases to hold out. A class's only label is none of them: nothing could predict it."""
-    class_counts = np.bincount(cases.target, cases.weight)[cases.target]
-    cases = cases.take(class_counts > np.minimum(cases.weight, cases.left_out))
-    return sample_cases(
-        points, cases, cases.target, int(np.clip(len(cases.point) // 8, HELD_OUT_COLUMNS, 2000))
-    )
+def _warn_of_placeholders(classes: np.ndarray, codes: np.ndarray) -> None:
+    """scikit-learn marks unlabelled rows with -1, and its users will do so here."""
+    if classes[:2].tolist() == [-1, 0] and np.mean(codes == 0) > 0.5:
+        warnings.warn(
+            "Most of y is -1, which is taken as a class like any other. If those rows have no label, "
+            "call fit(X[y != -1], y[y != -1], unlabelled=X[y == -1]).",
+            stacklevel=3,
+        )
 
 
 def _shares(scores: np.ndarray) -> np.ndarray:

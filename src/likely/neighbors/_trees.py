@@ -10,7 +10,7 @@ _SUBTREE_ROWS = 2**15
 
 
 class SciPyTree:
-    """For small batches, which would not repay loading Numba."""
+    """For radius queries, and for small batches, which would not repay loading Numba."""
 
     def __init__(self, X: np.ndarray, manhattan: bool) -> None:
         from scipy.spatial import cKDTree
@@ -21,6 +21,22 @@ class SciPyTree:
     def nearest(self, Q: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         distances, rows = map_rows(lambda chunk: self.tree.query(chunk[0], k, p=self.p), Rows(Q, size=1024))
         return distances.reshape(-1, k), rows.reshape(-1, k)
+
+    def within(self, Q: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """How many rows are within `radius` of each query; then their distances and numbers, nearest first."""
+        from scipy.spatial import cKDTree
+
+        def search(chunk: tuple) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            # SciPy compares squares, whose rounding could lose a row at exactly the radius.
+            pairs = cKDTree(chunk[0], leafsize=1).sparse_distance_matrix(
+                self.tree, radius * (1 + 1e-12), self.p, output_type="ndarray"
+            )
+            queries, distances = pairs["i"].astype(np.int16), pairs["v"].copy()
+            order = np.argsort(distances)[: np.count_nonzero(distances <= radius)]
+            order = order[np.argsort(queries[order], kind="stable")]
+            return np.bincount(queries[order], minlength=len(chunk[0])), distances[order], pairs["j"][order]
+
+        return map_rows(search, Rows(Q, size=2048))
 
 
 class CompiledTree:

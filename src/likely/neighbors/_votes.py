@@ -16,7 +16,7 @@ import numpy as np
 from scipy import sparse
 
 from likely.compute import parallel_iter, row_blocks
-from likely.neighbors._index import NeighborIndex, steps_up
+from likely.neighbors._index import NeighborIndex
 
 _BLOCK_CELLS = 2**17
 
@@ -76,7 +76,7 @@ def _group_ties(found: list[np.ndarray], reach: int, sums: Any, held_out: HeldOu
             np.take_along_axis(array, order, axis=1)
             for array in (np.where(gone, np.inf, distances), points, 1.0 - gone, is_own & ~gone)
         )
-    opens = np.column_stack([np.ones(len(points), bool), steps_up(distances)])
+    opens = np.column_stack([np.ones(len(points), bool), distances[:, 1:] > distances[:, :-1]])
     starts = np.append(np.flatnonzero(opens), opens.size)
     groups = np.cumsum(opens).reshape(opens.shape) - 1
     shares = present / np.diff(starts)[groups]
