@@ -196,6 +196,7 @@ RIDGE = {
     "likely-constant": partial(ours, "LinearRegressor", noise="constant"),
     "sklearn": ridge_cv,
 }
+WIDE_RIDGE = RIDGE | {"sklearn-standardised": lambda s: ridge_cv(s._replace(scaled=False))}
 MULTINOMIAL = {"likely": partial(ours, "LogisticClassifier"), "sklearn": logistic_cv}
 BINARY = MULTINOMIAL | {"glum": partial(glum_cv, family="binomial")}
 NARROW = BINARY | {"sklearn-newton": partial(logistic_cv, solver="newton-cholesky")}
@@ -212,7 +213,7 @@ CASES = [
         ("ridge-protein", partial(numeric, "protein"), RIDGE, score_real),
         ("ridge-ames", partial(one_hot, "ames"), RIDGE, score_real),
         ("ridge-tall", partial(simulated, 200_000, 100, "real"), RIDGE, score_real),
-        ("ridge-wide", partial(simulated, 60, 100_000, "real"), RIDGE, score_real),
+        ("ridge-wide", partial(simulated, 60, 100_000, "real"), WIDE_RIDGE, score_real),
         ("ridge-sparse", partial(messages, numbers=True), RIDGE, score_real),
         ("logistic-small", partial(one_hot, "credit_g"), NARROW, score_classes),
         ("logistic-adult", partial(one_hot, "adult"), NARROW, score_classes),

@@ -78,7 +78,15 @@ def test_values_that_are_not_counts_are_refused_by_row(value, remedy):
     assert CountRegressor().fit(X, y, [1, 1, 0, 1], exposure=2).predict(X, 2) == pytest.approx(1, abs=0.7)
 
 
-@pytest.mark.parametrize(("exposure", "message"), [([1, 0, 1], "row 2 has 0"), ([1, 2], "3 rows")])
+@pytest.mark.parametrize(
+    ("exposure", "message"),
+    [
+        ([1, 0, 1], "row 2 has 0"),
+        ([1, 1, np.nan], "row 3 has nan"),
+        ([1, 2], "3 rows"),
+        ("years", "a number"),
+    ],
+)
 def test_bad_exposures_are_refused(exposure, message):
     with pytest.raises(InputError, match=message):
         CountRegressor().fit(np.eye(3), [1, 2, 3], exposure=exposure)
@@ -146,6 +154,11 @@ def test_reversing_the_order_mirrors_the_probabilities(rng):
 def test_levels_without_a_usable_order_are_refused(order, message):
     with pytest.raises(InputError, match=message):
         OrdinalRegressor(order=order).fit(np.eye(3), LEVELS)
+
+
+def test_half_stars_need_an_order():
+    with pytest.raises(InputError, match=r"continuous.*order="):
+        OrdinalRegressor().fit(np.eye(3), [1, 1.5, 2])
 
 
 def test_a_level_that_no_row_has_stays_possible(rng):

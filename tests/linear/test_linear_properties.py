@@ -156,12 +156,23 @@ def test_sparse_input_is_never_made_dense(model, rng):
     assert peak < 2000 * 50_000 * 8 / 20
 
 
+def test_a_lasso_on_many_rows_needs_under_twice_the_inputs_memory(rng):
+    X, y = rows(rng, 100_000, 12)
+    LogisticClassifier("l1").fit(X[:50], y[:50] > 0)  # imports
+    tracemalloc.start()
+    LogisticClassifier("l1", alpha=10, n_jobs=1).fit(X, y > 0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * X.nbytes
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_summary_is_the_callers_kind_of_frame(kind, rng):
     X, y = rows(rng)
     table = kind().fit(pl.DataFrame(X, list("abcd")), y).summary(level=0.5)
     assert isinstance(table, pl.DataFrame) and table["term"].to_list()[-4:] == list("abcd")
-    np.testing.assert_allclose((table["upper"] - table["coef"]) / table["std_error"], 0.675, atol=0.003)
+    error = table["robust_error" if kind is LinearRegressor else "std_error"]  # the noise varies here
+    np.testing.assert_allclose((table["upper"] - table["coef"]) / error, 0.675, atol=0.003)
 
 
 @pytest.mark.parametrize(
@@ -170,6 +181,7 @@ def test_the_summary_is_the_callers_kind_of_frame(kind, rng):
         {"penalty": "ridge"},
         {"alpha": -1},
         {"alpha": "best"},
+        {"alpha": np.ones(2)},
         {"l1_ratio": 2},
         {"basis": "splines"},
         {"noise": "loud"},

@@ -145,6 +145,37 @@ def test_varying_noise_gives_the_errors_of_weighted_least_squares(rng):
     np.testing.assert_allclose(table["coef"], oracle.params, atol=oracle.bse.min())
 
 
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array])
+def test_intervals_use_robust_errors_where_the_noise_varies(container, rng):
+    X = rng.normal(size=(300, 2)) + 5
+    y = X[:, 0] + np.exp(0.7 * X[:, 0]) * rng.normal(size=300)
+    plain, robust = (
+        sm.OLS(y, sm.add_constant(X)).fit(cov_type=kind, use_t=True) for kind in ("nonrobust", "HC3")
+    )
+    table = LinearRegressor(None).fit(container(X), y).summary()
+    expected = np.c_[plain.bse, robust.bse, robust.conf_int(), robust.pvalues]
+    columns = ["std_error", "robust_error", "lower", "upper", "p_value"]
+    np.testing.assert_allclose(table[columns], expected, rtol=1e-6)
+    both = LinearRegressor(alpha=1e-6).fit(container(X), np.c_[rng.normal(size=300), y]).summary()
+    np.testing.assert_allclose(both["robust_error"], np.r_[[np.nan] * 3, robust.bse], rtol=1e-5)
+
+
+def test_fractional_weights_give_weighted_least_squares(rng):
+    X, y = linear_data(rng, 50, 3)
+    weight = rng.uniform(100, 3000, 50)
+    oracle = sm.WLS(y, sm.add_constant(X), weight).fit()
+    model = LinearRegressor(None, noise="constant").fit(X, y, weight)
+    np.testing.assert_allclose(model.summary()[["coef", "std_error"]], np.c_[oracle.params, oracle.bse])
+    assert model.noise_var_ == pytest.approx(oracle.scale / weight.mean())
+
+
+def test_a_wide_fit_that_finds_nothing_keeps_its_spread(rng):
+    for _ in range(8):
+        X, y = rng.normal(size=(160, 3000)), rng.normal(size=160)
+        dist = LinearRegressor().fit(X[:60], y[:60]).predict_dist(X[60:])
+        np.testing.assert_allclose(dist.std(), y[:60].std(), rtol=0.15)
+
+
 def test_plain_noise_is_left_plain(rng):
     X, y = linear_data(rng, 500, 5)
     auto, constant = (
@@ -218,6 +249,7 @@ def test_the_posterior_over_degrees_finds_a_cubic(rng):
     model = LinearRegressor(basis=Polynomial()).fit(x, y)
     curve = model.selection_
     assert (curve.parameter, curve.chosen, curve.score_name) == ("degree", 3, "p(degree | data)")
+    assert model.basis_.degree_ == 3
     assert curve.scores.sum() == pytest.approx(1)
     assert list(model.summary()["term"]) == ["intercept", "x0", "x0^2", "x0^3"]
     np.testing.assert_allclose(model.summary()["coef"], [1, -2, 0, 1], atol=0.05)

@@ -107,6 +107,20 @@ def test_an_unpenalised_fit_says_that_classes_are_separable(kind, rng):
     assert not model.converged_ and model.summary()["std_error"].isna().all()
 
 
+def test_rows_that_a_column_separates_stay_sure_without_a_penalty(rng):
+    X = np.c_[rng.normal(size=200), np.arange(200) < 8]
+    with pytest.warns(ConvergenceWarning, match="separable"):
+        model = LogisticClassifier(None).fit(X, (X[:, 0] > rng.logistic(size=200)) | (X[:, 1] > 0))
+    assert model.predict_proba(X[:8])[:, 1].min() > 0.999
+
+
+def test_a_table_of_frequencies_matches_statsmodels(rng):
+    X, y, count = np.repeat([[0.0], [1], [2]], 2, axis=0), np.tile([0, 1], 3), rng.integers(50, 900, 6)
+    oracle = sm.GLM(y, sm.add_constant(X), sm.families.Binomial(), freq_weights=count).fit()
+    table = LogisticClassifier(None).fit(X, y, count).summary()
+    np.testing.assert_allclose(table[["coef", "std_error"]], np.c_[oracle.params, oracle.bse], rtol=1e-5)
+
+
 def test_a_fit_that_does_not_converge_says_so(rng, monkeypatch):
     monkeypatch.setattr(_solver, "_MAX_ROUNDS", 1)
     with pytest.warns(ConvergenceWarning, match=r"did not converge.*larger alpha"):

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import optimize, sparse, special
-from sklearn.utils import check_array
 
 from likely.compute import threads
 from likely.distributions import (
@@ -133,13 +132,16 @@ class CountRegressor(LinearModel, Regressor):
 def _log_exposure(exposure: Any, n_rows: int) -> np.ndarray | None:
     if exposure is None:
         return None
-    values = np.full(n_rows, exposure) if np.isscalar(exposure) else exposure
-    values = check_array(values, ensure_2d=False, dtype=np.float64, input_name="exposure")
+    try:
+        values = np.asarray(np.full(n_rows, exposure) if np.isscalar(exposure) else exposure, float)
+    except (TypeError, ValueError) as error:
+        raise InputError("exposure must be a number, or a number for each row, with no blanks.") from error
     if values.shape != (n_rows,):
         raise InputError(f"exposure has shape {values.shape}, but there are {n_rows} rows. Give each one.")
-    if values.min() <= 0:
+    if (wrong := ~np.isfinite(values) | (values <= 0)).any():
+        row = int(wrong.argmax())
         raise InputError(
-            f"Exposures must be above 0, but row {values.argmin() + 1} has {values.min():g}. Leave that row out."
+            f"Exposures must be above 0, but row {row + 1} has {values[row]:g}. Leave that row out."
         )
     return np.log(values)
 
@@ -176,6 +178,7 @@ def _fit_counts(
         if settled := bool(close or (penalty.alpha != 0 and done == 2)):
             break
         likelihood = Counts(size)
+        del fitted  # it holds arrays as long as the rows
         fitted = fit_design(design, likelihood, penalty)
     fit, rest = fitted.fit, float(data.weight @ likelihood.saturated_loss(y))
     curve = fit.curve and replace(fit.curve, scores=fit.curve.scores + rest / design.total_weight)

@@ -72,7 +72,8 @@ def chunks_of(X: Any, *others: Any, n_outputs: int = 1) -> Rows:
     n, d = X.shape
     if sparse.issparse(X):
         return Rows(X, *others, size=int(n * max(_CHUNK_CELLS, 8 * d) / max(X.nnz, n * n_outputs)) + 1)
-    return Rows(X, *others, size=max(8 * n_outputs, _CHUNK_CELLS // max(d, 4 * n_outputs)))
+    # A pass also makes a dozen or so numbers for each row and output.
+    return Rows(X, *others, size=max(8 * n_outputs, _CHUNK_CELLS // max(d, 4 * n_outputs, 24)))
 
 
 def scaling_of(X: Any, weight: np.ndarray, standardize: bool) -> Scaling:

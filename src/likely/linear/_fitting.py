@@ -19,10 +19,9 @@ from likely.linear._design import (
     on_principal_axes,
     row_space,
     scaled_design,
-    select_columns,
 )
 from likely.linear._hold_out import check_penalty
-from likely.linear._l1_path import RowFits, l1_path
+from likely.linear._l1_path import RowFits, l1_path, score_at
 from likely.linear._likelihoods import Likelihood
 from likely.linear._mean_field import MeanFieldCurvature
 from likely.linear._path import ridge_path
@@ -152,6 +151,10 @@ def _fit_smooth(problem: Problem, penalty: Penalty) -> Fitted:
         converged=solution.converged,
         unbounded=isinstance(curvature, UnpenalisedCurvature) and curvature.is_flat,
     )
+    if (
+        fit.unbounded
+    ):  # there is no posterior to average over, and its stand-in would flatten sure rows to 0.5
+        fit = fit._replace(spread=Spread.constant(0.0), typical_variance=0.0)
     if isinstance(curvature, FullCurvature):
         fit = fit._replace(log_evidence=float(curvature.log_occam_factor - solution.objective))
         if design.axes is None and not fit.unbounded:
@@ -164,15 +167,17 @@ def _fit_l1(problem: Problem, penalty: Penalty) -> Fitted:
     fits, design = RowFits(problem), problem.design
     finest = max(_finest_tolerance(design), 1e-13)
     small = design.n_rows * design.n_columns < FLOAT32_CELLS
-    alpha, score, curve, converged = l1_path(fits, penalty, 1e-5, finest if small or penalty.alpha else 1e-6)
+    alpha, curve, converged = l1_path(fits, penalty, 1e-5, finest if small or penalty.alpha else 1e-6)
     intercept, coef = problem.split(fits.theta)
     columns = np.flatnonzero(coef.any(axis=0))
+    if len(columns):
+        fits.work_on(columns)
+    score = score_at(fits, alpha, penalty.l1_ratio)
     spread, typical = Spread.constant(score.variance), score.variance
     if len(columns):
-        used = problem._replace(design=select_columns(design, columns))
+        used, theta = fits.part, fits.part_theta
         noise_var = problem.likelihood.noise_var(score.loss, design.total_weight)
         ridge = matching_ridge(coef[coef != 0], alpha * (1 - penalty.l1_ratio), noise_var)
-        theta = np.r_[intercept, coef[:, columns].ravel()]
         curvature = _curvature(used, theta, ridge)
         spread = curvature.spread()._replace(columns=columns)
         typical = curvature.over_left_out(partial(used.held_out, theta)).typical_variance

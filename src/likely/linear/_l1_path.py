@@ -6,25 +6,26 @@ those degrees of freedom: sum_i w_i v_i / (1 + w_i v_i) = df, w being a row's cu
 error all rows share one v, which is generalised cross-validation.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from scipy import linalg, optimize
+from scipy import linalg
 
 from likely.compute import map_reduce, parallel_map, stable_cholesky
 from likely.linear._design import Batch, Design
 from likely.linear._l1_quadratic import minimise_quadratic
 from likely.linear._l1_solver import WorkingSets
-from likely.linear._likelihoods import Terms, cross_validated_loss
+from likely.linear._likelihoods import cross_validated_loss
 from likely.linear._problem import OfLeftOut, Problem, left_out
 from likely.linear._products import forward
 from likely.linear._results import Penalty
 from likely.selection import Curve
 
 _PATIENCE = 2.2  # how far the penalty falls past the best so far, as a ratio, before the walk may end
-_LOG_FACTORS = (-60.0, 14.0)
+_LOG_FACTORS = (-40.0, 14.0)
+_MAX_SECANT_STEPS = 40
 _MOST_FREEDOM = 0.8  # degrees of freedom for each row, past which the score means little
 
 
@@ -62,7 +63,6 @@ class L1Fits(Protocol):
 
 class L1Result(NamedTuple):
     alpha: float
-    score: Score
     curve: Curve | None
     converged: bool
 
@@ -80,12 +80,12 @@ def l1_path(fits: L1Fits, penalty: Penalty, rough: float, fine: float) -> L1Resu
         for warm in alphas[alphas > 1.5 * alpha][2::3]:
             fits.fit(warm * ratio, warm * (1 - ratio), 10 * rough)
     converged = fits.fit(alpha * ratio, alpha * (1 - ratio), fine)
-    return L1Result(
-        float(alpha),
-        fits.score(alpha * ratio, alpha * (1 - ratio)).with_margin(fits.n_targets),
-        curve,
-        converged,
-    )
+    return L1Result(float(alpha), curve, converged)
+
+
+def score_at(fits: L1Fits, alpha: float, ratio: float) -> Score:
+    """Of the latest fit, whose penalty this is."""
+    return fits.score(alpha * ratio, alpha * (1 - ratio)).with_margin(fits.n_targets)
 
 
 def _walk(fits: L1Fits, alphas: np.ndarray, ratio: float, tolerance: float) -> Curve:
@@ -93,7 +93,7 @@ def _walk(fits: L1Fits, alphas: np.ndarray, ratio: float, tolerance: float) -> C
     best, best_theta, n = 0, fits.theta, fits.total_weight
     for step, alpha in enumerate(alphas):
         fits.fit(alpha * ratio, alpha * (1 - ratio), tolerance)
-        loss, df, *_ = fits.score(alpha * ratio, alpha * (1 - ratio)).with_margin(fits.n_targets)
+        loss, df = score_at(fits, alpha, ratio)[:2]
         losses.append(loss)
         # A smaller penalty must gain more than rounding and the solver's tolerance could.
         if step == 0 or loss < losses[best] - 0.02 - 1e-6 * n:
@@ -103,7 +103,7 @@ def _walk(fits: L1Fits, alphas: np.ndarray, ratio: float, tolerance: float) -> C
         if (
             df > _MOST_FREEDOM * fits.n_targets
             or (past > _PATIENCE and loss > losses[best] + 4 + 0.003 * n)
-            or past > _PATIENCE**5
+            or past > (_PATIENCE if fits.theta.all() else _PATIENCE**5)
         ):
             break
     fits.theta = best_theta
@@ -152,57 +152,76 @@ class RowFits(WorkingSets):
 
     def score(self, l1: float, l2: float) -> Score:
         part, likelihood, theta = self.part, self.part.likelihood, self.part_theta
-        terms = parallel_map(partial(part.terms, theta), part.design.batches)
         scaling, size = part.design.scaling, np.abs(part.split(theta)[1])
         active, column_variance = size > 0, scaling.variance * scaling.factor**2
+        batches = list(part.design.batches)
+        curvatures = parallel_map(lambda batch: _small(part.terms(theta, batch).curvature, batch), batches)
+        profiles: list[Any] = [1.0] * len(batches)
 
-        def bends(rows: Iterable[tuple[Batch, Terms, Any]], factor: float) -> tuple[np.ndarray, float]:
+        def bends(factor: float) -> tuple[np.ndarray, float]:
             """Each output's total curvature, given the variances v, and the degrees of freedom that they imply."""
 
-            def of_rows(item: tuple[Batch, Terms, Any]) -> tuple[np.ndarray, float]:
-                batch, v = item[0], factor * item[2]
-                bend = likelihood.diagonal(item[1].curvature, v * left_out(batch))
-                return bend @ batch.weight, (bend * v).sum(axis=0) @ batch.weight
+            def of_rows(item: tuple[Batch, np.ndarray, Any]) -> tuple[np.ndarray, float]:
+                batch, curvature, v = item[0], item[1], factor * item[2]
+                weight = _small(batch.weight, batch)
+                bend = likelihood.diagonal(curvature, v * np.minimum(weight, 1)) * weight
+                return bend.sum(axis=1, dtype=float), float((bend * v).sum(dtype=float))
 
-            return map_reduce(of_rows, rows)
+            return map_reduce(of_rows, zip(batches, curvatures, profiles, strict=True))
 
         def freedom(bend: np.ndarray) -> float:
             own = np.outer(bend, column_variance)[active]
-            return (
-                likelihood.n_intercepts
-                - (len(size) > 1)
-                + float(np.sum(own / (own + l2)) if l2 else len(own))
-            )
+            n_intercepts = likelihood.n_intercepts - (len(size) > 1)
+            return n_intercepts + float(np.sum(own / (own + l2)) if l2 else len(own))
 
-        def excess(log_factor: float) -> float:
-            bend, implied = bends(rows, np.exp(log_factor))
-            return np.log(implied / freedom(bend))
-
-        rows: list[tuple[Batch, Terms, Any]] = [
-            (*pair, 1.0) for pair in zip(part.design.batches, terms, strict=True)
-        ]
         if not likelihood.is_quadratic:
-            bend = bends(rows, 0.0)[0] + 1e-12
+            bend = bends(0.0)[0] + 1e-12
             variances = size / (size * (np.outer(bend, column_variance) + l2) + l1)
-            rows = [(batch, terms, _profile(part.design, batch, variances, bend)) for batch, terms, _ in rows]
-        saturated = excess(_LOG_FACTORS[1]) <= 0
-        factor = np.exp(_LOG_FACTORS[1] if saturated else optimize.brentq(excess, *_LOG_FACTORS, xtol=1e-9))
-        # The variance of the log odds between two classes, for `Softmax`.
-        n_contrasted = min(len(size), 2)
+            profiles = parallel_map(lambda batch: _profile(part.design, batch, variances, bend), batches)
+        factor, df = _matching_factor(bends, freedom, 1e-9 if batches[0].Z.dtype == float else 1e-5)
+        n_contrasted = min(len(size), 2)  # for `Softmax`, the variance is of the log odds between two classes
 
         def over_left_out(function: OfLeftOut) -> Any:
-            def of_rows(item: tuple[Batch, Terms, Any]) -> Any:
-                batch, slope, v = item[0], item[1].slope, factor * item[2]
+            def of_rows(item: tuple[Batch, Any]) -> Any:
+                batch, v = item[0], factor * item[1]
+                eta = part.predictor(theta, batch)
+                slope = part.terms(theta, batch, eta).slope
                 own = np.average(np.broadcast_to(v, slope.shape), axis=0, weights=np.abs(slope) + 1e-30)
-                return function(
-                    batch, part.predictor(theta, batch) + slope * v * left_out(batch), n_contrasted * own
-                )
+                return function(batch, eta + slope * v * left_out(batch), n_contrasted * own)
 
-            return map_reduce(of_rows, rows)
+            return map_reduce(of_rows, zip(batches, profiles, strict=True))
 
         held_out = over_left_out(partial(part.held_out, theta))
         loss = float(likelihood.nats(held_out.loss, self.total_weight))
-        return Score(loss, freedom(bends(rows, factor)[0]), held_out.typical_variance, over_left_out)
+        return Score(loss, df, held_out.typical_variance, over_left_out)
+
+
+def _small(values: np.ndarray, batch: Batch) -> np.ndarray:
+    return values.astype(batch.Z.dtype, copy=False)
+
+
+def _matching_factor(
+    bends: Callable[[float], tuple[np.ndarray, float]],
+    freedom: Callable[[np.ndarray], float],
+    tolerance: float,
+) -> tuple[float, float]:
+    """The factor on v at which the rows imply the fit's degrees of freedom, and those.
+
+    What they imply is proportional to a small factor, and then levels off. So secant steps on the log
+    scale come up to the answer from below, in three or four passes unless the fit is nearly saturated.
+    """
+    (log_factor, largest), slope, step, previous = _LOG_FACTORS, 1.0, 0.0, np.nan
+    for _ in range(_MAX_SECANT_STEPS):
+        bend, implied = bends(float(np.exp(log_factor)))
+        df = freedom(bend)
+        short = np.log(df / max(implied, 1e-300))
+        if abs(short) < tolerance or (short > 0 and log_factor == largest):
+            break
+        if step:
+            slope = max((previous - short) / step, 1e-3)
+        moved = min(log_factor + short / slope, largest)
+        log_factor, step, previous = moved, moved - log_factor, short
+    return float(np.exp(log_factor)), df
 
 
 def _profile(design: Design, batch: Batch, variances: np.ndarray, bend: np.ndarray) -> np.ndarray:
@@ -212,4 +231,4 @@ def _profile(design: Design, batch: Batch, variances: np.ndarray, bend: np.ndarr
     zero when they leave. One v for all understates it. This is the geometric mean of the two.
     """
     rest = variances @ design.mean**2 + 1 / bend
-    return np.sqrt(np.maximum(forward(batch.squares(), variances) + rest[:, None], 0))
+    return np.sqrt(np.maximum(forward(batch.squares(), variances) + _small(rest[:, None], batch), 0))

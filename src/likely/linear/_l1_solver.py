@@ -52,11 +52,8 @@ class WorkingSets:
         for done in range(_MAX_ROUNDS):
             used = np.count_nonzero(coef, axis=0) > 0
             self._choose_columns(used, l1, keep=done > 0)
-            start = np.concatenate([intercept, coef[:, self.columns].ravel()])
-            design, k = self.part.design, len(coef)
-            newton = proximal_newton_pays(design.n_rows, design.n_columns, k, design.n_stored, tolerance)
-            solver = _proximal_newton if newton else _within_orthants
-            self.part_theta, n_iter, converged = solver(self.part, start, l1, l2, tolerance)
+            solver = _proximal_newton if _newton_pays(self.part, tolerance) else _within_orthants
+            self.part_theta, n_iter, converged = solver(self.part, self.part_theta, l1, l2, tolerance)
             intercept[:], coef[:, self.columns] = self.part.split(self.part_theta)
             self.n_iter += n_iter
             self._pull = self._largest_gradients(self.part, self.part_theta)
@@ -73,13 +70,20 @@ class WorkingSets:
         if len(wanted) > room:
             wanted = wanted[np.argpartition(-self._pull[wanted], room)[:room]]
         used[wanted] = True
-        columns = np.arange(len(used)) if used.mean() > 0.6 else np.flatnonzero(used)
+        self.work_on(np.arange(len(used)) if used.mean() > 0.6 else np.flatnonzero(used))
+
+    def work_on(self, columns: np.ndarray) -> None:
+        """Make these the working set. They hold every non-zero coefficient."""
         if not np.array_equal(columns, self.columns):
             self.part = self.problem  # frees the old columns before the new ones are copied
-            self.columns, self.part = (
-                columns,
-                self.problem._replace(design=select_columns(self.problem.design, columns)),
-            )
+            self.part = self.problem._replace(design=select_columns(self.problem.design, columns))
+        intercept, coef = self.problem.split(self.theta)
+        self.columns, self.part_theta = columns, np.concatenate([intercept, coef[:, columns].ravel()])
+
+
+def _newton_pays(problem: Problem, tolerance: float) -> bool:
+    design, k = problem.design, problem.likelihood.n_outputs
+    return proximal_newton_pays(design.n_rows, design.n_columns, k, design.n_stored, tolerance)
 
 
 def _penalty(coef: np.ndarray, l1: float, l2: float) -> float:

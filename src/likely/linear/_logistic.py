@@ -67,6 +67,11 @@ class LogisticClassifier(LinearModel, Classifier):
         with threads(self.n_jobs):
             return Categorical(self.models_[0].mean(X, _probabilities), self.classes_)
 
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The log odds of the second class, or with more classes, each one's log probability."""
+        scores = np.log(np.maximum(self.predict_proba(X), np.finfo(float).tiny))
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
     @property
     def coef_(self) -> np.ndarray:
         return self.models_[0].coefficients()[0]

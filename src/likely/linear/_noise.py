@@ -70,8 +70,8 @@ def fit_trend(
     np.clip((mean - centre) / width, -_REACH, _REACH, out=powers[1])
     for degree in range(2, _DEGREE + 1):
         np.multiply(powers[degree - 1], powers[1], out=powers[degree])
-    weighted = powers * (weight / total)
-    whiten = np.linalg.inv(np.linalg.cholesky(weighted @ powers.T + 1e-9 * np.eye(_DEGREE + 1)))
+    products = (powers * weight) @ powers.T / total
+    whiten = np.linalg.inv(np.linalg.cholesky(products + 1e-9 * np.eye(_DEGREE + 1)))
     log_scale: Any = 0.0
     for done in range(2):
         z = squares * np.exp(-2 * log_scale) if done else squares
@@ -79,7 +79,7 @@ def fit_trend(
         softened = z + floor
         response = 0.5 * np.log(softened / floor)
         target = log_scale + (response - weight @ response / total) * (total / (weight @ (z / softened)))
-        parts = whiten @ (weighted @ target)
+        parts = whiten @ (powers @ (weight * target)) / total
         left = weight @ (target - parts[0]) ** 2 / total - np.cumsum(np.r_[0, parts[1:] ** 2])
         # Schwarz's criterion, and 2 nats more against any trend at all.
         degrees = np.arange(_DEGREE + 1)

@@ -6,9 +6,8 @@ from typing import Any, Self
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import special
-from sklearn.utils.multiclass import check_classification_targets
 
-from likely.compute import row_counts, threads
+from likely.compute import threads
 from likely.distributions import Categorical, Classifier
 from likely.errors import InputError
 from likely.linear._fitting import Training, fit_design, make_design
@@ -81,7 +80,7 @@ class OrdinalRegressor(LinearModel, Classifier):
         self.classes_, positions = _levels(y, order)
         self.seen_, codes = np.unique(positions, return_inverse=True)
         self.unseen_share_ = 0.5 / (
-            row_counts(weight, len(y)).sum() + 0.5 * (len(self.classes_) - len(self.seen_))
+            self._copies(weight, len(y)).sum() + 0.5 * (len(self.classes_) - len(self.seen_))
         )
 
         def fitter(data: Training, penalty: Penalty) -> list[Fit]:
@@ -127,8 +126,11 @@ def _own_order(y: Any) -> list[Any] | None:
 
 def _levels(y: np.ndarray, order: Any) -> tuple[np.ndarray, np.ndarray]:
     """The levels, lowest first, and each row's position among them."""
-    if order is None:
-        check_classification_targets(y)
+    if order is None and y.dtype.kind == "f" and (y % 1).any():
+        raise InputError(
+            "Unknown label type: y looks continuous. If its values are levels, such as half stars, "
+            "give order=[...], lowest first; otherwise use LinearRegressor."
+        )
     present, codes = np.unique(y, return_inverse=True)
     if order is None:
         if not all(isinstance(level, Real) for level in present.tolist()):

@@ -6,12 +6,13 @@ import numpy as np
 from scipy import linalg
 
 from likely.linear._fitting import Training, fit_design, make_design, matching_ridge
-from likely.linear._l1_path import GramFits, l1_path
+from likely.linear._l1_path import GramFits, l1_path, score_at
 from likely.linear._least_squares import least_squares
 from likely.linear._likelihoods import Gaussian
 from likely.linear._noise import Noise, fit_tails, fit_trend, has_heavy_tails, predictive
 from likely.linear._results import Fit, Penalty
 from likely.linear._ridge import Ridge, centred_gram, centred_products, has_spectrum
+from likely.linear._robust import robust_errors
 from likely.linear._spread import Spread, compact
 
 _MAX_ROUNDS = 200
@@ -38,9 +39,12 @@ class RealFitter:
         if noise in ("varying", "student"):
             return self._reweighted(fit, y, noise)
         # Residuals show the noise only where the fit has left most of it.
-        if noise == "auto" and fit.degrees_of_freedom < self.n / 3:
-            return fit._replace(noise=self._noise(fit, y, noise)[0])
-        return fit
+        if noise == "constant" or fit.degrees_of_freedom >= self.n / 3:
+            return fit
+        found = self._noise(fit, y, noise)[0]
+        if found.trend is not None and fit.errors is not None and fit.spread.axes is not None:
+            fit = fit._replace(robust_errors=robust_errors(self.data, y, fit))
+        return fit._replace(noise=found)
 
     def fit_mean(self, y: np.ndarray) -> Fit:
         """With normal noise of one size."""
@@ -75,7 +79,8 @@ class RealFitter:
     def _lasso_on_gram(self, y: np.ndarray, penalty: Penalty) -> Fit:
         scaling = self.data.scaling
         fits = GramFits(self._gram, centred_products(self.data, y), self.n, self.n)
-        alpha, score, curve, converged = l1_path(fits, penalty, 1e-7, 1e-14)
+        alpha, curve, converged = l1_path(fits, penalty, 1e-7, 1e-14)
+        score = score_at(fits, alpha, penalty.l1_ratio)
         columns, coef = np.flatnonzero(fits.theta), fits.theta * scaling.factor
         spread = Spread.constant(1 / self.n)
         if len(columns):
@@ -119,7 +124,7 @@ class RealFitter:
         trend, relative = None, np.ones(len(y))
         if squares.max() <= (1e-13 * np.abs(y).max()) ** 2:  # nothing is left but rounding
             return noise, relative
-        if kind != "student":
+        if kind != "student" and not _echoes_noise(mean, y, weight):
             by_columns = has_spectrum(X) and (kind == "varying" or n >= 10 * X.shape[1])
             trend = fit_trend(X, mean, squares, weight, self._regress if by_columns else None)
         if trend is not None:
@@ -161,6 +166,16 @@ class RealFitter:
         # Reweighted fits share no evidence, so bases are compared by Akaike's estimate of the held-out loss.
         loss = fit.degrees_of_freedom - weight @ predictive(fit, X).logpdf(y)
         return fit._replace(log_evidence=None, held_out_loss=float(loss))
+
+
+def _echoes_noise(mean: np.ndarray, y: np.ndarray, weight: np.ndarray) -> bool:
+    """Whether fitted means mostly follow their own rows' residuals, as in a wide fit that found little.
+
+    The noise would then seem to vary with the mean, and be far too small at new rows.
+    """
+    centred, residual = mean - weight @ mean / weight.sum(), y - mean
+    weighted = weight * centred
+    return bool((weighted @ residual) ** 2 > 0.1 * (weighted @ centred) * (weight @ residual**2))
 
 
 def _with_errors_scaled(fit: Fit, variance: float) -> Fit:

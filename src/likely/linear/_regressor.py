@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from likely.compute import row_counts, threads
+from likely.compute import threads
 from likely.distributions import Distribution, Joint, MixtureDistribution, Regressor, normal_scores
 from likely.errors import InputError
 from likely.linear._average import Average
@@ -53,6 +53,10 @@ class LinearRegressor(LinearModel, Regressor):
     alpha_ : float
     selection_ : Curve
         The score of each penalty, or with a basis, the probability of each complexity.
+    basis_ : Polynomial, Splines, RadialBasis or None
+        The most probable one, fitted.
+    noise_var_ : float
+        The squared scale of the noise: its variance if it is normal, and at a typical row if it varies.
     noise_df_ : float
         The degrees of freedom of the noise; infinite if it is normal.
     correlation_ : ndarray (targets, targets)
@@ -112,7 +116,7 @@ class LinearRegressor(LinearModel, Regressor):
             scores = np.array(
                 [normal_scores(_dist(model, X), y) for model, y in zip(self.models_, targets, strict=True)]
             )
-        weight = row_counts(weight, targets.shape[1])
+        weight = self._copies(weight, targets.shape[1])
         products = (scores * weight) @ scores.T
         size = np.sqrt(np.maximum(np.diagonal(products), 1e-300))
         left = max(weight.sum() - max(model.fits[0].degrees_of_freedom for model in self.models_), 0)
@@ -146,6 +150,10 @@ class LinearRegressor(LinearModel, Regressor):
 
     def _outputs(self) -> tuple[str, Any]:
         return "target", self.target_names_
+
+    @property
+    def noise_var_(self) -> Any:
+        return self._of_targets([model.fits[0].noise.variance for model in self.models_])
 
     @property
     def noise_df_(self) -> Any:

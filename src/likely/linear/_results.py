@@ -87,6 +87,7 @@ class Fit(NamedTuple):
     n_iter: int = 1
     converged: bool = True
     unbounded: bool = False  # the likelihood rises for ever in some direction
+    robust_errors: Errors | None = None  # where the noise varies, so that `errors` cannot be trusted
 
     @classmethod
     def constant(cls, n_columns: int, intercept: float, penalty: Penalty) -> "Fit":

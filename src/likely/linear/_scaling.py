@@ -16,9 +16,7 @@ class Scaling(NamedTuple):
     mean: np.ndarray
     factor: np.ndarray
     variance: np.ndarray
-    to_raw: np.ndarray | None = (
-        None  # for a polynomial basis: its intercept and coefficients to the monomials'
-    )
+    to_raw: np.ndarray | None = None  # from a polynomial basis's coefficients to the monomials'
 
     @property
     def mean_square(self) -> float:
@@ -26,19 +24,8 @@ class Scaling(NamedTuple):
         return float(self.variance @ self.factor**2)
 
 
-class _Extreme(NamedTuple):
-    """Each column's largest value, and the weight of the rows that hold it."""
-
-    value: np.ndarray
-    weight: np.ndarray
-
-    def merge(self, other: "_Extreme") -> "_Extreme":
-        value = np.maximum(self.value, other.value)
-        return _Extreme(value, self.weight * (self.value == value) + other.weight * (other.value == value))
-
-
 def column_scaling(chunks: Iterable[tuple[Any, np.ndarray]], standardize: bool) -> Scaling:
-    """One pass over chunks of `(X, weight)`.
+    """From one or two passes over chunks of `(X, weight)`.
 
     The scale is the standard deviation, but for a column that rests at its lowest or highest value
     in most rows (an indicator, a word, a border pixel). There it is divided by the root of twice the
@@ -47,29 +34,28 @@ def column_scaling(chunks: Iterable[tuple[Any, np.ndarray]], standardize: bool) 
     """
 
     def describe(chunk: tuple[Any, np.ndarray]) -> tuple[Any, ...]:
-        moments_of, extremes_of = _SPARSE if sparse.issparse(chunk[0]) else _DENSE
         with np.errstate(over="ignore", invalid="ignore"):
-            return moments_of(*chunk), *(extremes_of(*chunk) if standardize else ())
+            return _moments(*chunk), *(_range(*chunk) if standardize else (0, 0))
 
-    moments, *extremes = map_reduce(describe, chunks, _merge)
-    variance = moments.variance
+    moments, low, high = map_reduce(describe, chunks, _merge)
+    mean, variance = moments.mean, moments.variance
     if not np.isfinite(variance).all():
         raise InputError("X holds values too large to square, above about 1e150. Rescale those columns.")
-    varies = np.sqrt(variance) > 4 * np.finfo(float).eps * np.abs(moments.mean)
-    factor = varies.astype(float)
-    if standardize:
-        moving = 1 - np.maximum(*(extreme.weight for extreme in extremes)) / moments.weight
-        factor[varies] = np.sqrt(np.clip(2 * moving[varies], 1e-12, 1) / variance[varies])
-    return Scaling(moments.mean, factor, variance)
+    sd = np.sqrt(variance)
+    varies = sd > 4 * np.finfo(float).eps * np.abs(mean)
+    if not standardize:
+        return Scaling(mean, varies.astype(float), variance)
+    factor = np.divide(1, sd, out=np.zeros(len(sd)), where=varies)
+    # An extreme that most rows hold is the nearer one, and within a standard deviation of the mean.
+    nearer = np.where(mean - low <= high - mean, low, high)
+    if (suspects := np.flatnonzero(varies & (np.abs(nearer - mean) < sd))).size:
+        resting = map_reduce(lambda chunk: _weight_at(*chunk, nearer, suspects), chunks) / moments.weight
+        factor[suspects] *= np.sqrt(np.clip(2 * (1 - resting), 1e-12, 1))
+    return Scaling(mean, factor, variance)
 
 
 def _merge(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(first.merge(second) for first, second in zip(left, right, strict=True))
-
-
-def _dense_extremes(X: np.ndarray, weight: np.ndarray) -> tuple[_Extreme, _Extreme]:
-    low, high = X.min(axis=0), X.max(axis=0)
-    return _Extreme(-low, weight @ (low == X)), _Extreme(high, weight @ (high == X))
+    return left[0].merge(right[0]), np.minimum(left[1], right[1]), np.maximum(left[2], right[2])
 
 
 def _column_sums(X: Any, values: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -82,7 +68,9 @@ def _unstored_weight(X: Any, weight: np.ndarray) -> np.ndarray:
     return np.where(unstored > 0.5 * weight.min(), unstored, 0.0)
 
 
-def _sparse_moments(X: Any, weight: np.ndarray) -> Moments:
+def _moments(X: Any, weight: np.ndarray) -> Moments:
+    if not sparse.issparse(X):
+        return Moments.of(X, None if np.all(weight == 1) else weight)
     mean = _column_sums(X, X.data, weight) / weight.sum()
     unstored, gaps = _unstored_weight(X, weight), X.data - mean[X.indices]
     # The second term takes out the rounding of the mean, which would make a constant column vary.
@@ -91,16 +79,19 @@ def _sparse_moments(X: Any, weight: np.ndarray) -> Moments:
     return Moments(float(weight.sum()), mean + drift, np.maximum(scatter, 0))
 
 
-def _sparse_extremes(X: Any, weight: np.ndarray) -> tuple[_Extreme, _Extreme]:
-    unstored = _unstored_weight(X, weight)
+def _range(X: Any, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if not sparse.issparse(X):
+        return X.min(axis=0), X.max(axis=0)
+    low = np.where(_unstored_weight(X, weight) > 0, 0, np.inf).astype(X.dtype)
+    high = -low
+    np.minimum.at(low, X.indices, X.data)
+    np.maximum.at(high, X.indices, X.data)
+    return low, high
 
-    def largest(values: np.ndarray) -> _Extreme:
-        top = np.where(unstored > 0, 0, -np.inf).astype(values.dtype)
-        np.maximum.at(top, X.indices, values)
-        return _Extreme(top, _column_sums(X, values == top[X.indices], weight) + unstored * (top == 0))
 
-    return largest(-X.data), largest(X.data)
-
-
-_DENSE = Moments.of, _dense_extremes
-_SPARSE = _sparse_moments, _sparse_extremes
+def _weight_at(X: Any, weight: np.ndarray, values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """For each of `columns`, the weight of the rows that hold its entry of `values`."""
+    if not sparse.issparse(X):
+        return weight @ (values == X)[:, columns]
+    stored = _column_sums(X, X.data == values[X.indices], weight)
+    return (stored + _unstored_weight(X, weight) * (values == 0))[columns]

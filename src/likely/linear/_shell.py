@@ -69,14 +69,22 @@ class LinearModel(BaseEstimator):
     def _penalty(self) -> Penalty:
         if self.penalty not in (*_L1_RATIOS, "elasticnet", None):
             raise InputError(f'penalty must be "l2", "l1", "elasticnet" or None, not {self.penalty!r}.')
-        if not (isinstance(self.alpha, Real) and 0 <= float(self.alpha) < np.inf) and self.alpha != "auto":
+        auto = isinstance(self.alpha, str) and self.alpha == "auto"
+        if not auto and not (isinstance(self.alpha, Real) and 0 <= float(self.alpha) < np.inf):
             raise InputError(f'alpha must be "auto" or a number from 0 up, not {self.alpha!r}.')
         if not (isinstance(self.l1_ratio, Real) and 0 <= self.l1_ratio <= 1):
             raise InputError(f"l1_ratio must be a number from 0 to 1, not {self.l1_ratio!r}.")
         if self.penalty is None or self.alpha == 0:
             return Penalty(0.0, 0.0)
-        alpha = None if self.alpha == "auto" else float(self.alpha)
+        alpha = None if auto else float(self.alpha)
         return Penalty(alpha, _L1_RATIOS.get(self.penalty, float(self.l1_ratio)))
+
+    def _copies(self, weight: np.ndarray | None, n_rows: int) -> np.ndarray:
+        """How many rows each row counts for. Fractions cannot be copies, so only their ratios count."""
+        if weight is not None and (weight % 1).any():
+            return weight / weight.mean()
+        # Classical standard errors take a table of frequencies at its word, however large they are.
+        return weight if weight is not None and self._penalty().alpha == 0 else row_counts(weight, n_rows)
 
     def _fit_targets(
         self, X: Any, weight: np.ndarray | None, fitter: Callable[[Training, Penalty], list[Fit]]
@@ -89,7 +97,7 @@ class LinearModel(BaseEstimator):
         if sparse.issparse(X) and self.standardize and not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
-        penalty, counts = self._penalty(), row_counts(weight, X.shape[0])
+        penalty, counts = self._penalty(), self._copies(weight, X.shape[0])
         # Weights that are not counts of copies were rescaled, and alpha goes with them.
         rescaled = 1.0 if weight is None else float(counts[0] / weight[0])
         penalty = penalty._replace(alpha=penalty.alpha and penalty.alpha * rescaled)
@@ -123,6 +131,12 @@ class LinearModel(BaseEstimator):
         return self._of_targets([model.fits[0].alpha for model in self.models_])
 
     @property
+    def basis_(self) -> Any:
+        """The fitted basis of the most probable fit."""
+        bases = [model.bases[0] for model in self.models_]
+        return self._of_targets([getattr(basis, "polynomial", basis) for basis in bases])
+
+    @property
     def selection_(self) -> Any:
         curves = [model.curve for model in self.models_]
         return curves[0] if len(curves) == 1 else curves
@@ -142,6 +156,9 @@ class LinearModel(BaseEstimator):
         classical ones. Under a ridge penalty they are the posterior's standard deviation and credible
         interval. They are blank where they would not be valid: for a lasso or elastic net, which lists
         only the terms that it kept, and where the columns are too many for the full posterior.
+
+        Where a `LinearRegressor` finds that the noise varies by row, `std_error` can be too small. It then
+        adds `robust_error` (HC3), and the interval and `p_value` rest on that.
         """
         from likely.tables import to_frame
 

@@ -7,6 +7,7 @@ from scipy import special
 
 from likely.linear._average import Average
 from likely.linear._noise import Noise
+from likely.linear._results import Errors
 
 
 def coefficient_table(
@@ -19,14 +20,14 @@ def coefficient_table(
     )
     coef, intercept = model.coefficients()
     values = np.hstack([intercept.reshape(len(coef), -1), coef])
-    errors = np.full(values.shape, np.nan)
-    if fit.errors is not None:
-        errors = np.hstack([fit.errors.intercept.reshape(len(coef), -1), fit.errors.coef])
-        errors[errors == 0] = np.nan  # of a constant column
+    errors = _beside(fit.errors, values)
+    columns = {"coef": values, "std_error": errors}
+    if fit.robust_errors is not None:
+        columns["robust_error"] = errors = _beside(fit.robust_errors, values)
     # With noise of unknown size, estimates are Student-t; other likelihoods have Wald's normal limit.
     df = fit.noise.df if isinstance(fit.noise, Noise) else np.inf
     reach = special.stdtrit(df, (1 + level) / 2) * errors
-    columns = {"coef": values, "std_error": errors, "lower": values - reach, "upper": values + reach}
+    columns |= {"lower": values - reach, "upper": values + reach}
     if fit.alpha == 0:
         columns["p_value"] = 2 * special.stdtr(df, -np.abs(values / errors))
     shown = (values != 0) | (np.arange(len(terms)) < len(intercept_names)) | (not only_used)
@@ -38,9 +39,19 @@ def coefficient_table(
     ]
 
 
+def _beside(errors: Errors | None, values: np.ndarray) -> np.ndarray:
+    if errors is None:
+        return np.full(values.shape, np.nan)
+    sizes = np.hstack([errors.intercept.reshape(len(values), -1), errors.coef])
+    return np.where(sizes == 0, np.nan, sizes)  # a constant column has none
+
+
 def stacked(tables: list[dict[str, np.ndarray]], by: str, labels: Any) -> dict[str, np.ndarray]:
     """One table; if there are several, a first column named `by` holds each one's label."""
     if len(tables) == 1:
         return tables[0]
     label = np.repeat(np.asarray(labels), [len(table["term"]) for table in tables])
-    return {by: label} | {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+    return {by: label} | {
+        name: np.concatenate([table.get(name, np.full(len(table["term"]), np.nan)) for table in tables])
+        for name in max(tables, key=len)
+    }

@@ -1,0 +1,42 @@
+"""Standard errors of a least-squares or ridge fit that hold when the size of the noise varies by row.
+
+With A = (Z'WZ + alpha I)⁻¹ and e each row's leave-one-out residual, the coefficients' covariance is
+
+    A (Z' diag(w e²) Z + alpha noise_var I) A
+
+With no penalty this is HC3 (MacKinnon and White 1985). Cost: O(n d²).
+"""
+
+from typing import Any
+
+import numpy as np
+
+from likely.compute import map_reduce, stable_cholesky
+from likely.linear._design import scale_rows
+from likely.linear._fitting import Training
+from likely.linear._products import dense, gram, thin_rows
+from likely.linear._results import Errors, Fit, errors_of
+
+
+def robust_errors(data: Training, y: np.ndarray, fit: Fit) -> Errors:
+    """For a fit whose `spread` has axes, on all the columns."""
+    X, weight, scaling = data
+    n, d, variances = float(weight.sum()), X.shape[1], fit.spread.variances
+    root = np.zeros((d + 1, len(variances) + 1))  # its square is A, with the intercept first
+    root[0, 0], root[1:, 1:] = n**-0.5, fit.spread.axes * np.sqrt(variances)
+    turn = root[1:].astype(np.float32 if fit.spread.axes.dtype == np.float32 else float)
+
+    def of_chunk(chunk: tuple[Any, ...]) -> np.ndarray:
+        rows, target, w = chunk
+        T = scale_rows(dense(rows), scaling.mean, scaling.factor, turn.dtype) @ turn
+        T[:, 0] = root[0, 0]
+        left = 1 - np.minimum(w, 1) * np.einsum("ij,ij->i", T, T)
+        residual = target - fit.predictor(rows)[:, 0] - fit.intercept[0]
+        # A row that has a coefficient to itself shows nothing of its noise.
+        squares = np.where(left > 1e-4, (residual / np.maximum(left, 1e-4)) ** 2, fit.noise.variance)
+        return gram(T, w * squares / fit.noise.variance)
+
+    middle = map_reduce(of_chunk, thin_rows(X, y, weight, width=2 * d))
+    middle[np.diag_indices_from(middle)] += fit.alpha * np.r_[0, variances]
+    whole = (root @ stable_cholesky(middle)[0]).T
+    return errors_of(whole, 1, scaling, scaling.mean, penalised=False).scaled(fit.noise.variance)
