@@ -1,0 +1,110 @@
+"""Text with one basket a line."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice
+
+import numpy as np
+
+from likely.baskets._baskets import Baskets, incidence, objects
+from likely.baskets._layout import HEAD_ROWS, Rows, is_number
+from likely.errors import InputError
+from likely.tables._words import MARKERS, Words, levels_of, quoted
+
+_SEPARATORS = "\t;|,"
+_SEP_LINE = re.compile(r'"?sep=([^\r\n])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
+_FEWEST_TO_JUDGE = 5  # baskets, before a first column is taken for anything but items
+
+
+def split_lines(text: str, name: str, sep: str | None) -> Iterator[list[str]]:
+    """The cells of each line that has any."""
+    if declared := _SEP_LINE.match(text):
+        sep, text = sep or declared[1], text[declared.end() :]
+    return _rows(text, name, sep or _separator(text))
+
+
+def _rows(text: str, name: str, sep: str) -> Iterator[list[str]]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=sep, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for row in reader:
+            if any(map(str.strip, row)):
+                yield row
+            line = reader.line_num + 1
+    except csv.Error:
+        raise InputError(
+            f"Line {line} of {name} has a quote that is not closed at the end of its item, or too long an "
+            'item. Within quotes, write " as "".'
+        ) from None
+
+
+def _separator(text: str) -> str:
+    """The one that leaves the least text in distinct items: a wrong one makes nearly every line a new item."""
+    head = text[:100_000]
+    present = [sep for sep in _SEPARATORS if sep in head]
+    if not present:
+        return " " if all(map(is_number, head.split())) else ","
+
+    def vocabulary(sep: str) -> float:
+        cells: list[str] = []
+        with suppress(InputError):  # the head may end inside quotes
+            cells.extend(chain.from_iterable(islice(_rows(head, "", sep), HEAD_ROWS)))
+        return sum(len(cell) + 1 for cell in set(cells)) / max(1, sum(len(cell) + 1 for cell in cells))
+
+    return min(present, key=vocabulary)
+
+
+def from_lines(rows: Rows) -> Baskets:
+    """Rows of items, each perhaps after the basket's name or size. Spellings differing in case are one item."""
+    keys, notices = None, []
+    if len(rows) >= _FEWEST_TO_JUDGE and _starts_with_size(rows):
+        rows, notices = [row[1:] for row in rows], ["The first column counts the items, and was left out."]
+    elif len(rows) >= _FEWEST_TO_JUDGE and _starts_with_key(rows):
+        keys, rows = objects([row[0].strip() for row in rows]), [row[1:] for row in rows]
+        notices = ["The first column differs on every line, so it was taken to name the baskets."]
+    baskets = from_cells(rows)
+    baskets.keys, baskets.notices = keys, [*notices, *_doubts(baskets, rows)]
+    return baskets
+
+
+def from_cells(rows: Rows) -> Baskets:
+    items, columns = levels_of(Words.of(list(chain.from_iterable(rows))))
+    owners = np.repeat(np.arange(len(rows)), list(map(len, rows)))
+    return Baskets(incidence(owners, columns, (len(rows), len(items))), objects(items), "lines")
+
+
+def _starts_with_size(rows: Rows) -> bool:
+    return all(row[0].strip() == str(sum(cell.strip() not in MARKERS for cell in row[1:])) for row in rows)
+
+
+def _starts_with_key(rows: Rows) -> bool:
+    firsts: set[str] = set()
+    for row in rows:
+        if row[0] in firsts or len(row) < 2 or not any(map(str.isdigit, row[0])):
+            return False
+        firsts.add(row[0])
+    others = {cell for row in rows for cell in row[1:]}
+    # Counting numbers name the baskets, even where the items are numbers too.
+    return firsts.isdisjoint(others) or all(row[0] == str(i) for i, row in enumerate(rows, rows[0][0] != "0"))
+
+
+def _doubts(baskets: Baskets, rows: Rows) -> Sequence[str]:
+    """What suggests a header or a wrong separator, though either could be real items."""
+    X, doubts = baskets.matrix, []
+    counts = np.bincount(X.indices, minlength=X.shape[1])
+    first = counts[X.indices[: X.indptr[1]]]
+    if len(first) and (first == 1).all() and np.count_nonzero(counts == 1) < 0.1 * X.nnz:
+        doubts.append(
+            f"The first line, {quoted(', '.join(filter(None, rows[0])))}, shares no item with the others, but was "
+            "read as a basket. If it is a title or header, remove it."
+        )
+    for sep in _SEPARATORS:
+        holding = [item for item in baskets.items if sep in item]
+        if 2 * len(holding) > len(baskets.items):
+            doubts.append(
+                f"Most items hold {sep!r}, as in {quoted(holding[0])}. If it separates items, use --sep."
+            )
+    return doubts
