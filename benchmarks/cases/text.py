@@ -35,7 +35,7 @@ def few_rows(s):
 def fit_likely(s):
     import likely
 
-    return likely.fit(s.train, s.target).predict_proba(s.test.drop(columns=s.target))
+    return likely.fit(s.train, s.target, task="class").predict_proba(s.test.drop(columns=s.target))
 
 
 def tuned_logistic(s, kind):

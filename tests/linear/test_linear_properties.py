@@ -157,7 +157,7 @@ def test_sparse_input_is_never_made_dense(model, rng):
 
 
 def test_a_lasso_on_many_rows_needs_under_twice_the_inputs_memory(rng):
-    X, y = rows(rng, 100_000, 12)
+    X, y = rows(rng, 100_000, 24)
     LogisticClassifier("l1").fit(X[:50], y[:50] > 0)  # imports
     tracemalloc.start()
     LogisticClassifier("l1", alpha=10, n_jobs=1).fit(X, y > 0)

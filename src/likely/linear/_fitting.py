@@ -169,17 +169,16 @@ def _fit_l1(problem: Problem, penalty: Penalty) -> Fitted:
     small = design.n_rows * design.n_columns < FLOAT32_CELLS
     alpha, curve, converged = l1_path(fits, penalty, 1e-5, finest if small or penalty.alpha else 1e-6)
     intercept, coef = problem.split(fits.theta)
-    columns = np.flatnonzero(coef.any(axis=0))
-    if len(columns):
-        fits.work_on(columns)
+    if coef.any():
+        fits.work_on(coef.any(axis=0))
     score = score_at(fits, alpha, penalty.l1_ratio)
     spread, typical = Spread.constant(score.variance), score.variance
-    if len(columns):
+    if coef.any():
         used, theta = fits.part, fits.part_theta
         noise_var = problem.likelihood.noise_var(score.loss, design.total_weight)
         ridge = matching_ridge(coef[coef != 0], alpha * (1 - penalty.l1_ratio), noise_var)
         curvature = _curvature(used, theta, ridge)
-        spread = curvature.spread()._replace(columns=columns)
+        spread = curvature.spread()._replace(columns=fits.columns)
         typical = curvature.over_left_out(partial(used.held_out, theta)).typical_variance
     fit = Fit(
         *design.unscale(coef, intercept),

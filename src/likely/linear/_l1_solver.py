@@ -70,10 +70,11 @@ class WorkingSets:
         if len(wanted) > room:
             wanted = wanted[np.argpartition(-self._pull[wanted], room)[:room]]
         used[wanted] = True
-        self.work_on(np.arange(len(used)) if used.mean() > 0.6 else np.flatnonzero(used))
+        self.work_on(used)
 
-    def work_on(self, columns: np.ndarray) -> None:
-        """Make these the working set. They hold every non-zero coefficient."""
+    def work_on(self, used: np.ndarray) -> None:
+        """Make the marked columns the working set, or all columns if that spares copying most of them."""
+        columns = np.arange(len(used)) if used.mean() > 0.6 else np.flatnonzero(used)
         if not np.array_equal(columns, self.columns):
             self.part = self.problem  # frees the old columns before the new ones are copied
             self.part = self.problem._replace(design=select_columns(self.problem.design, columns))
