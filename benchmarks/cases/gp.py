@@ -36,8 +36,7 @@ def few_rows(data):
 def likely_regression(data, rbf=False):
     from likely.kernels import RBF, GPRegressor
 
-    dist = GPRegressor(RBF() if rbf else "auto").fit(*data[:2]).predict_dist(data[2])
-    return dist.mean(), dist.std()
+    return GPRegressor(RBF() if rbf else "auto").fit(*data[:2]).predict_dist(data[2])
 
 
 def standardised(peer):
@@ -117,13 +116,15 @@ def gpytorch_regression(X, y, X_test):
 
 
 def regression_scores(data, result):
-    """Scored as normal distributions, which our Student-t ones all but are at these sizes."""
-    mean, sd = result
-    z = (data[3] - mean) / sd
+    """A peer gives the means and standard deviations of normal distributions."""
+    from scipy import stats
+
+    y, dist = data[3], stats.norm(*result) if isinstance(result, tuple) else result
+    low, high = dist.interval(0.9)
     return {
-        "nll": np.mean(z**2 / 2 + np.log(sd)) + np.log(2 * np.pi) / 2,
-        "rmse": np.sqrt(np.mean((data[3] - mean) ** 2)),
-        "coverage_90": np.mean(np.abs(z) < 1.6449),
+        "nll": -np.mean(dist.logpdf(y)),
+        "rmse": np.sqrt(np.mean((y - dist.mean()) ** 2)),
+        "coverage_90": np.mean((low <= y) & (y <= high)),
     }
 
 
@@ -165,6 +166,7 @@ CLASSIFICATION = {"likely": likely_classification, "sklearn": sklearn_classifica
 CASES = [
     Case("gp/kin8nm-1000", partial(sample, "kin8nm", 1000), REGRESSION, regression_scores, few_rows),
     Case("gp/kin8nm-3000", partial(sample, "kin8nm", 3000), REGRESSION, regression_scores, few_rows),
+    Case("gp/concrete", partial(sample, "concrete"), REGRESSION, regression_scores, few_rows),
     Case("gp/protein", partial(sample, "protein"), OURS, regression_scores, few_rows),
     Case("gp/rows-100000", partial(friedman, 100_000), OURS, regression_scores, few_rows),
     Case("gp/rows-1000000", partial(friedman, 1_000_000), OURS, regression_scores, few_rows),

@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 
 from benchmarks.case import Case
-from benchmarks.cases.gp import class_scores, sample
-from benchmarks.data import arrays, mnist, table, threads
+from benchmarks.cases.gp import class_scores, regression_scores, sample
+from benchmarks.data import arrays, mnist, split_rows, table, threads
 
 
 def images(n_rows):
@@ -30,6 +30,17 @@ def adult(n_rows):
     frame[numbers] = (frame[numbers] - frame[numbers][:n_rows].mean()) / frame[numbers][:n_rows].std()
     X = np.ascontiguousarray(pd.get_dummies(frame), np.float32)
     return X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:]
+
+
+def reviews():
+    """TF-IDF of the words in film reviews, as a sparse matrix."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    frame, target = table("movie_review_polarity")
+    y = frame.pop(target).to_numpy(str)
+    text, (train, test) = frame.iloc[:, -1].to_numpy(str), split_rows(len(y))
+    words = TfidfVectorizer(sublinear_tf=True).fit(text[train])
+    return words.transform(text[train]), y[train], words.transform(text[test]), y[test]
 
 
 def few_rows(data):
@@ -72,6 +83,35 @@ def grid_search(data, intelex):
         return calibrated(data, intelex=intelex, **search.fit(X, y).best_params_)
 
 
+def calibrated_linear(data):
+    from sklearn.calibration import CalibratedClassifierCV
+    from sklearn.svm import LinearSVC
+
+    model = CalibratedClassifierCV(LinearSVC(C=1.0, loss="hinge"), ensemble=False)
+    return model.fit(*data[:2]).predict_proba(data[2])
+
+
+def likely_regression(data, **settings):
+    from likely import SVMRegressor
+
+    return SVMRegressor(**settings).fit(*data[:2]).predict_dist(data[2])
+
+
+def intelex_regression(data, C):
+    """A normal distribution round the prediction, with the spread of five folds' residuals."""
+    from sklearn.model_selection import cross_val_predict
+    from sklearnex.svm import SVR
+
+    X, y, X_test, _ = data
+    machine, z = SVR(C=C, gamma=1 / X.shape[1], cache_size=1024), (y - y.mean()) / y.std()
+    spread = np.std(z - cross_val_predict(machine, X, z))
+    return y.mean() + y.std() * machine.fit(X, z).predict(X_test), y.std() * spread
+
+
+def first_rows(data):
+    return tuple(part[:100] for part in data)
+
+
 def at_given(C):
     return {"likely": partial(likely_svm, C=C, standardize=False), "intelex": partial(calibrated, C=C)}
 
@@ -81,6 +121,17 @@ SEARCHES = OURS | {
     "grid-intelex": partial(grid_search, intelex=True),
     "grid-sklearn": partial(grid_search, intelex=False),
 }
+TEXT = {
+    "likely-linear": partial(likely_svm, C=1.0, kernel="linear"),
+    "likely-linear-auto": partial(likely_svm, kernel="linear"),
+    "likely-rbf-auto": likely_svm,
+    "liblinear": calibrated_linear,
+}
+NUMBERS = {
+    "likely": partial(likely_regression, C=3.0, standardize=False),
+    "likely-auto": likely_regression,
+    "intelex": partial(intelex_regression, C=3.0),
+}
 
 CASES = [
     Case("svm/given-images", partial(images, 10_000), at_given(10.0), class_scores, few_rows),
@@ -88,6 +139,8 @@ CASES = [
     Case("svm/given-letter", partial(standardised, "letter"), at_given(10.0), class_scores, few_rows),
     Case("svm/search-spambase", partial(standardised, "spambase"), SEARCHES, class_scores, few_rows),
     Case("svm/search-satellite", partial(standardised, "satellite"), SEARCHES, class_scores, few_rows),
+    Case("svm/text", reviews, TEXT, class_scores, few_rows),
+    Case("svm/regression", partial(standardised, "kin8nm"), NUMBERS, regression_scores, first_rows),
     Case("svm/usps", partial(arrays, "zip"), OURS, class_scores, few_rows),
     Case("svm/mnist", mnist, OURS, class_scores, few_rows),
 ]

@@ -29,6 +29,7 @@ def finite_differences(function, size, step=1e-5):
     ("kernel", "expected"),
     [
         (RBF(LENGTHS, 1.7), 1.7 * reference.RBF(LENGTHS)),
+        (1.7 * RBF(LENGTHS), 1.7 * reference.RBF(LENGTHS)),
         *[(Matern(LENGTHS, nu=nu), reference.Matern(LENGTHS, nu=nu)) for nu in (0.5, 1.5, 2.5)],
         (Linear(1.0, 2.0), 2.0 * reference.DotProduct(1.0)),
         (RBF(1.0) * Linear(1.0) + Constant(3.0), reference.RBF(1.0) * reference.DotProduct(1.0) + 3.0),

@@ -89,6 +89,22 @@ def test_intervals_allow_for_hyperparameters_fitted_to_few_rows(rng):
     assert np.mean(covered) == pytest.approx(0.9, abs=0.045)
 
 
+@pytest.mark.parametrize("n_inducing", [None, 20])
+def test_heavy_tailed_noise_is_covered_at_every_level(n_inducing, rng):
+    X = rng.uniform(-3, 3, (4400, 1))
+    y = np.sin(X[:, 0]) + 0.2 * rng.standard_t(2.5, 4400)
+    dist = GPRegressor(n_inducing=n_inducing).fit(X[:400], y[:400]).predict_dist(X[400:])
+    for level, slack in [(0.5, 0.07), (0.9, 0.035), (0.99, 0.008)]:
+        assert coverage(dist, y[400:], level=level) == pytest.approx(level, abs=slack)
+
+
+def test_survey_weights_on_inputs_with_few_values_are_not_copies(rng):
+    X = rng.integers(3, size=(60, 1))
+    y = X[:, 0] + rng.standard_normal(60)
+    plain, weighted = (GPRegressor().fit(X, y, weight).function_dist(X).std() for weight in (None, 1000))
+    np.testing.assert_allclose(weighted, plain)
+
+
 def test_inducing_fit_is_the_dense_formula_however_the_rows_are_chunked(rng):
     (X, y), count, Q = draw(rng, 90), rng.uniform(0.5, 2, 90), rng.normal(size=(5, 2))
     model, kernel = Hyperparameters(Matern(1.0).started(X, y), 0.1), reference.Matern(1.0, nu=2.5)

@@ -129,3 +129,33 @@ def test_too_many_classes_are_refused():
 def test_usps(data_dir):
     X, y, X_test, y_test = arrays("zip")
     assert 1 - SVMClassifier().fit(X, y).score(X_test, y_test) <= 0.047
+
+
+def test_long_tails_do_not_cut_rows_off(rng):
+    X = rng.standard_t(1.5, (1300, 10))
+    y = np.sign(X).sum(axis=1) > 0
+    tamed, raw = (SVMClassifier(3.0, standardize=flag) for flag in (True, False))
+    X /= X[:300].std(axis=0)
+    assert tamed.fit(X[:300], y[:300]).score(X[300:], y[300:]) > raw.fit(X[:300], y[:300]).score(
+        X[300:], y[300:]
+    )
+
+
+def test_one_wild_target_does_not_spoil_the_rest(rng):
+    X = rng.uniform(-3, 3, (300, 1))
+    y = np.sin(X[:, 0]) + 0.1 * rng.standard_normal(300)
+    y[0] = 1e9
+    errors = SVMRegressor().fit(X, y).predict(X) - np.sin(X[:, 0])
+    assert np.sqrt(np.mean(errors**2)) < 0.2
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_linear_weights_apply_to_the_columns_as_they_came(container, rng):
+    X = np.hstack([50 + 3 * rng.normal(size=(200, 1)), 9.0 * (rng.random((200, 40)) < 0.03)])
+    y = 2 * X[:, 0] - X[:, 1] + 5
+    classifier = SVMClassifier(0.1, kernel="linear").fit(container(X), y > 105)
+    margins = X @ classifier.coef_.T + classifier.intercept_
+    np.testing.assert_allclose(margins, classifier.pairwise_margins(X), atol=1e-4)
+    regressor = SVMRegressor(3.0, epsilon=0.01, kernel="linear").fit(container(X), y)
+    np.testing.assert_allclose(X @ regressor.coef_ + regressor.intercept_, y, atol=0.2)
+    assert not hasattr(SVMRegressor(1.0).fit(X, y), "coef_")

@@ -1,6 +1,6 @@
 """Newton's method on the evidence, inside a trust region."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +14,13 @@ _SAFE_STEP = 0.2  # a last step this short is taken without an evaluation to con
 _BOUND_IN_SDS = 3.0
 
 
-class Peak(NamedTuple):
+class Place(NamedTuple):
+    """Where a climb stands."""
+
     start: Hyperparameters  # the centre of the prior
     step: np.ndarray
-    trace: list[float]  # log evidence plus log prior, after each accepted step
+    trace: tuple[float, ...]  # log evidence plus log prior, after each accepted step
+    promised: float  # what the next step should gain; 0 once there is none to take
     converged: bool
     n_fitted: float  # the effective number of hyperparameters: those that the data, not the prior, settled
 
@@ -30,17 +33,13 @@ class Peak(NamedTuple):
         return self.trace[-1]
 
 
-def ascend(
+def climb(
     evaluate: Callable[[Hyperparameters], Evidence],
     start: Hyperparameters,
     step: np.ndarray,
     tolerance: float,
-    rival: float = -np.inf,
-) -> Peak:
-    """Climb from `start.moved(step)` until a Newton step promises less than `tolerance` nats.
-
-    It also stops once the value `rival` is plainly out of reach.
-    """
+) -> Iterator[Place]:
+    """The place after each evaluation, from `start.moved(step)` until a step promises under `tolerance` nats."""
     covariance = start.step_covariance()
     precision, bound = np.linalg.inv(covariance), _BOUND_IN_SDS * np.sqrt(covariance.diagonal())
 
@@ -49,9 +48,9 @@ def ascend(
         value, gradient, curvature = evaluate(start.moved(at))
         return Evidence(value - at @ precision @ at / 2, gradient - precision @ at, curvature + precision)
 
-    def peak(step: np.ndarray, converged: bool) -> Peak:
-        left_to_prior = np.trace(np.linalg.lstsq(here.curvature, precision)[0])
-        return Peak(start, step, trace, converged, max(len(step) - float(left_to_prior), 0.0))
+    def place(step: np.ndarray, promised: float, converged: bool) -> Place:
+        left_to_prior = float(np.trace(np.linalg.lstsq(here.curvature, precision)[0]))
+        return Place(start, step, tuple(trace), promised, converged, max(len(step) - left_to_prior, 0.0))
 
     at = step
     here, radius = posterior(at), _LONGEST_STEP
@@ -62,12 +61,11 @@ def ascend(
         move[free] = _damped_step(here.gradient[free], here.curvature[np.ix_(free, free)], radius)
         promised = move @ here.gradient - move @ here.curvature @ move / 2
         trial = np.clip(at + move, -bound, bound)
-        if promised < 10 * tolerance and np.abs(move).max() < _SAFE_STEP:
-            return peak(trial, True)
-        # A step that the trust region cut short says nothing of how high the peak is.
-        beaten = np.abs(move).max() < radius / 2 and here.value + 3 * promised < rival
-        if promised < tolerance or beaten:
-            return peak(at, True)
+        is_safe = promised < 10 * tolerance and np.abs(move).max() < _SAFE_STEP
+        if is_safe or promised < tolerance:
+            yield place(trial if is_safe else at, 0.0, True)
+            return
+        yield place(at, promised, False)
         there, move = posterior(trial), trial - at
         gained = there.value - here.value
         if not gained > promised / 4:
@@ -78,7 +76,7 @@ def ascend(
             curvature = _secant_update(there.curvature, move, here.gradient - there.gradient)
             at, here = trial, there._replace(curvature=curvature)
             trace.append(float(here.value))
-    return peak(at, False)
+    yield place(at, 0.0, False)
 
 
 def _damped_step(gradient: np.ndarray, curvature: np.ndarray, radius: float) -> np.ndarray:

@@ -6,6 +6,7 @@ with respect to that step. Source: Rasmussen and Williams (2006), sections 4.2 a
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -21,7 +22,7 @@ LOG_VARIANCE_SD = 3.0
 
 
 class Kernel:
-    """A covariance function. Kernels combine by `+` and `*`."""
+    """A covariance function. Kernels combine by `+` and `*`; a number as a factor is a `Constant`."""
 
     def __call__(self, A: np.ndarray, B: np.ndarray) -> np.ndarray:
         """The covariance of each row of A with each row of B."""
@@ -51,7 +52,10 @@ class Kernel:
         return Sum(self, other) if isinstance(other, Kernel) else NotImplemented
 
     def __mul__(self, other: Any) -> "Product":
+        other = Constant(float(other)) if isinstance(other, Real) else other
         return Product(self, other) if isinstance(other, Kernel) else NotImplemented
+
+    __rmul__ = __mul__
 
 
 def positive(name: str, value: Any, size: int | None = None) -> Any:

@@ -5,9 +5,10 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize
+from scipy import optimize, special
 
-from likely.compute import Rows, map_reduce, map_rows
+from likely.compute import Rows, map_reduce, map_rows, weighted_quantile
+from likely.distributions import StudentT
 from likely.kernels._dense import kernel_matrix
 from likely.kernels._evidence import Factored, Hyperparameters, log_evidence
 from likely.kernels._inducing import Basis, choose_basis
@@ -16,6 +17,8 @@ from likely.kernels._posterior import ExactPosterior, InducingPosterior, Posteri
 Chunk = tuple[np.ndarray, np.ndarray, np.ndarray]  # X, y and counts
 
 _LEFT_OUT_ROWS = 4000
+_LEAST_DF, _LEAST_REACH = 2.5, 0.1
+_CLEAR_GAIN = 4.0  # in nats
 
 
 class Fit(NamedTuple):
@@ -126,3 +129,20 @@ def _split_noise(
 
     logs = optimize.minimize(loss, np.array([-0.5, 0.0]), bounds=[(-7, 2), (-4, 2)]).x
     return float(s2 * np.exp(logs[0])), float(np.exp(logs[1]))
+
+
+def residual_shape(fit: Fit, y: np.ndarray, count: np.ndarray, df: float) -> tuple[float, float]:
+    """The scale and degrees of freedom of the standardised leave-one-out residuals.
+
+    They are 1 and `df`, as the model has it, unless another Student-t is clearly likelier. Those tried
+    all have the 90% interval of the residuals themselves.
+    """
+    n = len(fit.left_out_mean)
+    z, count = (y[:n] - fit.left_out_mean) / np.sqrt(fit.left_out_variance + fit.noise_var), count[:n]
+    reach = max(float(weighted_quantile(np.abs(z), 0.9, count)), _LEAST_REACH)
+    tails = 1 / np.linspace(1 / df, 1 / _LEAST_DF, 16)
+    shapes = [(1.0, df), *zip((reach / special.stdtrit(tails, 0.95)).tolist(), tails.tolist(), strict=True)]
+    gains = np.array([count @ StudentT(nu, 0.0, scale).logpdf(z) for scale, nu in shapes])
+    gains *= count.sum() / (count @ count)  # uneven weights leave fewer rows' worth of evidence
+    gains[0] += _CLEAR_GAIN
+    return shapes[gains.argmax()]

@@ -10,7 +10,7 @@ from likely.distributions import Regressor, StudentT
 from likely.kernels._cost import regression_sizes
 from likely.kernels._evidence import Hyperparameters, regression_evidence
 from likely.kernels._gp_base import FLOATS, GaussianProcess
-from likely.kernels._gp_regression import exact_fit, inducing_fit
+from likely.kernels._gp_regression import exact_fit, inducing_fit, residual_shape
 from likely.kernels._gp_search import Objective, levels, search
 from likely.kernels._posterior import CHUNK_ROWS
 from likely.kernels._rows import distinct_rows, target_scale
@@ -27,6 +27,7 @@ class GPRegressor(GaussianProcess, Regressor):
 
     Inference is exact up to 4,000 distinct rows, and through inducing points beyond. Predictions are
     Student-t, and wider than the plain posterior, to allow for hyperparameters fitted to few rows.
+    Where the leave-one-out residuals clearly have another spread or heavier tails, predictions take those.
 
     Parameters
     ----------
@@ -52,6 +53,7 @@ class GPRegressor(GaussianProcess, Regressor):
     log_evidence_ : log p(y | X), in the units of the target
     selection_ : the evidence of each smoothness tried or, for a given kernel, of each step of the search
     widening_, df_ : the factor on the posterior's spread, and the degrees of freedom
+    residual_scale_, residual_df_ : a further factor, and the degrees of freedom, for new observations
     left_out_rows_ : the training rows that `leave_one_out` covers
 
     Examples
@@ -95,6 +97,10 @@ class GPRegressor(GaussianProcess, Regressor):
                 fit = exact_fit(model, *data)
             else:
                 fit = inducing_fit(model, Rows(*data, size=2 * CHUNK_ROWS), data, n_points)
+        self.residual_scale_, self.residual_df_ = 1.0, self.df_
+        # Where copies are separate observations, leaving them all out says nothing of a new one.
+        if model.fit_noise and not rows.inputs_recur:
+            self.residual_scale_, self.residual_df_ = residual_shape(fit, *data[1:], self.df_)
         self.posterior_, self.kernel_ = fit.posterior, model.kernel
         self.inference_ = "exact" if n_points == n_rows else "inducing"
         self.n_inducing_ = None if n_points == n_rows else len(fit.posterior.points)
@@ -137,9 +143,13 @@ class GPRegressor(GaussianProcess, Regressor):
     def noise_var_(self) -> float:
         return self.relative_noise_var_ * self.y_scale_**2
 
-    def _student(self, mean: np.ndarray, variance: np.ndarray) -> StudentT:
+    def _student(self, df: float, mean: np.ndarray, variance: np.ndarray) -> StudentT:
         scale = self.y_scale_ * self.widening_ * np.sqrt(variance)
-        return StudentT(self.df_, self.y_mean_ + self.y_scale_ * mean, scale)
+        return StudentT(df, self.y_mean_ + self.y_scale_ * mean, scale)
+
+    def _observed(self, mean: np.ndarray, variance: np.ndarray) -> StudentT:
+        variance = self.residual_scale_**2 * (variance + self.relative_noise_var_)
+        return self._student(self.residual_df_, mean, variance)
 
     def _moments(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         X = self._query_data(X, dtype=FLOATS)
@@ -149,12 +159,11 @@ class GPRegressor(GaussianProcess, Regressor):
 
     def predict_dist(self, X: Any) -> StudentT:
         """The distribution of a new observation at each row, noise included."""
-        mean, variance = self._moments(X)
-        return self._student(mean, variance + self.relative_noise_var_)
+        return self._observed(*self._moments(X))
 
     def function_dist(self, X: Any) -> StudentT:
         """The distribution of the noise-free function at each row."""
-        return self._student(*self._moments(X))
+        return self._student(self.df_, *self._moments(X))
 
     def predict(self, X: Any) -> np.ndarray:
         """The mean at each row, without the work that its variance takes."""
@@ -169,7 +178,7 @@ class GPRegressor(GaussianProcess, Regressor):
         inducing points a random 4,000.
         """
         check_is_fitted(self)
-        return self._student(self.left_out_[0], self.left_out_[1] + self.relative_noise_var_)
+        return self._observed(*self.left_out_)
 
     def sample_functions(self, X: Any, n_samples: int = 1, random_state: Any = None) -> np.ndarray:
         """Joint draws of the noise-free function at the rows of X, (n_samples, n)."""

@@ -8,6 +8,7 @@ from scipy import sparse
 from likely.compute import Rows, map_rows
 
 _SCALE_SAMPLE = 10_000
+_FEW_TARGETS = 20
 
 
 class Distinct(NamedTuple):
@@ -25,7 +26,8 @@ def distinct_rows(X: Any, y: np.ndarray, weight: np.ndarray | None, rng: np.rand
     """Merge rows that are equal in X and y, so that a weight of 3 is exactly three copies.
 
     A copy is not evidence that y has no noise, so counts average 1. The exception is where most
-    rows share their inputs with a row of another y: then copies are expected, and count in full.
+    rows share their inputs with a row of another y, and y takes few values too: then copies are
+    expected, and count in full.
     """
     size, fingerprint = _row_keys(X)
     order = np.lexsort((y, fingerprint, size))
@@ -41,6 +43,7 @@ def distinct_rows(X: Any, y: np.ndarray, weight: np.ndarray | None, rng: np.rand
     total = np.bincount(position, weight).astype(float)
     targets_per_input = np.bincount(np.cumsum(new_input)[new_row])
     inputs_recur = bool(np.sum(targets_per_input == 1) < n_distinct / 2)
+    inputs_recur = inputs_recur and len(np.unique(y)) < max(_FEW_TARGETS, n_distinct / 2)
     count = total / (min(total.mean(), 1) if inputs_recur else total.mean())
     return Distinct(X[kept], y[kept], total, count, position, inputs_recur)
 
@@ -96,4 +99,4 @@ def squared_distances(A: np.ndarray, B: np.ndarray) -> np.ndarray:
     left = np.column_stack([-2 * A, np.einsum("ij,ij->i", A, A), np.ones(len(A))])
     right = np.column_stack([B, np.ones(len(B)), np.einsum("ij,ij->i", B, B)])
     squares = left @ right.T
-    return np.maximum(squares, 0, out=squares)
+    return squares.clip(0, np.inf, out=squares)  # faster than np.maximum

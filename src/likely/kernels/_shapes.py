@@ -14,6 +14,7 @@ from likely.kernels._settings import require_one_of
 _COMMON_LOG_LENGTH_SD, _OWN_LOG_LENGTH_SD = 2.5, 1.5
 # Past these, a length scale for each input fits the noise.
 _MOST_LENGTH_SCALES, _ROWS_PER_LENGTH_SCALE = 100, 5
+_MOST_DECAY = 100.0  # keeps slow denormal numbers out of later products
 _FAR = 1e60  # in length scales; its fourth power is still finite
 
 
@@ -89,8 +90,8 @@ class _Stationary(_Scaled):
         """The covariance. It may overwrite `squares`."""
         raise NotImplementedError
 
-    def _slope(self, squares: np.ndarray, K: np.ndarray) -> np.ndarray:
-        """−2 dK / d(r²)."""
+    def _with_slope(self, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The covariance, and −2 dK / d(r²). It may overwrite `squares`."""
         raise NotImplementedError
 
     def __call__(self, A: np.ndarray, B: np.ndarray) -> np.ndarray:
@@ -99,8 +100,7 @@ class _Stationary(_Scaled):
     def differentiate(self, A: np.ndarray, B: np.ndarray) -> tuple[np.ndarray, Contraction]:
         A, B = self._scale(A), self._scale(B)
         squares = squared_distances(A, B)
-        K = self._profile(squares.copy())
-        slope = self._slope(squares, K)
+        K, slope = self._with_slope(squares if self.per_input else squares.copy())
         if not self.per_input:
             by_length = slope * squares
             return K, lambda G: np.column_stack([np.vecdot(K, G), np.vecdot(by_length, G)])
@@ -116,8 +116,7 @@ class _Stationary(_Scaled):
 
 
 def _decay(exponent: np.ndarray, variance: float) -> np.ndarray:
-    """variance * exp(−exponent), in place. The floor keeps slow denormal numbers out of later products."""
-    np.minimum(exponent, 100, out=exponent)
+    """variance * exp(−exponent), in place."""
     return np.exp(np.subtract(np.log(variance), exponent, out=exponent), out=exponent)
 
 
@@ -138,10 +137,11 @@ class RBF(_Stationary):
     """
 
     def _profile(self, squares: np.ndarray) -> np.ndarray:
-        return _decay(np.multiply(squares, 0.5, out=squares), self.variance)
+        return _decay(np.multiply(squares, 0.5, out=squares).clip(0, _MOST_DECAY, out=squares), self.variance)
 
-    def _slope(self, squares: np.ndarray, K: np.ndarray) -> np.ndarray:
-        return K
+    def _with_slope(self, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        K = self._profile(squares)
+        return K, K
 
 
 @dataclass(eq=False)
@@ -159,22 +159,23 @@ class Matern(_Stationary):
         require_one_of("nu", self.nu, (0.5, 1.5, 2.5))
         return super().started(X, y, zoom)
 
-    def _distance(self, squares: np.ndarray) -> np.ndarray:
-        s = np.sqrt(squares * (2 * self.nu))
-        return np.minimum(s, 100, out=s)
+    def _factors(self, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """s, variance exp(−s), and the covariance."""
+        s = np.sqrt(np.multiply(squares, 2 * self.nu, out=squares), out=squares)
+        decay = _decay(s.clip(0, _MOST_DECAY, out=s).copy(), self.variance)
+        if self.nu == 0.5:
+            return s, decay, decay
+        polynomial = s + 1 if self.nu == 1.5 else (s * (1 / 3) + 1) * s + 1
+        return s, decay, np.multiply(polynomial, decay, out=polynomial)
 
     def _profile(self, squares: np.ndarray) -> np.ndarray:
-        s = self._distance(squares)
-        if self.nu == 0.5:
-            return _decay(s, self.variance)
-        polynomial = s + 1 if self.nu == 1.5 else (s * (1 / 3) + 1) * s + 1
-        return np.multiply(polynomial, _decay(s, self.variance), out=polynomial)
+        return self._factors(squares)[2]
 
-    def _slope(self, squares: np.ndarray, K: np.ndarray) -> np.ndarray:
-        s = self._distance(squares)
-        if self.nu == 0.5:
-            return np.divide(K, s, out=np.zeros_like(K), where=s > 1e-6)  # nearer than this, s is rounding
-        return 3 * K / (1 + s) if self.nu == 1.5 else 5 * (1 + s) * K / ((s + 3) * s + 3)
+    def _with_slope(self, squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        s, decay, K = self._factors(squares)
+        if self.nu == 0.5:  # nearer than 1e-6, s is rounding
+            return K, np.divide(K, s, out=np.zeros_like(K), where=s > 1e-6)
+        return K, np.multiply(decay, 3 if self.nu == 1.5 else (s + 1) * (5 / 3), out=decay)
 
 
 class Linear(_Scaled):

@@ -22,8 +22,7 @@ from likely.selection import Curve
 INPUT = {"accept_sparse": "csr", "dtype": (np.float64, np.float32)}
 
 _FIRST_C = 3.0
-# In standard deviations. An RBF cannot tell further from this far, and float32 would lose the nearer digits.
-_RBF_REACH = 100.0
+_KNEE = 2.0  # in standard deviations
 _FLOAT32_REACH = 1e15
 
 
@@ -50,6 +49,14 @@ class SupportVectorMachine:
             raise AttributeError("A linear model keeps weights, not support vectors.")
         return self.machines_.vectors
 
+    def _linear_function(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each machine's weights, (machines, d), and intercept, on the columns as they came."""
+        check_is_fitted(self)
+        if not isinstance(getattr(self, "machines_", None), LinearMachines):
+            raise AttributeError('Only a model with kernel="linear" has weights.')
+        weights = self.machines_.weights.T / (1.0 if self.spread_ is None else self.spread_)
+        return weights, self.machines_.bias - (self.centre_ @ weights.T).ravel()
+
     def _learn_scale(self, X: Any) -> None:
         require_one_of("kernel", self.kernel, ("rbf", "linear"))
         require_one_of("standardize", self.standardize, (True, False))
@@ -69,10 +76,15 @@ class SupportVectorMachine:
                 X = X - self.centre_[np.zeros(X.shape[0], np.intp)]
             data = X.data.clip(-_FLOAT32_REACH, _FLOAT32_REACH).astype(np.float32)
             return sparse.csr_array((data, X.indices, X.indptr), X.shape)
-        reach = _RBF_REACH if self.standardize and self.kernel == "rbf" else _FLOAT32_REACH
         scaled = np.subtract(in_format_of(None, X), self.centre_, order="C")
         scaled /= self.spread_
-        return scaled.clip(-reach, reach, out=scaled).astype(np.float32)
+        scaled = scaled.clip(-_FLOAT32_REACH, _FLOAT32_REACH, out=scaled).astype(np.float32)
+        if self.standardize and self.kernel == "rbf":
+            # Tails go on a log scale, or one large value would put its row far from all others.
+            excess = np.abs(scaled) - _KNEE
+            excess.clip(0, np.inf, out=excess)
+            scaled = scaled.clip(-_KNEE, _KNEE) + np.copysign(np.log1p(excess), scaled)
+        return scaled
 
     def _scaled_training_rows(self, X: Any) -> Any:
         self._learn_scale(X)
@@ -83,7 +95,7 @@ class SupportVectorMachine:
     def _first_setting(self, X: Any, weight: np.ndarray, epsilon: float | None) -> Setting:
         """The given C and gamma, else values on the scale of the data."""
         share, squares = (weight / weight.sum()).astype(np.float32), row_norms(X, squared=True)
-        if self.kernel == "linear":  # whose rows are not clipped, so that one wild row could set the mean
+        if self.kernel == "linear":  # whose tails are not shortened, so that one wild row could set the mean
             variance = float(np.median(squares))
         else:
             variance = float(share @ squares - np.sum((share @ X) ** 2))

@@ -36,7 +36,8 @@ class SVMClassifier(SupportVectorMachine, Classifier):
         otherwise one over the summed variance of the columns.
     kernel : "rbf" or "linear"
     standardize : bool
-        Whether to put dense columns on one scale. Sparse input, unless a tenth of it is filled, is not scaled.
+        Whether to put dense columns on one scale and, for the RBF kernel, their tails on a log scale.
+        Sparse input, unless a tenth of it is filled, is not scaled.
     search_rows : "auto" or int
         The most rows in one machine of the search: 3,000 by default.
     cache_mb : "auto" or float
@@ -47,6 +48,7 @@ class SVMClassifier(SupportVectorMachine, Classifier):
     Attributes
     ----------
     C_, gamma_ : the values in use
+    coef_, intercept_ : for the linear kernel, `pairwise_margins` is X @ coef_.T + intercept_
     selection_ : the least held-out log loss met at each C; None where C was given
 
     Examples
@@ -153,6 +155,14 @@ class SVMClassifier(SupportVectorMachine, Classifier):
 
         with threads(self.n_jobs):
             return Categorical(map_chunks(self.machines_, proba, X), self.classes_)
+
+    @property
+    def coef_(self) -> np.ndarray:
+        return self._linear_function()[0]
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        return self._linear_function()[1]
 
     def pairwise_margins(self, X: Any) -> np.ndarray:
         """Each machine's value, (n, pairs), for the pairs (0, 1), (0, 2), …; positive favours the later class."""

@@ -15,6 +15,9 @@ from likely.kernels._svm_problem import Problem, Setting, calibration_folds, hel
 from likely.kernels._svm_search import Search
 
 _FIRST_EPSILON, _LEAST_EPSILON, _EPSILON_PER_ERROR = 0.1, 0.005, 0.4
+# In standard deviations of the target. The first keeps the solver's float32 in range; the others keep
+# one wild value from deciding the search, and from moving the mean of every prediction.
+_TARGET_REACH, _LARGEST_ERROR, _LARGEST_RESIDUAL = 1e6, 3.0, 20.0
 
 
 class SVMRegressor(SupportVectorMachine, Regressor):
@@ -65,8 +68,9 @@ class SVMRegressor(SupportVectorMachine, Regressor):
         with threads(self.n_jobs):
             rows = distinct_rows(canonical(X), y, weight, rng)
             X, n = self._scaled_training_rows(rows.X), len(rows.y)
-            self.y_mean_, self.y_scale_ = target_scale(rows.y, rows.counts)
-            target, shares = (rows.y - self.y_mean_) / self.y_scale_, held_out_shares(rows, None, rng)
+            self.y_mean_, self.y_scale_ = target_scale(_fenced(rows.y), rows.counts)
+            target = ((rows.y - self.y_mean_) / self.y_scale_).clip(-_TARGET_REACH, _TARGET_REACH)
+            shares = held_out_shares(rows, None, rng)
             head = np.arange(min(n, self._search_rows()))
             searched = (
                 [Problem(head, target[head], rows.weight[head], shares[:, head])] if self.C == "auto" else []
@@ -88,7 +92,9 @@ class SVMRegressor(SupportVectorMachine, Regressor):
         )
         fold, row = np.nonzero(shares)
         held_out = self.y_mean_ + self.y_scale_ * fitted[fold, row]
-        self.residuals_ = ResidualShape.fit(rows.y[row], held_out, None, rows.counts[row] * shares[fold, row])
+        reach = _LARGEST_RESIDUAL * self.y_scale_
+        observed = rows.y[row].clip(held_out - reach, held_out + reach)
+        self.residuals_ = ResidualShape.fit(observed, held_out, None, rows.counts[row] * shares[fold, row])
         self.C_, self.gamma_, self.epsilon_ = setting
         return self
 
@@ -104,6 +110,14 @@ class SVMRegressor(SupportVectorMachine, Regressor):
         narrower = search.attempt(_with_epsilon_for(error, best), None)
         return narrower.setting if narrower.loss < error else best
 
+    @property
+    def coef_(self) -> np.ndarray:
+        return self.y_scale_ * self._linear_function()[0][0]
+
+    @property
+    def intercept_(self) -> float:
+        return self.y_mean_ + self.y_scale_ * float(self._linear_function()[1][0])
+
     def predict_dist(self, X: Any) -> Quantiles:
         X = self._query_data(X, **INPUT)
         with threads(self.n_jobs):
@@ -111,10 +125,16 @@ class SVMRegressor(SupportVectorMachine, Regressor):
         return self.residuals_(self.y_mean_ + self.y_scale_ * values[:, 0])
 
 
+def _fenced(y: np.ndarray) -> np.ndarray:
+    """y with its wildest few values brought to within one range of the others."""
+    low, high = np.quantile(y, 0.005, method="higher"), np.quantile(y, 0.995, method="lower")
+    return y.clip(2 * low - high, 2 * high - low) if low < high else y
+
+
 def _with_epsilon_for(error: float, setting: Setting) -> Setting:
     return setting._replace(epsilon=max(_EPSILON_PER_ERROR * error, _LEAST_EPSILON))
 
 
 def _held_out_error(problem: Problem, fitted: list[np.ndarray]) -> float:
-    squares = (fitted[0] - problem.target) ** 2
+    squares = np.minimum((fitted[0] - problem.target) ** 2, _LARGEST_ERROR**2)
     return float(np.sqrt(np.average(squares, weights=problem.held_out * problem.weight)))

@@ -41,7 +41,7 @@ class Search:
             p, fold = job
             start = None if near is None else near.solutions[p * self._n_folds + fold]
             if start is not None and near is not None:
-                start = _carried(start, near.setting, setting)
+                start = _carried(start, self._problems[p].weight, near.setting, setting)
             return self._problems[p].solve(solvers[p], setting, fold, start)
 
         solutions = parallel_map(solve, product(range(len(solvers)), range(self._n_folds)))
@@ -106,9 +106,9 @@ def _walk(first: Trial, step: Callable[[Trial, int], Trial]) -> Trial:
     return best
 
 
-def _carried(solution: Solution, old: Setting, new: Setting) -> Solution:
+def _carried(solution: Solution, weight: np.ndarray, old: Setting, new: Setting) -> Solution:
     """A start for a new C. Where most support vectors are at their bound, they move with it."""
-    size = np.abs(solution.coef[solution.coef != 0])
+    size = np.abs(solution.coef / weight)[solution.coef != 0]
     if not len(size) or np.mean(size >= 0.999 * old.C) < 0.5:
         return solution
     ratio = new.C / old.C
