@@ -120,6 +120,13 @@ def test_whole_numbers_in_a_frame_can_be_categories(rng):
         assert [(column, len(levels)) for column, levels in model.encoding_.categories] == [(1, 5)]
 
 
+def test_a_table_may_be_a_file_or_an_array_with_text(rng, tmp_path):
+    X = pd.DataFrame({"colour": rng.choice(["red", "blue"], 80), "size": rng.normal(size=80).round(2)})
+    X.to_csv(tmp_path / "rows.csv", index=False)
+    for same in (tmp_path / "rows.csv", X.to_numpy()):
+        assert NeuralClassifier(**QUICK).fit(same, X.colour == "red").score(same, X.colour == "red") == 1
+
+
 def test_sparse_input_learns_and_may_be_queried_densely(rng, reloaded):
     X = sparse.random_array((1200, 200), density=0.05, rng=rng, format="csr")
     y = X[:, :15].sum(axis=1) > 0
@@ -266,6 +273,6 @@ def test_arrays_need_no_numba():
 @pytest.mark.usefixtures("data_dir")
 def test_kin8nm_is_predicted_sharply_and_honestly():
     X, y, X_test, y_test = data.arrays("kin8nm")
-    dist = NeuralRegressor().fit(X, y).predict_dist(X_test)
+    dist = NeuralRegressor(2).fit(X, y).predict_dist(X_test)
     assert log_loss(dist, y_test) < -1.2
     assert coverage(dist, y_test) == pytest.approx(0.9, abs=0.035)

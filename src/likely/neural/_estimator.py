@@ -52,7 +52,7 @@ class NeuralClassifier(NeuralShell, Classifier):
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """X is an array, which may hold NaN, a sparse matrix or a data frame."""
+        """X is an array, which may hold NaN, a sparse matrix, or a table or its path."""
         with threads(self.n_jobs):
             X, codes, weight, categorical = self._read_training(X, y, sample_weight)
             counts = row_counts(weight, len(codes))
@@ -85,7 +85,7 @@ class NeuralRegressor(NeuralShell, Regressor):
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """X is an array, which may hold NaN, a sparse matrix or a data frame."""
+        """X is an array, which may hold NaN, a sparse matrix, or a table or its path."""
         with threads(self.n_jobs):
             X, y, weight, categorical = self._read_training(X, y, sample_weight)
             counts = row_counts(weight, len(y))

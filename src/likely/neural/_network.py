@@ -5,7 +5,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from likely.neural._inputs import GRID, Inputs, Layout
 
@@ -115,6 +114,7 @@ class Parameterisation:
 
 def _add_rows(values: np.ndarray, rows: np.ndarray, n_rows: int) -> np.ndarray:
     """The sum of the `values` that go to each row."""
-    n = len(rows)
-    spread = sparse.csc_array((np.ones(n, values.dtype), rows, np.arange(n + 1, dtype=np.int32)), (n_rows, n))
-    return spread @ values
+    # np.add.at is fast on one axis only, so each pair of values travels as a complex number.
+    sums, pair = np.zeros((n_rows, EMBEDDING_WIDTH), values.dtype), np.result_type(values, np.complex64)
+    np.add.at(sums.view(pair)[:, 0], rows, values.view(pair)[:, 0])
+    return sums

@@ -6,7 +6,6 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from narwhals.dependencies import is_into_dataframe
 from scipy import sparse
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
@@ -14,11 +13,11 @@ from sklearn.utils.validation import check_is_fitted
 from likely.compute import Rows, map_rows, n_threads, require_memory, threads
 from likely.errors import InputError
 from likely.neural._ensemble import ROWS_AT_ONCE, all_outputs, choose_folds, fit_ensemble, held_out_pooled
-from likely.neural._frames import FrameReader
 from likely.neural._inputs import DenseEncoding, SparseEncoding
 from likely.neural._losses import Loss
 from likely.neural._plan import make_plan, memory_needed
 from likely.selection import copy_groups
+from likely.tables import Features, Schema, TreeEncoder, as_table, infer_schema
 
 _ACCEPTED = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "ensure_all_finite": "allow-nan"}
 
@@ -28,7 +27,8 @@ class NeuralShell:
 
     _training_data: Any
     _query_data: Any
-    frame_reader_: FrameReader | None
+    schema_: Schema | None  # None after a fit to an array of numbers
+    encoder_: TreeEncoder | None  # None where all columns are numbers, which are used as they are
 
     def __init__(
         self,
@@ -56,19 +56,33 @@ class NeuralShell:
             raise InputError(f"n_networks must be a whole number, 1 or more, not {self.n_networks!r}.")
         if not isinstance(self.effort, Real) or not 0 < self.effort < math.inf:
             raise InputError(f"effort must be a positive number, such as 0.5 or 4, not {self.effort!r}.")
-        self.frame_reader_ = None
-        if not is_into_dataframe(X):
-            X, y, weight = self._training_data(X, y, sample_weight, **_ACCEPTED)
-            categorical = self._declared_categorical(X.shape[1])
-            if sparse.issparse(X) and len(categorical):
-                raise InputError("Sparse X cannot have categorical_features. One-hot encode those columns.")
-            return X, y, weight, categorical
-        self.frame_reader_ = reader = FrameReader.fit(X, self._declared_categorical(X.shape[1]))
-        values, y, weight = self._training_data(reader(X), y, sample_weight, **_ACCEPTED)
-        self.n_features_in_ = X.shape[1]
-        if reader.schema.named:
-            self.feature_names_in_ = np.array([column.name for column in reader.schema.columns], object)
-        return values, y, weight, reader.categorical
+        self.schema_ = self.encoder_ = None
+        if not (sparse.issparse(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "biuf")):
+            return self._read_table(X, y, sample_weight)
+        X, y, weight = self._training_data(X, y, sample_weight, **_ACCEPTED)
+        categorical = self._declared_categorical(X.shape[1])
+        if sparse.issparse(X) and len(categorical):
+            raise InputError("Sparse X cannot have categorical_features. One-hot encode those columns.")
+        return X, y, weight, categorical
+
+    def _read_table(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, np.ndarray, Any, np.ndarray]:
+        table = as_table(self, X, reset=True)
+        recorded = {name: value for name, value in vars(self).items() if name.endswith("_in_")}
+        as_is = all(cells.is_number and not cells.is_category for cells in table.columns.values())
+        self.schema_ = schema = infer_schema(table, as_is=as_is)
+        if not schema.used:
+            raise InputError("X has no column beside identifiers and constants. Add one to predict from.")
+        features, categorical = schema.read(table), self._declared_categorical(len(table.names))
+        if not as_is:
+            self.encoder_ = encoder = TreeEncoder().fit(features)
+            declared = np.flatnonzero(np.isin(encoder.names_, [schema.columns[j].name for j in categorical]))
+            categorical = np.union1d(encoder.categorical_, declared).astype(np.intp)
+        values, y, weight = self._training_data(self._values(features), y, sample_weight, **_ACCEPTED)
+        vars(self).update(recorded)
+        return values, y, weight, categorical
+
+    def _values(self, features: Features) -> np.ndarray:
+        return features.values if self.encoder_ is None else self.encoder_.transform(features)
 
     def _declared_categorical(self, n_columns: int) -> np.ndarray:
         columns = np.asarray([] if self.categorical_features is None else self.categorical_features)
@@ -104,7 +118,10 @@ class NeuralShell:
 
     def _pooled(self, X: Any, loss: type[Loss]) -> np.ndarray:
         check_is_fitted(self, "networks_")
-        X = self._query_data(X, **_ACCEPTED) if self.frame_reader_ is None else self.frame_reader_(X)
+        if self.schema_ is None:
+            X = self._query_data(X, **_ACCEPTED)
+        else:
+            X = self._values(self.schema_.read(as_table(self, X, reset=False)))
         with threads(self.n_jobs):
             return map_rows(
                 lambda chunk: loss.pool(all_outputs(self.networks_, self.encoding_(chunk[0]))),
