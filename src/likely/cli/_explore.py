@@ -98,7 +98,7 @@ def _summary(found: "Exploration") -> list[str]:
             f"{pair.strength:6.2f}  {clipped(pair.first)} and {clipped(pair.second)}"
             for pair in found.dependencies
         ],
-        "Oddest rows": [
+        "Oddest rows, each cell against rows that are otherwise alike": [
             f"{odd.row + 1:6}  "
             + "; ".join(f"{clipped(c.column)} {clipped(c.value)} is {c.how}" for c in odd.cells)
             for odd in found.odd_rows

@@ -86,29 +86,40 @@ class _Sums(NamedTuple):
 
     log_likelihood: float
     uu: np.ndarray  # (k + 1, k + 1): over all rows
-    uu_missed: np.ndarray  # (d, k + 1, k + 1): over the rows that lack each column
+    uu_missed: np.ndarray  # (g, k + 1, k + 1): over the rows that lack each of the g columns with gaps
     ru: np.ndarray  # (d, k + 1)
     rr: np.ndarray  # (d,)
 
 
-def _expect(model: Latent, chunk: tuple[np.ndarray, ...]) -> _Sums:
-    X, (d, k) = chunk[0], model.W.shape
+def _expect(model: Latent, with_gaps: np.ndarray, chunk: tuple[np.ndarray, ...]) -> _Sums:
+    X, k = chunk[0], model.W.shape[1]
     z, log_density, cov, pattern = posterior(model, X)
     u, r, gaps = np.column_stack([z, np.ones(len(z))]), X - model.mean, np.isnan(X)
     r[gaps] = 0
     uu = u.T @ u
-    uu[:k, :k] += np.tensordot(np.bincount(pattern, minlength=len(cov)), cov, 1)
-    gapped = np.flatnonzero(pattern)
-    each = _outer(u[gapped])
-    each.reshape(-1, k + 1, k + 1)[:, :k, :k] += cov[pattern[gapped]]
-    missed = (gaps[gapped].T.astype(float) @ each).reshape(d, k + 1, k + 1)
+    sizes, lacks = np.bincount(pattern, minlength=len(cov)), gaps[:, with_gaps]
+    uu[:k, :k] += np.tensordot(sizes, cov, 1)
+    if len(with_gaps) <= k:
+        missed = np.array([(rows := u[lacking]).T @ rows for lacking in lacks.T]).reshape(-1, k + 1, k + 1)
+        n_lacking = np.zeros((len(cov), len(with_gaps)))
+        n_lacking[pattern] = lacks * sizes[pattern, None]
+        missed[:, :k, :k] += np.tensordot(n_lacking.T, cov, 1)
+    else:
+        gapped = np.flatnonzero(pattern)
+        each = _outer(u[gapped])
+        each.reshape(-1, k + 1, k + 1)[:, :k, :k] += cov[pattern[gapped]]
+        missed = (lacks[gapped].T.astype(float) @ each).reshape(-1, k + 1, k + 1)
     return _Sums(log_density.sum(), uu, missed, r.T @ u, np.einsum("ij,ij->j", r, r))
 
 
-def _maximise(model: Latent, sums: _Sums, least_noise: np.ndarray, isotropic: bool) -> Latent:
-    uu = sums.uu - sums.uu_missed
-    n_known, k = np.maximum(uu[:, -1, -1], 1e-9), model.W.shape[1]
-    coef = np.linalg.solve(uu + 1e-9 * np.eye(k + 1), sums.ru[..., None])[..., 0]
+def _maximise(
+    model: Latent, with_gaps: np.ndarray, sums: _Sums, least_noise: np.ndarray, isotropic: bool
+) -> Latent:
+    d, k = model.W.shape
+    uu = sums.uu - sums.uu_missed + 1e-9 * np.eye(k + 1)
+    coef, n_known = np.linalg.solve(sums.uu, sums.ru.T).T, np.full(d, sums.uu[k, k])
+    coef[with_gaps] = np.linalg.solve(uu, sums.ru[with_gaps, :, None])[..., 0]
+    n_known[with_gaps] = uu[:, k, k]
     left = sums.rr - np.einsum("ij,ij->i", coef, sums.ru)
     noise_var = np.maximum(left.sum() / n_known.sum() if isotropic else left / n_known, least_noise)
     # Fitting the mean and covariance of z as well, then folding them into W, takes far fewer steps.
@@ -119,6 +130,7 @@ def _maximise(model: Latent, sums: _Sums, least_noise: np.ndarray, isotropic: bo
 
 def fit_with_gaps(
     chunks: Iterable[tuple[np.ndarray, ...]],
+    with_gaps: np.ndarray,
     model: Latent,
     least_noise: np.ndarray,
     isotropic: bool,
@@ -126,13 +138,14 @@ def fit_with_gaps(
 ) -> Fit:
     """Maximise the likelihood of the known cells by parameter-expanded EM (Liu, Rubin and Wu, 1998).
 
-    It starts from `model`, and stops once a step gains less than `tol` nats in all.
+    `with_gaps` lists the columns that have any. It starts from `model`, and stops once a step gains less
+    than `tol` nats in all.
     """
     reached = -np.inf
     for step in range(1, _MOST_STEPS + 1):
-        sums = map_reduce(partial(_expect, model), chunks)
+        sums = map_reduce(partial(_expect, model, with_gaps), chunks)
         gain, reached = sums.log_likelihood - reached, sums.log_likelihood
         if gain < tol:
             return Fit(model, reached, step, True)
-        model = _maximise(model, sums, least_noise, isotropic)
+        model = _maximise(model, with_gaps, sums, least_noise, isotropic)
     return Fit(model, reached, _MOST_STEPS, False)

@@ -4,12 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from likely.compute import Rows, progress
+from likely.compute import Rows, progress, row_blocks
 from likely.factors._latent import Fit, Latent, chunk_rows, fit_with_gaps
 from likely.factors._spectrum import spectrum_of
 from likely.selection import Curve
 
 MOST_FACTORS = 40
+_MOST_CHECKED_ROWS = 5000
 _LADDER = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, MOST_FACTORS)
 
 
@@ -46,18 +47,40 @@ def beside(best: int, tried: list[int]) -> list[int]:
     return [(best + other) // 2 for other in (below, above) if abs(best - other) > max(1, best / 10)]
 
 
+def _flagged(X: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    """Which columns are known only where a two-valued column has one value, as a dose is where "treated" is 1.
+
+    Nothing then says what the gaps hold, and the likelihood rises as they are put ever further out.
+    """
+    step = -(-len(X) // _MOST_CHECKED_ROWS)
+    X, known, flagged = X[::step], ~gaps[::step], np.zeros(X.shape[1], bool)
+    is_high = np.equal(X, X.max(axis=0))
+    flags = is_high[:, (is_high | np.equal(X, X.min(axis=0))).all(axis=0)].astype(np.float32)
+    with_gaps = np.flatnonzero(~known.all(axis=0))
+    for block in row_blocks(len(with_gaps), 256):
+        own = known[:, with_gaps[block]].T.astype(np.float32)
+        n_known = own.sum(axis=1, keepdims=True)
+        seen, expected = (np.minimum(n, n_known - n) for n in (own @ flags, n_known * flags.mean(axis=0)))
+        flagged[with_gaps[block]] = ((expected >= 10) & (seen < expected / 20)).any(axis=1)
+    return flagged
+
+
 class GappedRows:
     """Rows with NaN in their gaps, to be fitted with any number of factors up to `most`.
 
     Every fit starts from the principal axes of the rows with their gaps filled by the columns' means.
+    In the columns that are `_flagged`, the means stay.
     """
 
     def __init__(self, X: np.ndarray, most: int, least_noise: float, isotropic: bool) -> None:
-        self.X, self.isotropic = X, isotropic
         gaps = np.isnan(X)
+        self.mean = X.sum(axis=0, dtype=np.float64, where=~gaps) / (len(X) - gaps.sum(axis=0))
+        if (flagged := _flagged(X, gaps)).any():
+            X, gaps = np.where(gaps & flagged, self.mean.astype(X.dtype), X), gaps & ~flagged
+        self.X, self.isotropic, self.with_gaps = X, isotropic, np.flatnonzero(gaps.any(axis=0))
         self.n_cells = X.size - np.count_nonzero(gaps)
-        self.mean = np.nanmean(X, axis=0, dtype=np.float64)
-        filled = np.where(gaps, 0, X - self.mean.astype(X.dtype))
+        filled = X - self.mean.astype(X.dtype)
+        filled[gaps] = 0
         self.variance = np.einsum("ij,ij->j", filled, filled, dtype=np.float64) / (len(X) - gaps.sum(axis=0))
         typical = self.variance.mean() or 1.0
         self.unit = np.where(isotropic | (self.variance == 0), typical, self.variance)
@@ -73,7 +96,9 @@ class GappedRows:
         left = np.maximum(self.variance - (W**2).sum(axis=1), 0.01 * self.unit)
         start = Latent(self.mean, W, np.full(len(W), left.mean()) if self.isotropic else left)
         chunks = Rows(self.X, size=chunk_rows(*W.shape))
-        return fit_with_gaps(chunks, start, self.least_noise, self.isotropic, precision * self.n_cells)
+        return fit_with_gaps(
+            chunks, self.with_gaps, start, self.least_noise, self.isotropic, precision * self.n_cells
+        )
 
     def choose(self) -> tuple[Fit, Curve]:
         curve = choose_factors(lambda k: self.fit(k, 2e-5), len(self.X), self.most)[1]

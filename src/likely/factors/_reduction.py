@@ -10,6 +10,7 @@ from likely.errors import InputError, counted
 from likely.factors._factor_analysis import FactorAnalysis
 from likely.factors._ica import ICA
 from likely.factors._no_target import refuse_decisions
+from likely.factors._path import MOST_FACTORS
 from likely.factors._pca import PCA
 from likely.factors._pictures import Picture, find_picture, numbers
 from likely.tables import (
@@ -27,6 +28,7 @@ from likely.tables import (
 METHODS = {"pca": "principal component", "factors": "factor", "ica": "independent component"}
 # The evidence of a real table often supports nearly every component, which would sum nothing up.
 _MOST_AUTO, _ENOUGH_VARIANCE = 50, 0.9
+_RARE_LEVEL = 0.01  # of the rows
 
 
 class Reducer:
@@ -35,14 +37,15 @@ class Reducer:
     The model's inputs, named in `names`, are the encoder's `outputs` times `units`.
     """
 
-    def __init__(self, schema: Schema, features: Features, *, scale: bool, allow_gaps: bool) -> None:
-        self.schema, self.allow_gaps, self.n_jobs = schema, allow_gaps, None
+    def __init__(self, schema: Schema, features: Features, *, scale: bool, method: str) -> None:
+        self.schema, self.allow_gaps, self.n_jobs = schema, method != "ica", None
         self.encoder = DenseEncoder(normalise_skew=scale).fit(features)
         scaling, n_numbers = self.encoder.scaling_, len(self.encoder.numeric_)
         # A gap is handled by the model, so it needs no column to mark it, unless it is all that varies.
         is_flat = np.isinf(scaling.scale)
         marks = n_numbers + np.flatnonzero(is_flat[self.encoder.gapped_])
         others = np.arange(n_numbers + len(self.encoder.gapped_), len(self.encoder.names_))
+        others = np.setdiff1d(others, _idle_levels(self.encoder, features, method))
         self.outputs = np.r_[np.flatnonzero(~is_flat), marks, others]
         self.units = np.ones(len(self.outputs))
         if not scale:
@@ -77,6 +80,21 @@ class Reducer:
     def transform(self, table: Any) -> Any:
         """The scores alone, as a data frame of the kind that `table` is."""
         return to_frame(self.score_columns(self.schema.read(table)), like=table)
+
+
+def _idle_levels(encoder: DenseEncoder, features: Features, method: str) -> list[int]:
+    """The 0/1 columns that would each claim a component, and say nothing about the other columns.
+
+    They are a category's rare values and, for factor analysis, the commonest, which the rest fix exactly.
+    """
+    idle: list[int] = []
+    shares = encoder.transform(features.take(slice(None, None, -(-len(features) // 20_000)))).mean(axis=0)
+    for _, places, _ in encoder.indicators_:
+        if len(levels := np.unique(places)) > 2:
+            levels = levels[np.argsort(-shares[levels], kind="stable")]
+            idle += levels[2:][shares[levels[2:]] < _RARE_LEVEL].tolist()
+            idle += levels[:1].tolist() if method == "factors" else []
+    return idle
 
 
 class Reduction(NamedTuple):
@@ -137,20 +155,25 @@ def reduce_table(
         color = color and table.find(color, "column to colour by")
         schema, picture, color, notices = _read_columns(table, drop, color, shape)
         features, scaled = schema.read(table), picture is None if scale is None else scale
-        reducer = Reducer(schema, features, scale=scaled, allow_gaps=method != "ica")
+        reducer = Reducer(schema, features, scale=scaled, method=method)
         X = reducer.inputs(features)
         reducer.model = _fit(X, method, n_components, random_state, notices)
         columns = reducer.score_columns(features)
     kept = dict.fromkeys([*([keep] if isinstance(keep, str) else keep), *([color] if color else [])])
     result = predictions_for(table, schema, features, columns, keep=list(kept))
     effects, variance = _effects(reducer.model, X)
+    loadings = effects / np.sqrt(np.where(variance > 0, variance, 1))
+    # Factor analysis knows no units, so every input counts the same.
+    explained = (
+        (loadings**2).mean(axis=1) if method == "factors" else (effects**2).sum(axis=1) / variance.sum()
+    )
     return Reduction(
         reducer,
         table,
         method,
         scores=np.column_stack(list(columns.values())),
-        explained=(effects**2).sum(axis=1) / variance.sum(),
-        loadings=effects / np.sqrt(np.where(variance > 0, variance, 1)),
+        explained=explained,
+        loadings=loadings,
         pictures=picture and _pictures(picture, reducer, table, effects),
         color=color,
         scaled=scaled,
@@ -197,16 +220,20 @@ def _fit(X: np.ndarray, method: str, n_components: int | None, seed: int, notice
             most, max(2, 1 + int(np.searchsorted(model.explained_variance_ratio_.cumsum(), _ENOUGH_VARIANCE)))
         )
     if n_components is None and model.n_components_ > most:
-        why = (
-            "are kept"
-            if most == _MOST_AUTO
-            else f"hold over {_ENOUGH_VARIANCE:.0%} of the variance, and are kept"
-        )
+        why = "are kept" if most == _MOST_AUTO else "hold most of the variance, and are kept"
         notices.append(
             f"The evidence supports {model.n_components_:,} components. The first {most} {why}; -k sets more."
         )
         curve = model.selection_
         model.set_params(n_components=most).fit(X).selection_ = curve
+    elif (
+        n_components is None
+        and method != "ica"
+        and model.selection_.values[-1] == MOST_FACTORS == model.n_components_
+    ):
+        notices.append(
+            f"The search stops at {MOST_FACTORS} components, and more may fit better; -k sets more."
+        )
     return model
 
 

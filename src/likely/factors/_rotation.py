@@ -17,6 +17,7 @@ from likely.compute import Rows, map_reduce
 _CHUNK_CELLS = 1 << 16  # so that a chunk's temporaries stay in cache
 _MOST_STEPS = 500
 _MEMORY = 7
+_TOLERANCE = 0.05  # of the gradient, times the root of the number of rows
 _LEAST_CURVATURE = 0.01
 _ROWS_PER_SOURCE, _FEWEST_ROWS = 100, 2000  # in the first share of the rows
 
@@ -47,9 +48,11 @@ def _sums(rotation: np.ndarray, chunk: tuple[np.ndarray, ...]) -> tuple[np.ndarr
     # log cosh y = |y| - log(1 + |tanh y|), which cannot overflow.
     np.abs(g, out=g)
     g += 1
-    np.abs(Y, out=Y)
-    Y -= np.log(g, out=g)
-    return Y.sum(axis=1).astype(float), cross.astype(float), squares.astype(float)
+    # Multiplying is far cheaper than taking logarithms, and 16 factors from 1 to 2 are safe.
+    whole = g.shape[1] // 16 * 16
+    products = np.hstack([g[:, :whole].reshape(len(g), 16, -1).prod(axis=1), g[:, whole:]])
+    contrast = np.abs(Y, out=Y).sum(axis=1).astype(float) - np.log(products).sum(axis=1)
+    return contrast, cross.astype(float), squares.astype(float)
 
 
 def _measure(rotation: np.ndarray, rows: Rows) -> _Point:
@@ -114,5 +117,5 @@ def independent_rotation(Z: np.ndarray, rng: np.random.Generator) -> Rotation:
         share = share @ (vectors / np.sqrt(values.clip(0.1)) @ vectors.T).astype(np.float32)
         rotation, steps, _ = _descend(share, rotation, 0.3 / np.sqrt(size))
         size, n_iter = 4 * size, n_iter + steps
-    last = _descend(Z, rotation, 0.02 / np.sqrt(max(n, _FEWEST_ROWS)))
+    last = _descend(Z, rotation, _TOLERANCE / np.sqrt(max(n, _FEWEST_ROWS)))
     return last._replace(n_iter=n_iter + last.n_iter)

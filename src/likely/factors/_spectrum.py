@@ -52,8 +52,10 @@ def scatter_of(chunks: Iterable[tuple[np.ndarray, ...]]) -> Moments:
 
 def _scatter(X: np.ndarray) -> Moments:
     # Any point near the mean prevents cancellation, and this one is exact for a constant column.
-    origin = X[0] + (X[:: max(1, len(X) // 64)] - X[0]).mean(axis=0)
-    moved = X - origin
+    sample = X[:: max(1, len(X) // 128)] - X[0]
+    origin = X[0] + sample.mean(axis=0)
+    is_near_zero = bool((np.abs(origin) <= 1.7 * sample.std(axis=0)).all())  # then a copy can be saved
+    origin, moved = (np.zeros_like(origin), X) if is_near_zero else (origin, X - origin)
     shift = (np.ones(len(X), X.dtype) @ moved).astype(np.float64) / len(X)
     scatter = np.outer(-len(X) * shift, shift)
     scatter += moved.T @ moved

@@ -12,6 +12,7 @@ from likely.selection import Curve
 _MOST_TOKENS = 2_000_000  # beyond this, the choice is made on a sample of the documents
 _MOST_HELD_OUT = 60_000  # tokens
 _HELD_OUT_SHARE = 0.2
+_NO_GAIN = 2.0  # nats in all; on a few documents, the standard error is itself too noisy to go by
 
 
 def sweeps_for(n_tokens: int) -> int:
@@ -53,7 +54,8 @@ def choose_topics(counts: Any, most: int, rng: np.random.Generator) -> tuple[Lda
         progress(f"Trying {' and '.join(map(str, numbers))} topics", min(0.8, len(fits) / 16))
         for k, (fit, score) in zip(numbers, parallel_map(attempt, numbers), strict=True):
             fits[k], scores[k] = fit, score
-        return min(k for k in scores if np.less_equal(*shortfall(k)))
+        gaps = {k: shortfall(k) for k in scores}
+        return min(k for k, (gap, error) in gaps.items() if gap <= error + _NO_GAIN / lengths[held].sum())
 
     ladder = sorted({min(k, most) for k in (1, 2, *(m << power for power in range(15) for m in (3, 4)))})
     for position in range(0, len(ladder), 2):

@@ -16,6 +16,7 @@ from likely.tables import Features, Predictions, Schema, Table, predictions_for,
 
 _MOST_MAPPED = 2000
 _FEW_ROWS = 20
+_MOST_TAKEN_IN, _BROAD_SHARE = 7, 0.75
 
 
 class ClusterModel:
@@ -92,6 +93,16 @@ class Clustering(NamedTuple):
         return not self.was_given and len(self.clusters) == max(self.n_clusters_proba) > 1
 
     @property
+    def n_broad(self) -> int | None:
+        """Where there are too many clusters to take in, a far smaller number that has most of their evidence."""
+        curve = self.model.mixture_.selection_
+        if curve is None or curve.chosen <= _MOST_TAKEN_IN:
+            return None
+        gains = curve.scores - curve.scores[0]
+        fewest = int(curve.values[np.argmax(gains >= _BROAD_SHARE * gains.max())])
+        return fewest if fewest <= curve.chosen / 2 else None
+
+    @property
     def notices(self) -> list[str]:
         """What the user should know."""
         notices, n_numbers = list(self.model.schema_.notices), len(self.model.preparation_.numbers)
@@ -100,7 +111,12 @@ class Clustering(NamedTuple):
         elif self.at_limit:
             notices.append(
                 "Every further cluster helped, so the rows may vary smoothly rather than fall into groups. "
-                "Ask for a few broad ones with -k, or allow more with --max-clusters."
+                "--max-clusters allows more."
+            )
+        if n_broad := self.n_broad:
+            notices.append(
+                f"{n_broad} clusters already give {_BROAD_SHARE:.0%} of the evidence for groups. "
+                f"For that broader view, use -k {n_broad}."
             )
         is_inferred = len(self.clusters) > 1 and not self.was_given
         if is_inferred and n_numbers > 1 and not self.model.mixture_.tried_correlations_:

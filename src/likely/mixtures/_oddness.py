@@ -10,7 +10,8 @@ from likely.mixtures._search import plan, search
 from likely.mixtures._shell import map_log_joint
 
 FEWEST_ROWS = 20
-_TAIL_DOF = 10
+_TAIL_DOF = 30
+_WILD, _MOST_WILD = 4.0, 3  # in standard deviations, and for each row
 _MOST_FITTED, _MOST_COMPONENTS = 2000, 4
 _LEAST_SHARE, _LEAST_ROWS = 0.02, 5  # a smaller component is made of odd rows itself
 
@@ -69,17 +70,7 @@ def _surprise(encoding: Encoding, component: Components, X: np.ndarray) -> Surpr
     cells, is_high = np.zeros(X.shape), np.zeros(X.shape, bool)
     deviation = encoding.numbers(X) - component.means
     blank = np.isnan(deviation)
-    deviation[blank] = 0
-    if component.covariances.ndim == 1:
-        pull, firmness = deviation / component.covariances, 1 / component.covariances
-    else:
-        pull, firmness = _given_the_rest(deviation, blank, component.covariances)
-    variances = component.covariances if component.covariances.ndim == 1 else component.covariances.diagonal()
-    z = np.where(
-        pull**2 / firmness > deviation**2 / variances,
-        pull / np.sqrt(firmness),
-        deviation / np.sqrt(variances),
-    )
+    z = _standard_scores(deviation, component.covariances)
     # Real columns have longer tails than a Gaussian's, so the surprise is that of Student's t.
     cells[:, encoding.numeric] = np.where(blank, 0, (_TAIL_DOF + 1) / 2 * np.log1p(z**2 / _TAIL_DOF) - 0.5)
     is_high[:, encoding.numeric] = z > 0
@@ -92,11 +83,28 @@ def _surprise(encoding: Encoding, component: Components, X: np.ndarray) -> Surpr
     return Surprise(cells.sum(axis=1), cells, is_high)
 
 
-def _given_the_rest(
-    deviation: np.ndarray, blank: np.ndarray, covariance: np.ndarray
-) -> tuple[np.ndarray, ...]:
-    """P (x - mean) and the diagonal of P, the precision of each row's known cells."""
-    precision = np.linalg.inv(covariance)
+def _standard_scores(deviation: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """Each cell's z, alone or given the rest of its row if that is further out; 0 for a blank.
+
+    One wild cell would make all that go with it look wrong too, so the others are judged without it.
+    """
+    if covariance.ndim == 1:
+        return np.nan_to_num(deviation / np.sqrt(covariance))
+    alone = np.nan_to_num(deviation / np.sqrt(covariance.diagonal()))
+    given = _given_the_rest(deviation, covariance)
+    rows, trusted = np.arange(len(deviation)), deviation.copy()
+    for _ in range(min(_MOST_WILD, len(covariance) - 1)):
+        size = np.where(np.isnan(trusted[rows]), 0, np.abs(given[rows]))
+        rows, worst = (part[size.max(axis=1) > _WILD] for part in (rows, size.argmax(axis=1)))
+        trusted[rows, worst] = np.nan
+        again = _given_the_rest(trusted[rows], covariance)
+        given[rows] = np.where(np.isnan(trusted[rows]), given[rows], again)
+    return np.where(np.abs(given) > np.abs(alone), given, alone)
+
+
+def _given_the_rest(deviation: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """P (x - mean) over the root of the diagonal of P, the precision of each row's known cells."""
+    precision, blank, deviation = np.linalg.inv(covariance), np.isnan(deviation), np.nan_to_num(deviation)
     pull, firmness = deviation @ precision, np.tile(precision.diagonal(), (len(blank), 1))
     gapped = np.flatnonzero(blank.any(axis=1))
     patterns, pattern = np.unique(blank[gapped], axis=0, return_inverse=True)
@@ -104,4 +112,4 @@ def _given_the_rest(
     precisions = np.linalg.inv(np.where(either, np.eye(len(covariance)), covariance))[pattern.ravel()]
     pull[gapped] = np.einsum("nij,nj->ni", precisions, deviation[gapped])
     firmness[gapped] = np.einsum("nii->ni", precisions)
-    return pull, firmness
+    return pull / np.sqrt(firmness)

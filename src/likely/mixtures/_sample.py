@@ -82,6 +82,8 @@ class Sample:
         picked, tree = self._tree
         labels = hierarchy.fcluster(tree, K, "maxclust") - 1
         groups = np.arange(labels.max() + 1)[:, None]
+        if self.space.d > _MOST_AXES:
+            labels = _tightened(self.points[picked], labels)
         if len(picked) < len(self):
             points, members = np.nan_to_num(self.points), labels == groups
             centres = members @ points[picked] / members.sum(axis=1, keepdims=True)
@@ -98,6 +100,30 @@ class Sample:
             if len(rows) > 1:
                 first[k, rows] = _cut(self.points[rows], held[rows], self.n_measured)
         return np.stack([first * resp, (1 - first) * resp])
+
+
+def _tightened(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Move single points for as long as that lowers the sum of squares (Hartigan's k-means).
+
+    Among many columns, a row draws its own group's mean so near that EM never moves it.
+    """
+    labels, rows, squares = labels.copy(), np.arange(len(points)), (points**2).sum(axis=1)
+    members = (labels == np.arange(labels.max() + 1)[:, None]).astype(float)
+    sizes, totals = members.sum(axis=1), members @ points
+    for _ in rows:
+        centres = totals / sizes[:, None]
+        distances = squares[:, None] - 2 * points @ centres.T + (centres**2).sum(axis=1)
+        saved = (distances * sizes / np.maximum(sizes - 1, 1))[rows, labels]
+        gains = saved[:, None] - distances * sizes / (sizes + 1)
+        gains[rows, labels] = gains[sizes[labels] == 1] = 0
+        row, group = np.unravel_index(gains.argmax(), gains.shape)
+        if gains[row, group] <= 1e-9 * squares.mean():
+            break
+        for k, sign in (labels[row], -1), (group, 1):
+            sizes[k] += sign
+            totals[k] += sign * points[row]
+        labels[row] = group
+    return labels
 
 
 def _cut(points: np.ndarray, weight: np.ndarray, n_measured: int) -> np.ndarray:

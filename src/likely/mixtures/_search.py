@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from likely.compute import progress, require_memory
+from likely.compute import Moments, map_rows, progress, require_memory
 from likely.errors import InputError
-from likely.mixtures._blocks import Blocks, share_out, training_blocks
+from likely.mixtures._blocks import Block, Blocks, share_out, training_blocks
 from likely.mixtures._components import Components, Estimate, Space, maximise
 from likely.mixtures._covariance import SHAPES, Shape
 from likely.mixtures._em import Fit, Problem, best
@@ -23,7 +23,7 @@ _NEGLIGIBLE = 10.0  # a fit so far behind in log evidence has no probability wor
 _MOST_CORRELATED = 64
 _MOST_GAP_WORK = 600
 _SAMPLE_CELLS = 1 << 22
-_MANY_ROWS = 1000
+_MANY_ROWS, _ROWS_FOR_ERRORS = 1000, 2000
 
 
 def plan(encoding: Encoding, X: np.ndarray, n_rows: float, covariance: str) -> tuple[Space, list[Shape]]:
@@ -83,6 +83,21 @@ def search(
     fits = problem.race([fit._replace(gain=np.inf) for fit in fits], TOLERANCE, MAX_ITER, _NEGLIGIBLE)
     leader = best(fits)
     return [problem.settle(fit, TOLERANCE, MAX_ITER) if fit is leader else fit for fit in fits]
+
+
+def evidence_errors(
+    space: Space, fits: Sequence[Fit], X: np.ndarray, weight: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """How much each fit's log evidence would move against the best one's, were the rows drawn again."""
+    rows, counts = spread_rows(space, X, weight, _ROWS_FOR_ERRORS, rng)
+
+    def log_densities(block: Block) -> np.ndarray:
+        own, naturals = block.expanded(), (fit.estimate.natural for fit in fits)
+        return np.column_stack([share_out(own.log_joint(n, own.fill(n)), own.weight)[1] for n in naturals])
+
+    table = map_rows(log_densities, Blocks(space, rows))
+    gaps = table - table[:, [np.argmax([fit.log_evidence for fit in fits])]]
+    return np.sqrt(weight.sum() * Moments.of(gaps, counts).variance)
 
 
 def final_components(space: Space, fit: Fit) -> Components:
