@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy import sparse
 
 from likely import InputError, itemsets
 from likely.baskets import _bitsets, _itemsets, _mining
@@ -98,3 +99,18 @@ def test_the_result_is_the_callers_kind_of_frame():
 def test_bad_settings(setting):
     with pytest.raises(InputError):
         itemsets([["tea", "milk"]], **setting)
+
+
+@pytest.mark.parametrize("kind", ["all", "closed"])
+def test_a_long_search_is_forecast_and_given_up_early(rng, monkeypatch, kind):
+    X = sparse.csr_array(rng.random((100, 14)) < 0.7)
+    n_sets = len(itemsets(X, 0.02, kind=kind))
+    monkeypatch.setattr(_bitsets, "_BLOCK_WORDS", 5000)
+    monkeypatch.setattr(_mining, "_STEPS_BEFORE_FORECAST", 1)
+    search = _mining._Search(2, kind, 14, n_sets)
+    frontier = _bitsets.whole_frontier(X, X.sum(axis=0))
+    assert search._forecast(frontier) == pytest.approx(n_sets, rel=0.3)
+    search.limit = n_sets // 4
+    with pytest.raises(_mining.TooManyItemsets):
+        search.run(frontier)
+    assert search._n_met == 0

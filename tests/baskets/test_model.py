@@ -8,7 +8,6 @@ from benchmarks.cases import baskets as benchmark
 from likely import BasketModel, InputError
 from likely.baskets import _blend
 
-
 CANNOT_APPLY = dict.fromkeys(
     ["check_estimator_sparse_array", "check_estimator_sparse_matrix"],
     "They take predict_proba to have a column for each class of y, and here it has one for each item.",

@@ -49,6 +49,7 @@ FILES = {
     "utf-16": text(BASKETS, end="\r\n\r\n").encode("utf-16"),
     "sep line": "sep=/\r" + text(BASKETS, "/", "\r"),
     "repeats and case": text([*BASKETS[:-1], ["TEA ", "jam", "jam", "NA", '"café"']]),
+    "comments": "# Exported today\n" + text(BASKETS),
     "padded": text(PADDED),
     "numbered header": text([["Item 1", "Item 2", "Item 3"], *PADDED]),
     "sizes": text(
@@ -193,3 +194,11 @@ def test_damaged_files_are_read_or_refused_clearly(read):
         with suppress(InputError):
             data = read("".join(letters), layout=rng.choice([None, None, "lines", "pairs", "table"]))
             assert data.matrix.shape[1] == len(data.items)
+
+
+@pytest.mark.parametrize("name", ["numbered header", "pairs"])
+def test_a_folder_of_parts(tmp_path, name):
+    header, *rows = FILES[name].splitlines(keepends=True)
+    for number, part in enumerate([rows[:4], rows[4:]]):
+        (tmp_path / f"{number}.csv").write_text(header + "".join(part), "utf-8")
+    assert contents(read_baskets(tmp_path)) == list(map(set, BASKETS))

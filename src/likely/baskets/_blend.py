@@ -52,14 +52,14 @@ class _Candidates(NamedTuple):
 
 
 def fit_blend(
-    X: sparse.csr_array, smoothing: float | None, rng: np.random.Generator
+    X: sparse.csr_array, evidence: Evidence, smoothing: float | None, rng: np.random.Generator
 ) -> tuple[Blend, Curve | None]:
-    """X is 0/1, with its rows in random order. With no `smoothing`, it is chosen too."""
+    """X is 0/1, with its rows in random order, and `evidence` is of X. With no `smoothing`, it is chosen too."""
     # With no evidence to the contrary, both answers are the mean confidence of the rules of one item.
     start = np.zeros((2, N_CLUES + 2))
     start[0, [0, _MEAN_CONFIDENCE]] = 1
     next_start = start[:, :N_CLUES]
-    blocks, curve = list(_questions(X, rng)), None
+    blocks, curve = list(_questions(X, evidence, rng)), None
     if smoothing is None:
         curve = _choose_smoothing(blocks)
         smoothing = curve.chosen if curve else 1.0
@@ -105,13 +105,13 @@ def apply_blend(evidence: Evidence, blend: Blend, given: sparse.csr_array) -> tu
     return next_item, np.where(held, 1.0, rest)
 
 
-def _questions(X: sparse.csr_array, rng: np.random.Generator) -> Iterator[_Questions]:
+def _questions(X: sparse.csr_array, whole: Evidence, rng: np.random.Generator) -> Iterator[_Questions]:
     """Held-out baskets, each cut at a random place of a random order, in blocks of a size to score at once."""
     n, m = X.shape
     wanted = int(np.clip(_QUESTION_CELLS // m, _FEWEST_QUESTIONS, _MOST_QUESTIONS))
     n_repeats = int(np.clip(wanted // n, 1, _MOST_REPEATS))
     for fold in row_blocks(min(n, wanted), -(-n // _N_FOLDS)) if n > 1 else []:
-        evidence = Evidence.of(X[np.r_[: fold.start, fold.stop : n]])
+        evidence = whole.without(X, fold)
         # An item that only this fold has would look, to the fit, like a sure sign of itself.
         held_out = X[np.tile(np.arange(fold.start, fold.stop), n_repeats)].tocoo()
         known = evidence.counts[held_out.col] > 0

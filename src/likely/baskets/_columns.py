@@ -143,7 +143,7 @@ def _marked(table: Table, name: str) -> np.ndarray | None:
 
 
 def _is_key(table: Table, name: str) -> bool:
-    if name != table.names[0] and not basket_names([name]):
+    if name != table.names[0] and name.casefold() != "id" and not basket_names([name]):
         return False
     values = table.columns[name].values
     whole = values is None or not table.columns[name].is_number or (values == np.round(values)).all()

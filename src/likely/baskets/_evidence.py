@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from likely.compute import Rows, map_reduce, require_memory
+from likely.compute import parallel_map, require_memory, row_blocks
 
 _MOST_EXAMPLES, _MOST_EXAMPLE_ENTRIES = 20_000, 300_000
 _BLOCK_CELLS = 1 << 19
@@ -25,11 +25,14 @@ class Evidence:
         """X is 0/1, with its rows in random order."""
         n, m = X.shape
         n_pairs = min(float(np.sum(np.diff(X.indptr).astype(float) ** 2)), float(m) ** 2)
-        require_memory(40 * n_pairs, f"Counting the pairs of {m:,} items", "Leave out the largest baskets.")
-        chunks = Rows(X.astype(np.int32), size=max(100_000, n // 8))
-        pairs = map_reduce(lambda chunk: sparse.csr_array(chunk[0].T @ chunk[0]), chunks)
-        kept = min(_MOST_EXAMPLES, int(np.searchsorted(X.indptr, _MOST_EXAMPLE_ENTRIES)))
-        return cls(n, pairs, X[:kept])
+        require_memory(24 * n_pairs, f"Counting the pairs of {m:,} items", "Leave out the largest baskets.")
+        return cls(n, _pair_counts(X), _first_examples(X))
+
+    def without(self, X: sparse.csr_array, fold: slice) -> "Evidence":
+        """The evidence of X, which this is, less some of its rows."""
+        others = np.r_[: fold.start, fold.stop : min(self.n_baskets, fold.stop + _MOST_EXAMPLES)]
+        n_left = self.n_baskets - (fold.stop - fold.start)
+        return Evidence(n_left, self.pairs - _pair_counts(X[fold]), _first_examples(X[others]))
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -99,3 +102,14 @@ class Evidence:
             np.log(((examples.T @ votes).T / p + prior) / (votes.sum(axis=0)[:, None] + prior))
             for votes, prior in ((sharp, 1), (broad, 10), (focused, 1))
         ]
+
+
+def _pair_counts(X: sparse.csr_array) -> sparse.csr_array:
+    ones = X.astype(np.int32)
+    by_item = ones.T.tocsr()
+    blocks = row_blocks(X.shape[1], max(1, X.shape[1] * _BLOCK_CELLS // max(1, X.nnz)))
+    return sparse.vstack(parallel_map(lambda items: by_item[items] @ ones, blocks), "csr")
+
+
+def _first_examples(X: sparse.csr_array) -> sparse.csr_array:
+    return X[: min(_MOST_EXAMPLES, int(np.searchsorted(X.indptr, _MOST_EXAMPLE_ENTRIES)))]

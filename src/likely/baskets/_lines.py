@@ -11,7 +11,7 @@ import numpy as np
 
 from likely.baskets._baskets import Baskets, incidence, objects
 from likely.baskets._layout import HEAD_ROWS, Rows, is_number
-from likely.errors import InputError
+from likely.errors import InputError, counted
 from likely.tables._words import MARKERS, Words, levels_of, quoted
 
 _SEPARATORS = "\t;|,"
@@ -59,12 +59,15 @@ def _separator(text: str) -> str:
 
 def from_lines(rows: Rows) -> Baskets:
     """Rows of items, each perhaps after the basket's name or size. Spellings differing in case are one item."""
-    keys, notices = None, []
+    n_comments = next((i for i, row in enumerate(rows) if not row[0].startswith("# ")), 0)
+    rows, keys = rows[n_comments:], None
+    notices = [f"Left out {counted(n_comments, 'comment line')} at the top."] if n_comments else []
     if len(rows) >= _FEWEST_TO_JUDGE and _starts_with_size(rows):
-        rows, notices = [row[1:] for row in rows], ["The first column counts the items, and was left out."]
+        rows = [row[1:] for row in rows]
+        notices.append("The first column counts the items, and was left out.")
     elif len(rows) >= _FEWEST_TO_JUDGE and _starts_with_key(rows):
         keys, rows = objects([row[0].strip() for row in rows]), [row[1:] for row in rows]
-        notices = ["The first column differs on every line, so it was taken to name the baskets."]
+        notices.append("The first column differs on every line, so it was taken to name the baskets.")
     baskets = from_cells(rows)
     baskets.keys, baskets.notices = keys, [*notices, *_doubts(baskets, rows)]
     return baskets
@@ -96,7 +99,7 @@ def _doubts(baskets: Baskets, rows: Rows) -> Sequence[str]:
     X, doubts = baskets.matrix, []
     counts = np.bincount(X.indices, minlength=X.shape[1])
     first = counts[X.indices[: X.indptr[1]]]
-    if len(first) and (first == 1).all() and np.count_nonzero(counts == 1) < 0.1 * X.nnz:
+    if len(first) and (first == 1).all() and len(rows) >= _FEWEST_TO_JUDGE:
         doubts.append(
             f"The first line, {quoted(', '.join(filter(None, rows[0])))}, shares no item with the others, but was "
             "read as a basket. If it is a title or header, remove it."

@@ -23,6 +23,8 @@ from likely.baskets._bitsets import (
 from likely.compute import checkpoint, parallel_map
 
 _DENSE = 0.1  # the share of items in a basket above which shortening the bitsets does not pay
+# A long search is given up early where a forecast puts it past the limit.
+_STEPS_BEFORE_FORECAST, _N_DESCENTS, _MARGIN = 200, 5, 1.2
 _NO_ITEM = np.iinfo(np.int32).max  # pads closed sets, which differ in size at one depth of the search
 
 
@@ -40,7 +42,7 @@ class TooManyItemsets(Exception):
 def mine(X: sparse.csr_array, min_count: int, kind: str, max_size: int | None, limit: int) -> list[Level]:
     """The itemsets in at least `min_count` rows of the 0/1 matrix X, smallest first.
 
-    `kind` is "all", "closed" or "maximal". It raises `TooManyItemsets` on meeting more than `limit`.
+    `kind` is "all", "closed" or "maximal". It raises `TooManyItemsets` if there are more than `limit`.
     """
     counts = np.bincount(X.indices, minlength=X.shape[1])
     order = np.argsort(counts, kind="stable")[np.count_nonzero(counts < min_count) :].astype(np.int32)
@@ -70,50 +72,74 @@ def _merged(levels: list[Level], order: np.ndarray) -> Level:
     return Level(members, counts)
 
 
+class _Step(NamedTuple):
+    levels: list[Level]
+    n_met: int  # it counts towards the limit, though of closed sets only the maximal may be kept
+    deeper: Frontier | None
+
+
 class _Search:
     def __init__(self, min_count: int, kind: str, max_size: int, limit: int) -> None:
         self.min_count, self.kind, self.max_size, self.limit = min_count, kind, max_size, limit
         self._n_met, self._lock = 0, threading.Lock()
 
     def run(self, frontier: Frontier) -> list[Level]:
-        step = self._step_all if self.kind == "all" else self._step_closed
         found: list[Level] = []
-        waiting = frontier.blocks()[::-1]
+        waiting, n_steps = frontier.blocks()[::-1], 0
         while waiting:
-            checkpoint()
-            levels, deeper = step(waiting.pop())
-            found += levels
-            if deeper is not None and len(deeper.pivots):
-                waiting += deeper.blocks()[::-1]
+            n_steps += 1
+            if n_steps == _STEPS_BEFORE_FORECAST and self._forecast(frontier) > _MARGIN * self.limit:
+                raise TooManyItemsets
+            step = self._step(waiting.pop())
+            with self._lock:
+                self._n_met += step.n_met
+            if self._n_met > self.limit:
+                raise TooManyItemsets
+            found += step.levels
+            if step.deeper is not None and len(step.deeper.pivots):
+                waiting += step.deeper.blocks()[::-1]
         return found
 
-    def _meet(self, n_sets: int, n_implied: int = 0) -> None:
-        with self._lock:
-            self._n_met += n_sets
-        if max(self._n_met, n_implied) > self.limit:
-            raise TooManyItemsets
+    def _forecast(self, frontier: Frontier) -> float:
+        """How many sets the search will meet, from descents that follow a random share of each level."""
+        rng, totals = np.random.default_rng(0), np.zeros(_N_DESCENTS)
+        for descent in range(_N_DESCENTS):
+            at: Frontier | None = frontier
+            weight = 1.0
+            while at is not None and (n_pivots := len(at.pivots)):
+                n_followed = -(-n_pivots // len(at.blocks()))
+                weight *= n_pivots / n_followed
+                _, n_met, at = self._step(at.some(np.sort(rng.choice(n_pivots, n_followed, replace=False))))
+                totals[descent] += weight * n_met
+        return float(np.median(totals))
 
-    def _step_all(self, at: Frontier) -> tuple[list[Level], Frontier | None]:
+    def _step(self, at: Frontier) -> _Step:
+        checkpoint()
+        return self._step_all(at) if self.kind == "all" else self._step_closed(at)
+
+    def _step_all(self, at: Frontier) -> _Step:
         sets = np.column_stack([at.prefixes, at.items[at.pivots]])
-        self._meet(len(sets), 2 ** sets.shape[1] - 1)  # every subset of a frequent set is frequent
+        if 2 ** sets.shape[1] - 1 > self.limit:  # every subset of a frequent set is frequent
+            raise TooManyItemsets
         if sets.shape[1] == self.max_size:
-            return [Level(sets, at.counts)], None
+            return _Step([Level(sets, at.counts)], len(sets), None)
         owner, partner, counts = self._frequent_joins(at, at.pivots + 1)
-        return [Level(sets, at.counts)], _deeper(at, sets, owner, partner, counts, look_back=False)
+        deeper = _deeper(at, sets, owner, partner, counts, look_back=False)
+        return _Step([Level(sets, at.counts)], len(sets), deeper)
 
-    def _step_closed(self, at: Frontier) -> tuple[list[Level], Frontier | None]:
+    def _step_closed(self, at: Frontier) -> _Step:
         owner, partner, counts = self._frequent_joins(at, at.starts)
         always = counts == at.counts[owner]  # true of the pivot's own item, too
         sets = _extended(at.prefixes, owner[always], at.items[partner[always]])
         sizes = np.count_nonzero(sets != _NO_ITEM, axis=1)
         wanted = sizes <= self.max_size
         wanted[owner[always & (partner < at.pivots[owner])]] = False
-        self._meet(int(wanted.sum()))
+        n_closed = int(wanted.sum())
         goes_on = ~always & (wanted & (sizes < self.max_size))[owner]
         if self.kind == "maximal":
             wanted[owner[~always]] = False
         deeper = _deeper(at, sets, owner[goes_on], partner[goes_on], counts[goes_on], look_back=True)
-        return list(_by_size(sets[wanted], sizes[wanted], at.counts[wanted])), deeper
+        return _Step(list(_by_size(sets[wanted], sizes[wanted], at.counts[wanted])), n_closed, deeper)
 
     def _frequent_joins(self, at: Frontier, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each frequent join's place among the pivots, the row that it is joined with, and its count."""

@@ -86,8 +86,8 @@ class BasketModel(BaseEstimator):
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         shuffled = _shuffled(data.matrix, rng)
         with threads(self.n_jobs):
-            self.blend_, self.selection_ = fit_blend(shuffled, fixed and float(fixed), rng)
             self.evidence_ = Evidence.of(shuffled)
+            self.blend_, self.selection_ = fit_blend(shuffled, self.evidence_, fixed and float(fixed), rng)
         whole = all(type(item) is int and abs(item) < 2**63 for item in data.items)
         self.items_ = data.items.astype(np.int64) if whole else data.items.copy()
         self.smoothing_ = self.blend_.smoothing

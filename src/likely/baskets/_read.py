@@ -2,8 +2,8 @@
 
 import os
 import re
-import tempfile
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,12 +28,12 @@ from likely.baskets._layout import (
 )
 from likely.baskets._lines import from_lines, split_lines
 from likely.errors import InputError
-from likely.tables import Table, read_table
-from likely.tables._bytes import decode, read_bytes
-from likely.tables._read import _SEPARATOR_NAMES, _WORKBOOK_STARTS, _check_settings
+from likely.tables import Table, read_table, table_files
+from likely.tables._bytes import File
+from likely.tables._open import _WORKBOOK_STARTS, Settings
 from likely.tables._table import name_key
 
-_JSON = re.compile(r'\s*+(\[\s*+)?\{\s*+"')
+_JSON = re.compile(r'\ufeff?\s*+(\[\s*+)?\{\s*+"')
 
 
 class Wanted(NamedTuple):
@@ -106,7 +106,7 @@ def read_as(
     if isinstance(source, Baskets):
         return source
     if isinstance(source, str | os.PathLike):
-        return _from_path(os.fsdecode(source), wanted, sheet, encoding, sep)
+        return _from_path(os.fsdecode(source), wanted, Settings(sheet, encoding, sep, None, None).checked())
     if sparse.issparse(source):
         return from_amounts(source.tocsr())
     if isinstance(source, np.ndarray) and source.ndim == 2:
@@ -122,44 +122,50 @@ def read_as(
     return _from_lists(source.to_pylist() if hasattr(source, "to_pylist") else list(source), wanted)
 
 
-def _from_path(path: str, wanted: Wanted, sheet: Any, encoding: str | None, sep: str | None) -> Baskets:
+def _from_path(path: str, wanted: Wanted, settings: Settings) -> Baskets:
+    """A file, a pipe, or the parts that a folder or a pattern stands for."""
     name = "standard input" if path == "-" else Path(path).name or path
-    sep = _SEPARATOR_NAMES.get(sep, sep) if sep else None
-    _check_settings(sep, None, None)
-    data = read_bytes(path, name)
+    files = [File(str(part), name, settings.encoding) for part in table_files(path) or [path]]
 
     def as_table() -> Table:
-        if path != "-" and Path(path).expanduser().is_file():
-            return read_table(path, sheet=sheet, encoding=encoding, sep=sep)
-        with tempfile.TemporaryDirectory() as folder:  # a pipe cannot be read again
-            Path(folder, name).write_bytes(data)
-            return read_table(Path(folder, name), sheet=sheet, encoding=encoding, sep=sep)
+        # The file has a copy of a pipe, which cannot be read again.
+        table = read_table(files[0].path if len(files) == 1 else path, **settings._asdict())
+        table.source = name
+        return table
 
-    is_binary = data.startswith(_WORKBOOK_STARTS) or (data.startswith(b"PAR1") and b"\0" in data[:1000])
-    if is_binary or _JSON.match(text := decode(data, name, encoding)):
-        baskets = _from_table(as_table(), wanted)
+    def rows_of(file: File) -> Iterator[list[str]]:
+        text = b"".join(piece for piece, _ in file.text()).decode("utf-8-sig")
+        return split_lines(text.removesuffix("\x1a"), name, settings.sep)
+
+    if not _is_delimited(files[0]):
+        return replace(_from_table(as_table(), wanted), source=name)
+    rows = rows_of(files[0])
+    if not (head := list(islice(rows, HEAD_ROWS))):
+        raise InputError(f"{name} is empty. Give a file with at least one basket.")
+    parts = chain([chain(head, rows)], map(rows_of, files[1:]))
+    wanted = wanted.given_header(head[0])
+    layout = wanted.layout or guess_layout(head, name, wanted.known)
+    if layout == "lines":
+        baskets = _from_text_lines([list(part) for part in parts])
+    elif layout == "pairs" and not (wanted.basket or wanted.item) and _are_bare_pairs(head):
+        baskets = _from_bare_pairs(chain.from_iterable(parts), name)
     else:
-        rows = split_lines(text, name, sep)
-        head = list(islice(rows, HEAD_ROWS))
-        if not head:
-            raise InputError(f"{name} is empty. Give a file with at least one basket.")
-        wanted = wanted.given_header(head[0])
-        layout = wanted.layout or guess_layout(head, name, wanted.known)
-        if layout == "lines":
-            baskets = _from_text_lines([*head, *rows])
-        elif layout == "pairs" and not (wanted.basket or wanted.item) and _are_bare_pairs(head):
-            baskets = _from_bare_pairs(chain(head, rows), name)
-        else:
-            baskets = _from_columns(as_table(), layout, wanted)
-    baskets.source = name
-    return baskets
+        baskets = _from_columns(as_table(), layout, wanted)
+    return replace(baskets, source=name)
 
 
-def _from_text_lines(rows: Rows) -> Baskets:
-    if len(rows) < 2 or not has_numbered_header(rows):
-        return from_lines(rows)
-    baskets = from_lines(rows[1:])
-    baskets.notices = ["The first line numbers the columns, and was left out.", *baskets.notices]
+def _is_delimited(file: File) -> bool:
+    start, _ = next(file.pieces(1000), (b"", 1))
+    if start.startswith(_WORKBOOK_STARTS) or (start.startswith(b"PAR1") and b"\0" in start):
+        return False
+    return not _JSON.match(start.replace(b"\0", b"").decode(errors="ignore"))
+
+
+def _from_text_lines(parts: list[list[list[str]]]) -> Baskets:
+    headed = [len(rows) > 1 and has_numbered_header(rows) for rows in parts]
+    baskets = from_lines([row for rows, skip in zip(parts, headed, strict=True) for row in rows[skip:]])
+    if any(headed):
+        baskets.notices = ["The first line numbers the columns, and was left out.", *baskets.notices]
     return baskets
 
 
