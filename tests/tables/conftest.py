@@ -1,6 +1,6 @@
 import pytest
 
-from likely.tables import _blocks, _delimited, infer_schema, read_table
+from likely.tables import _delimited, _sources, infer_schema, read_table
 
 
 @pytest.fixture
@@ -27,12 +27,11 @@ def features_of():
 
 @pytest.fixture
 def as_large(monkeypatch):
-    """Once called, small files go to DuckDB as large ones do, in blocks of about `block_bytes`."""
+    """Once called, small files go through the compiled loops as large ones do, in blocks of about `block_bytes`."""
 
     def switch(block_bytes=1 << 20):
         monkeypatch.setattr(_delimited, "_FEWEST_BYTES", 0)
-        monkeypatch.setattr(_delimited, "_FEWEST_ROWS", 0)
-        monkeypatch.setattr(_blocks, "_BLOCK_BYTES", block_bytes)
-        monkeypatch.setattr(_blocks, "_COLUMN_BYTES", 0)
+        monkeypatch.setattr(_delimited, "_COLUMN_BYTES", 0)
+        monkeypatch.setattr(_sources, "_BLOCK_BYTES", block_bytes)
 
     return switch

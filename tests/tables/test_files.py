@@ -17,7 +17,7 @@ import pytest
 
 from likely.errors import InputError
 from likely.tables import infer_schema, read_table
-from likely.tables._duck import sandbox
+from likely.tables._duck import connection_to
 
 HEADER = ["city", "amount", "day", "remark"]
 ROWS = [
@@ -116,7 +116,7 @@ def test_a_file_name_is_only_a_name(name, form, saved, as_large):
 def test_duckdb_can_reach_no_other_file_and_load_no_extension(saved):
     import duckdb
 
-    with sandbox() as (connection, _):
+    with connection_to(saved("", "allowed.csv")) as connection:
         for setting in (
             "autoinstall_known_extensions",
             "autoload_known_extensions",

@@ -7,12 +7,14 @@ from likely.tables._estimator_input import as_table, is_array
 from likely.tables._features import Features
 from likely.tables._frames import declared_order, to_frame
 from likely.tables._infer import infer_schema
-from likely.tables._labels import read_costs, read_labels
+from likely.tables._labels import count_labels, read_costs, read_labels
+from likely.tables._open import table_files
 from likely.tables._pictures import picture_files, read_picture, write_picture
 from likely.tables._predictions import Predictions, predictions_for, row_notices
 from likely.tables._read import read_table
 from likely.tables._scaling import Scaling
 from likely.tables._schema import Column, Schema
+from likely.tables._stream import TableStream, scan_table
 from likely.tables._table import Table
 from likely.tables._text import TextEncoder, Vocabulary
 from likely.tables._write import output_format, write_table
@@ -29,9 +31,11 @@ __all__ = [
     "Schema",
     "Table",
     "TableModel",
+    "TableStream",
     "TextEncoder",
     "TreeEncoder",
     "as_table",
+    "count_labels",
     "declared_order",
     "infer_schema",
     "is_array",
@@ -43,6 +47,8 @@ __all__ = [
     "read_picture",
     "read_table",
     "row_notices",
+    "scan_table",
+    "table_files",
     "to_frame",
     "write_picture",
     "write_table",

@@ -1,105 +1,79 @@
-"""Reads the rows of a large, regular CSV file with DuckDB, a block of whole rows at a time."""
+"""Reads a block of regular CSV rows with compiled loops, so that no number passes through a string."""
 
-import re
-from collections.abc import Iterator
-from functools import partial
-from itertools import islice
+from fractions import Fraction
+from functools import cache
 
 import numpy as np
 
-from likely.compute import parallel_map
-from likely.tables._cells import EXACT_WHOLE, Cells, from_words, plain_numbers
-from likely.tables._duck import literal, pattern_for, sandbox
+from likely.tables._cells import Cells, from_words, from_written
+from likely.tables._limits import MAX_CELL_LENGTH
 from likely.tables._words import MARKERS, Words
 
-_BLOCK_BYTES, _COLUMN_BYTES = 12 << 20, 100_000
-_LINE_END = re.compile(rb"\r\n?|\n")
-_MARKER_LIST = ", ".join(map(literal, sorted(MARKERS)))
+_MARKERS = np.array([int.from_bytes(marker.encode()) for marker in sorted(MARKERS)], np.int64)
 
 
-def read_blocks(data: bytes, lines_above: int, sep: str, sample: list[list[str]]) -> list[Cells] | None:
-    """The columns, or None if the rows are not all regular.
+@cache
+def _powers_of_ten() -> np.ndarray:
+    exact = [Fraction(10) ** k for k in range(-200, 100)]
+    return np.array([[float(x) for x in exact], [float(x - Fraction(float(x))) for x in exact]])
 
-    The sample only says which columns to try as plain numbers. Every cell is checked, and a column with
-    one cell that is anything else is read again as words.
-    """
-    import duckdb
 
-    start = max((match.end() for match in islice(_LINE_END.finditer(data), lines_above)), default=0)
-    width = len(sample[0])
-    scan = _Scan(data, list(_blocks(data, start, max(_BLOCK_BYTES, width * _COLUMN_BYTES))), sep, width)
-    sampled = ["\0".join(column) for column in zip(*sample, strict=True)]
-    tried = {j: "." in sampled[j] for j in range(width) if plain_numbers(sampled[j]) is not None}
-    try:
-        numbers, words = scan.read(tried, [j for j in range(width) if j not in tried])
-        if failed := [j for j in tried if (np.abs(numbers[j]) >= EXACT_WHOLE).any()]:
-            words |= scan.read({}, failed)[1]
-    except duckdb.InvalidInputException:
+def last_row_end(block: bytes, sep: str) -> int:
+    from likely.tables import _jit
+
+    return _jit.last_row_end(np.frombuffer(block, np.uint8), sep.encode()[-1])
+
+
+def read_block(block: bytes, sep: str, width: int, quoting: bool) -> list[Cells] | None:
+    """The columns, or None if the rows are not all regular. `sep` is one byte, and not a space."""
+    from likely.tables import _jit
+
+    data = np.frombuffer(block if block.endswith((b"\n", b"\r")) else block + b"\n", np.uint8)
+    quote = ord('"') if quoting else -1
+    edges = np.empty(
+        (len(data) // width + 1, width + 1), np.int32
+    )  # room that is not written to costs nothing
+    n_rows = _jit.split_rows(data, ord(sep), quote, MAX_CELL_LENGTH, edges)
+    if n_rows <= 0:
         return None
-    return [
-        from_words(words[j]) if j in words else Cells(len(numbers[j]), numbers[j], partial(scan.words, j))
-        for j in range(width)
-    ]
+    edges.resize((n_rows, width + 1), refcheck=False)
+    values, points = np.empty((width, n_rows)), np.zeros(width, np.int64)
+    _jit.read_plain(data, edges, quote, _MARKERS, _powers_of_ten(), values, points)
+    columns = []
+    for j, point in enumerate(points.tolist()):
+        column = _Column(data, edges[:, j : j + 2], quote)
+        if point < 0:
+            columns.append(from_words(column.words()))
+            continue
+        if len(hard := np.isinf(values[j]).nonzero()[0]):
+            values[j, hard] = column(hard).split("\0")
+        columns.append(from_written(values[j], point, column))
+    return columns
 
 
-def _blocks(data: bytes, start: int, size: int) -> Iterator[slice]:
-    """Spans that end at a line break outside quotes."""
-    while start < len(data):
-        end = data.find(b"\n", start + size) + 1 or len(data)
-        n_quotes = data.count(b'"', start, end) if data.find(b'"', start, end) >= 0 else 0
-        while n_quotes % 2 and end < len(data):
-            later = data.find(b"\n", end) + 1 or len(data)
-            n_quotes += data.count(b'"', end, later)
-            end = later
-        yield slice(start, end)
-        start = end
+class _Column:
+    """One column's cells where they lie in a block."""
 
+    def __init__(self, data: np.ndarray, edges: np.ndarray, quote: int) -> None:
+        self.data, self.edges, self.quote = data, edges, quote
 
-class _Scan:
-    """Holds the file's bytes, which are the smallest form of its number columns as they were written."""
+    def _bounds(self, rows: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
+        return self.edges[rows, 0] + 1, self.edges[rows, 1].copy()
 
-    def __init__(self, data: bytes, blocks: list[slice], sep: str, width: int) -> None:
-        self.data, self.blocks, self.sep, self.width = data, blocks, sep, width
+    def __call__(self, rows: np.ndarray | slice) -> str:
+        """These cells, joined by NUL."""
+        from likely.tables import _jit
 
-    def words(self, column: int) -> Words:
-        return self.read({}, [column])[1][column]
+        starts, ends = self._bounds(rows)
+        out = np.empty((ends - starts).sum() + len(starts), np.uint8)
+        return out[: _jit.join_cells(self.data, starts, ends, self.quote, out)][:-1].tobytes().decode()
 
-    def read(
-        self, numbers: dict[int, bool], words: list[int]
-    ) -> tuple[dict[int, np.ndarray], dict[int, Words]]:
-        """`numbers` says of each such column whether it is known to use a decimal point."""
-        parts = parallel_map(partial(self._read_block, numbers, words), self.blocks)
-        return (
-            {j: np.concatenate([part[0].pop(j) for part in parts]) for j in numbers},
-            {j: Words.joined([part[1].pop(j) for part in parts]) for j in words},
-        )
+    def words(self) -> Words:
+        from likely.tables import _jit
 
-    def _read_block(
-        self, numbers: dict[int, bool], words: list[int], block: slice
-    ) -> tuple[dict[int, np.ndarray], dict[int, Words]]:
-        wanted = [f"{_number_sql(f'c{j}', has_point)} AS c{j}" for j, has_point in numbers.items()]
-        wanted += [f"coalesce(c{j}, '') AS c{j}" for j in words]
-        types = ", ".join(f"c{j}: 'VARCHAR'" for j in range(self.width))
-        with sandbox(memoryview(self.data)[block]) as (connection, path):
-            connection.execute(
-                "PRAGMA disable_optimizer"
-            )  # it has nothing to find, and is slow on many columns
-            fetched = connection.execute(
-                f"SELECT {', '.join(wanted)} FROM read_csv({pattern_for(path)}, columns = {{{types}}}, "
-                f"delim = {literal(self.sep)}, quote = '\"', escape = '\"', header = false, auto_detect = false, "
-                "strict_mode = true, compression = 'none', hive_partitioning = false)"
-            ).fetchnumpy()
-        return {j: fetched[f"c{j}"] for j in numbers}, {
-            j: Words.of(fetched.pop(f"c{j}").tolist()) for j in words
-        }
-
-
-def _number_sql(cell: str, has_point: bool) -> str:
-    """NaN for a blank, and infinity for a cell that is not a plain number: DuckDB would cast 007 and 1_0."""
-    doubtful = f"contains({cell}, '_')"
-    if not has_point:
-        doubtful += f" OR ({cell} >= '00' AND {cell} < '0:')"
-        doubtful += f" OR (contains({cell}, '.') AND regexp_matches({cell}, '[1-9][0-9]*[.][0-9]{{3}} *$'))"
-    blank = f"{cell} IS NULL OR list_contains([{_MARKER_LIST}], trim({cell}))"
-    unread = f"CASE WHEN {blank} THEN 'nan'::DOUBLE ELSE 'inf'::DOUBLE END"
-    return f"CASE WHEN {doubtful} THEN 'inf'::DOUBLE ELSE coalesce(try_cast({cell} AS DOUBLE), {unread}) END"
+        n_rows = len(self.edges)
+        slots = np.zeros(2 << n_rows.bit_length(), np.int32)
+        codes, firsts = np.empty(n_rows, np.int32), np.empty(n_rows, np.int32)
+        n_distinct = _jit.code_cells(self.data, *self._bounds(slice(None)), slots, codes, firsts)
+        words = Words.of(self(firsts[:n_distinct]).split("\0"))
+        return Words(words.distinct, codes if len(words.distinct) == n_distinct else words.codes[codes])

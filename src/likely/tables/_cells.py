@@ -14,10 +14,12 @@ from likely.tables._numbers import NumberReadings, read_numbers
 from likely.tables._words import MARKERS, Words
 
 EXACT_WHOLE = 2**53  # float64 holds every whole number below this
+NO_POINT, POINT_IN_DOUBT, CLEAR_POINT = range(3)  # as in 1234, 1.234 and 1.23
 _NUMBER_TYPES = (int, float, Decimal, np.integer, np.floating)
 _PLAIN = r"-?+(?:0|[1-9][0-9]{0,14}+)(?:\.[0-9]++)?+(?:[eE][-+]?+[0-9]{1,2}+)?+"
 _PLAIN_CELLS = re.compile(rf"(?:(?:{_PLAIN}|nan)\0)*+")
 _CLEAR_POINT = re.compile(r"\.(?![0-9]{3}\0)|[0-9]{4}\.|(?<![0-9])0\.")
+Written = Callable[[np.ndarray | slice], str]  # gives the cells of some rows, joined by NUL
 
 
 class Cells:
@@ -30,6 +32,9 @@ class Cells:
     is_category = False  # as a data frame declares it
     is_picture = False  # whether the words are the paths of pictures
     order: list[Any] | None = None  # the levels of an ordered category, lowest first
+    point = NO_POINT  # the clearest decimal point among the plain numbers of a text file
+    written: Written | None = None  # how those numbers were written
+    whole: "Cells | None" = None  # for some rows of a stream, a digest of the whole column
 
     def __init__(
         self,
@@ -63,6 +68,20 @@ class Cells:
     def is_time(self) -> bool:
         return self.values is not None and self.values.dtype.kind == "M"
 
+    @property
+    def evidence(self) -> "Cells":
+        """The cells that decide how these are read."""
+        return self.whole or self
+
+    @property
+    def weights(self) -> np.ndarray | None:
+        """How many rows each cell stands for, if not one."""
+        return None
+
+    def counts(self) -> np.ndarray:
+        """The number of rows with each distinct word."""
+        return np.bincount(self.words.codes, self.weights, len(self.words.distinct))
+
     def word(self, row: int) -> str:
         return self.words.distinct[self.words.codes[row]]
 
@@ -73,36 +92,115 @@ class Cells:
         distinct, codes = self.words
         return codes == (distinct.index("") if "" in distinct else -1)
 
+    def is_blank(self) -> bool:
+        """Whether there is nothing but blanks and markers, which fit in a column of any type."""
+        if self.values is None:
+            return MARKERS.issuperset(self.words.distinct)
+        return bool(np.isnan(self.values[:1]).all() and np.isnan(self.values).all())
+
     def take(self, rows: np.ndarray) -> "Cells":
         values, given = (None if array is None else array[rows] for array in (self.values, self.given))
-        taken = Cells(len(rows), values, partial(self._words_at, rows), given)
-        taken.is_category, taken.is_picture, taken.order = self.is_category, self.is_picture, self.order
-        return taken
+        if self.written and values is not None:
+            return self._alike(from_written(values, self.point, partial(_written_at, self.written, rows)))
+        return self._alike(Cells(len(rows), values, partial(self._words_at, rows), given))
 
     def _words_at(self, rows: np.ndarray) -> Words:
         return self.words.take(rows)
+
+    def excerpt(self, rows: np.ndarray) -> "Cells":
+        """As `take`, but holding on to nothing of the other rows."""
+        given = None if self.given is None else self.given[rows]
+        if self.values is None:
+            return self._alike(from_words(self.words.take(rows), given))
+        values = self.values[rows]
+        if self.written:
+            return self._alike(from_written(values, self.point, partial(_pick, self.written(rows))))
+        spelled = partial(array_words, values if given is None or given.dtype.hasobject else given)
+        return self._alike(Cells(len(rows), values, spelled, given))
+
+    def _alike(self, other: "Cells") -> "Cells":
+        other.is_category, other.is_picture, other.order = self.is_category, self.is_picture, self.order
+        other.whole = self.whole
+        return other
+
+
+def _written_at(written: Written, taken: np.ndarray, rows: np.ndarray | slice) -> str:
+    return written(taken[rows])
+
+
+def _pick(joined: str, rows: np.ndarray | slice) -> str:
+    if isinstance(rows, slice) and rows == slice(None):
+        return joined
+    data = np.frombuffer(f"{joined}\0".encode(), np.uint8)
+    ends = np.flatnonzero(data == 0) + 1
+    lengths = np.diff(ends, prepend=0)[rows]
+    places = np.repeat(ends[rows] - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
+    return data[places[:-1]].tobytes().decode()
+
+
+def stacked(parts: Sequence[Cells]) -> Cells:
+    """The rows of all the parts, in order."""
+    if len(parts) == 1:
+        return parts[0]
+    parts = [part for part in parts if part.n_rows] or parts[:1]
+    arrays = [part.given for part in parts if part.given is not None]
+    given = None
+    if len(arrays) == len(parts):
+        same = len({array.dtype.kind for array in arrays}) == 1
+        given = np.concatenate(arrays if same else [array.astype(object) for array in arrays])
+    typed = next((part.values for part in parts if part.values is not None and not part.is_blank()), None)
+    pieces = [as_type(part, np.dtype(float) if typed is None else typed.dtype) for part in parts]
+    if (typed is None and parts[0].values is None) or not all(pieces):
+        return parts[0]._alike(from_words(_stacked_words(parts), given))
+    values = np.concatenate([piece.values for piece in pieces if piece and piece.values is not None])
+    cells = Cells(len(values), values, partial(_stacked_spellings, [part._spell for part in parts]), given)
+    cells.point = max(part.point for part in parts)
+    return parts[0]._alike(cells)
+
+
+def _stacked_words(parts: Sequence[Cells]) -> Words:
+    return Words.joined([part.words for part in parts])
+
+
+def _stacked_spellings(spellings: list[Callable[[], Words]]) -> Words:
+    return Words.joined([spell() for spell in spellings])
+
+
+def as_type(cells: Cells, dtype: np.dtype) -> Cells | None:
+    """The cells with values of this type, if they have them or are blank."""
+    if cells.values is not None and cells.values.dtype == dtype:
+        return cells
+    if not cells.is_blank():
+        return None
+    blanks = np.full(cells.n_rows, "nan" if dtype.kind == "f" else "NaT", dtype)
+    return Cells(cells.n_rows, blanks, cells._spell, cells.given)
 
 
 def from_words(words: Words, given: np.ndarray | None = None) -> Cells:
     return Cells(len(words.codes), None, partial(Words, *words), given)
 
 
+def from_written(values: np.ndarray, point: int, written: Written) -> Cells:
+    """The plain numbers of a text file."""
+    cells = Cells(len(values), values, partial(_written_words, written, len(values)))
+    cells.point, cells.written = point, written
+    return cells
+
+
+def _written_words(written: Written, n_rows: int) -> Words:
+    return Words.of(written(slice(None)).split("\0")[:n_rows])
+
+
 def from_text(joined: str) -> Cells:
     """A column of a text file, its cells joined by NUL: one string takes a sixth of the room of many."""
-    values = plain_numbers(joined)
-    if values is None:
-        return from_words(_split_words(joined))
-    return Cells(len(values), values, partial(_split_words, joined))
+    plain = plain_numbers(joined)
+    return from_written(*plain, partial(_pick, joined)) if plain else from_words(Words.of(joined.split("\0")))
 
 
-def _split_words(joined: str) -> Words:
-    return Words.of(joined.split("\0"))
+def plain_numbers(joined: str) -> tuple[np.ndarray, int] | None:
+    """The values of a column of numbers with no marks but decimal points, and how clear those are; else None.
 
-
-def plain_numbers(joined: str) -> np.ndarray | None:
-    """The values of a column that can only be numbers with a decimal point, else None.
-
-    007 may be a code, and 1.234 may be over a thousand, so columns of those are left to be read as words.
+    007 may be a code, so a column with it is left to be read as words.
     """
     strings, ended = joined.split("\0"), joined + "\0"
     if not _PLAIN_CELLS.fullmatch(ended):
@@ -110,9 +208,8 @@ def plain_numbers(joined: str) -> np.ndarray | None:
         ended = "\0".join(strings) + "\0"
         if not _PLAIN_CELLS.fullmatch(ended):
             return None
-    if "." in ended and not _CLEAR_POINT.search(ended):
-        return None
-    return np.array(strings, float)
+    point = NO_POINT if "." not in ended else CLEAR_POINT if _CLEAR_POINT.search(ended) else POINT_IN_DOUBT
+    return np.array(strings, float), point
 
 
 def from_array(array: np.ndarray) -> Cells:
@@ -130,10 +227,27 @@ def from_array(array: np.ndarray) -> Cells:
         values = array.astype("datetime64[us]")
     elif kind == "m":
         values = array / np.timedelta64(1, "s")
-    return Cells(len(array), values, partial(_array_words, array), array)
+    return Cells(len(array), values, partial(array_words, array), array)
 
 
-def _array_words(array: np.ndarray) -> Words:
+def from_masked(array: np.ndarray) -> Cells:
+    """As `from_array`, with masked cells blank."""
+    data, mask = np.ma.getdata(array), np.ma.getmask(array)
+    if not mask.any():
+        return from_array(data)
+    if data.dtype.kind in "fMm":
+        return from_array(
+            np.where(mask, np.array("nan" if data.dtype.kind == "f" else "NaT", data.dtype), data)
+        )
+    given = np.where(mask, np.array(None), data.astype(object))
+    values = from_array(np.where(mask, 0, data)).values if data.dtype.kind in "iu" else None
+    if values is None:
+        return from_array(given)
+    values[mask] = np.nan
+    return Cells(len(values), values, partial(array_words, values), given)
+
+
+def array_words(array: np.ndarray) -> Words:
     distinct, codes = np.unique(array, return_inverse=True)
     if array.dtype.kind == "M":
         distinct = distinct.astype("datetime64[us]")

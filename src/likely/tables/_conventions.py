@@ -5,14 +5,14 @@ the training table did.
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from likely.errors import InputError
-from likely.tables._cells import EXACT_WHOLE, Cells
+from likely.tables._cells import CLEAR_POINT, EXACT_WHOLE, POINT_IN_DOUBT, Cells
 from likely.tables._dates import DateReadings, is_date, seconds_of
 from likely.tables._numbers import is_number
 from likely.tables._words import is_gap, quoted
@@ -43,7 +43,7 @@ class Conventions:
         decimal: str | None,
         dates: str | None,
     ) -> None:
-        self._witnesses = list(witnesses)
+        self._witnesses = [(cells.evidence, trained) for cells, trained in witnesses]
         self.sep, self.decimal, self.dates = sep, decimal, dates
 
     def among(self, witnesses: Iterable[tuple[Cells, str | None]]) -> "Conventions":
@@ -53,15 +53,26 @@ class Conventions:
         self, name: str, cells: Cells, trained: str | None = None, span: Sequence[float] = ()
     ) -> Parsed:
         """`trained` and `span` are the column's decimal mark and range in training."""
-        if cells.values is not None and cells.is_number:
+        whole, mark, units = cells.evidence, None, frozenset[str]()
+        if not whole.is_number or self.doubts_point(whole, trained, span):
+            mark, units = whole.as_numbers.mark, whole.as_numbers.units
+            if mark is None and whole.as_numbers.doubtful.any():
+                mark = self.decimal or self.shown_mark or self._presumed_mark(name, whole, trained, span)
+        elif whole.point == POINT_IN_DOUBT:
+            mark = "."
+        if cells.values is not None and cells.is_number and not (cells.point and mark == ","):
             infinite = np.isinf(cells.values)
             values = np.where(infinite, np.nan, cells.values) if infinite.any() else cells.values
-            return Parsed(values, infinite, None)
+            return Parsed(values, infinite, mark, units)
         readings, codes = cells.as_numbers, cells.words.codes
-        mark = readings.mark
-        if mark is None and readings.doubtful.any():
-            mark = self.decimal or self.shown_mark or self._presumed_mark(name, cells, trained, span)
-        return Parsed(readings.values(mark or ".")[codes], readings.unreadable[codes], mark, readings.units)
+        return Parsed(readings.values(mark or ".")[codes], readings.unreadable[codes], mark, units)
+
+    def doubts_point(self, cells: Cells, trained: str | None = None, span: Sequence[float] = ()) -> bool:
+        """Whether plain numbers such as 1.234 need a closer look, since something speaks for a decimal comma."""
+        if cells.point != POINT_IN_DOUBT or cells.values is None:
+            return False
+        odd = bool(span) and not is_near(cells.values[cells.values > np.floor(cells.values)], span)
+        return odd or self.sep == ";" or "," in (self.decimal, trained, self.shown_mark)
 
     def _presumed_mark(self, name: str, cells: Cells, trained: str | None, span: Sequence[float]) -> str:
         readings = cells.as_numbers
@@ -90,7 +101,7 @@ class Conventions:
             if cells.values is None and mostly(is_number, cells):
                 readings = cells.as_numbers
                 marks |= {None if readings.unreadable.mean() > 0.1 else readings.mark} - {trained}
-            elif cells.values is not None and cells.is_number and self.sep and "." not in {*marks, trained}:
+            elif cells.point == CLEAR_POINT and cells.values is not None and "." not in {*marks, trained}:
                 marks.add("." if (cells.values > np.floor(cells.values)).any() else None)
         return _only(marks)
 
@@ -99,13 +110,14 @@ class Conventions:
     ) -> Parsed:
         if cells.values is not None and cells.is_time:
             return Parsed(seconds_of(cells.values), np.zeros(cells.n_rows, bool), None)
-        (distinct, codes), readings = cells.words, cells.as_dates
-        orders = readings.possible_orders(self.dates or trained)
+        whole = cells.evidence.as_dates
+        orders = whole.possible_orders(self.dates or trained)
         order = orders[0] if len(orders) == 1 else None
-        if order is None and readings.doubtful(orders).any():
+        if order is None and whole.doubtful(orders).any():
             known = (order for order in (self.dates, self._shown_order, trained) if order in orders)
-            order = next(known, None) or _usual_order(name, distinct, readings, orders)
-        values = readings.values(order or orders[0], near_year)
+            order = next(known, None) or _usual_order(name, cells.evidence.words.distinct, whole, orders)
+        readings, codes = cells.as_dates, cells.words.codes
+        values = readings.values(order or orders[0], near_year or whole.middle_year(order or orders[0]))
         return Parsed(values[codes], (np.isnan(values) & ~readings.gap)[codes], order)
 
     @cached_property
@@ -144,8 +156,9 @@ def all_but_strays(test: Callable[[str], bool], cells: Cells) -> bool:
     """Whether the words that fail are strays ("unknown", a typing error), as opposed to categories."""
     if not mostly(test, cells):
         return False
-    distinct, counts = cells.words.distinct, cells.words.counts().tolist()
-    sample = [i for i in range(0, len(distinct), max(1, len(distinct) // 1000)) if not is_gap(distinct[i])]
+    distinct, counts = cells.words.distinct, cells.counts().tolist()
+    spread = range(0, len(distinct), max(1, len(distinct) // 1000))
+    sample = [i for i in spread if counts[i] and not is_gap(distinct[i])]
     strays = [i for i in sample if not test(distinct[i])]
     n_read = len(sample) - len(strays)
     rare = sum(counts[i] for i in strays) <= 0.1 * sum(counts[i] for i in sample)
@@ -159,11 +172,16 @@ def holds_numbers(cells: Cells) -> bool:
     if not all_but_strays(lambda word: is_number(word) or word.lstrip("+-").lower() in _INFINITE, cells):
         return False
     distinct = cells.words.distinct
-    codes = (w for w in filter(_CODE.fullmatch, distinct) if w[0] in "0+" or float(w) >= EXACT_WHOLE)
-    if any(codes) and not any("." in word or "," in word for word in distinct if not is_gap(word)):
+    if any(codes_among(distinct)) and not any(
+        "." in word or "," in word for word in distinct if not is_gap(word)
+    ):
         return False
     # "30 days" and "6 months" are two choices.
     return len(distinct) > _MOST_CHOICES or len(cells.as_numbers.units) < 2
+
+
+def codes_among(words: Iterable[str]) -> Iterator[str]:
+    return (word for word in filter(_CODE.fullmatch, words) if word[0] in "0+" or float(word) >= EXACT_WHOLE)
 
 
 def mostly(test: Callable[[str], bool], cells: Cells) -> bool:

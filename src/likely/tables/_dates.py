@@ -76,6 +76,12 @@ class DateReadings(NamedTuple):
         fields = self.fields[[ORDERS.index(order) for order in orders]]
         return (fields != fields[0]).any(axis=(0, 2))
 
+    def middle_year(self, order: str) -> int | None:
+        """The year that two-digit years gather round, if there are any."""
+        year, month, _ = self.fields[ORDERS.index(order)].T.astype(np.int64)
+        short = (year < 100) & (month > 0)
+        return _middle_year(year[short]) if short.any() else None
+
     def values(self, order: str, near_year: int | None = None) -> np.ndarray:
         """The times. Two-digit years go within fifty years of `near_year`, or else close to each other."""
         year, month, day = self.fields[ORDERS.index(order)].T.astype(np.int64)

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from likely.compute import checkpoint
 from likely.errors import InputError, counted
 from likely.tables._bytes import decode, read_bytes
 from likely.tables._cells import Cells, from_objects
@@ -11,7 +10,6 @@ from likely.tables._limits import MAX_CELL_LENGTH
 
 _CLUTTER = {"Thumbs.db", "desktop.ini", "__MACOSX"}
 PICTURE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
-_TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".jsonl", ".xlsx"}
 
 
 def read_folder(folder: Path, encoding: str | None) -> Grid:
@@ -23,10 +21,6 @@ def read_folder(folder: Path, encoding: str | None) -> Grid:
     if not files:
         raise InputError(
             f"The folder {folder} holds no files. Put documents or pictures in one subfolder for each class."
-        )
-    if all(_TABLE_SUFFIXES.intersection(file.suffixes) for file in files):
-        raise InputError(
-            f"The folder {folder} holds tables, not documents. Name one file, such as {folder / files[0]}."
         )
     others = [file for file in files if file.suffix.lower() not in PICTURE_SUFFIXES]
     if 2 * len(others) >= len(files):
@@ -64,7 +58,6 @@ def _files_under(folder: Path) -> list[Path]:
 
 
 def _text(path: Path, encoding: str | None) -> str:
-    checkpoint()
     data = read_bytes(str(path), str(path))
     if data.startswith((b"%PDF", b"PK\x03\x04")):
         raise InputError(

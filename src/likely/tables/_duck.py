@@ -1,35 +1,35 @@
-"""DuckDB, shut off from everything but one scratch file."""
+"""DuckDB, shut off from everything but the files that it is given."""
 
 import glob
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+_CONFIG: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+    "memory_limit": "2GB",  # far above what a piece needs; by default it would take most of the machine's
+    "temp_directory": "",
+    "threads": 1,
+}
+
 
 @contextmanager
-def sandbox(content: bytes | memoryview = b"") -> Iterator[tuple[Any, Path]]:
-    """A connection that can load no extension and reach no file but the one it comes with.
-
-    The user's file name never gets to DuckDB, which would take it for a pattern or an address.
-    """
+def connection_to(*paths: Path) -> Iterator[Any]:
+    """A connection that can load no extension and reach no file but these, whose paths must be absolute."""
     import duckdb
 
-    config: dict[str, Any] = {
-        "autoinstall_known_extensions": False,
-        "autoload_known_extensions": False,
-        "python_enable_replacements": False,
-        "temp_directory": "",
-        "threads": 1,
-    }
-    with tempfile.TemporaryDirectory(prefix="likely-") as folder, duckdb.connect(config=config) as connection:
-        path = Path(folder) / "table"
-        path.write_bytes(content)
-        connection.execute(
-            f"SET allowed_directories = [{literal(folder)}]; SET enable_external_access = false"
-        )
-        yield connection, path
+    allowed = ", ".join(f"{literal(str(path))}, {pattern_for(path)}" for path in paths)
+    with duckdb.connect(config=_CONFIG) as connection:
+        connection.execute(f"SET allowed_paths = [{allowed}]; SET enable_external_access = false")
+        try:
+            yield connection
+        except RuntimeError as error:
+            if "interrupted" in str(error):  # DuckDB's report of Ctrl-C
+                raise KeyboardInterrupt from None
+            raise
 
 
 def literal(text: str) -> str:

@@ -8,8 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from likely.errors import InputError
-from likely.tables._cells import Cells, from_array, spell
-from likely.tables._formats import unmasked
+from likely.tables._cells import Cells, from_array, from_masked, spell
 from likely.tables._header import Grid
 
 
@@ -110,7 +109,7 @@ def _column_cells(name: Any, values: Any) -> Cells:
     array = np.atleast_1d(np.asanyarray(values))
     if array.ndim != 1:
         raise InputError(f"Column {name!r} must be one list of values, but its shape is {array.shape}.")
-    return from_array(unmasked(array))
+    return from_masked(array)
 
 
 def read_array(source: Any) -> Grid:
@@ -130,8 +129,9 @@ def read_array(source: Any) -> Grid:
         raise InputError(f"Found 0 feature(s) (shape={array.shape}) while a minimum of 1 is required.")
     if array.dtype.kind == "c":
         raise InputError("Complex data not supported. Give the real and imaginary parts as columns.")
-    columns = np.ascontiguousarray(unmasked(array).T)
-    return Grid([f"x{j}" for j in range(len(columns))], [from_array(column) for column in columns])
+    array = array if np.ma.isMaskedArray(array) else np.asarray(array)  # a matrix has no 1-D rows
+    columns = array.T.copy(order="C")
+    return Grid([f"x{j}" for j in range(len(columns))], list(map(from_masked, columns)))
 
 
 def to_frame(columns: Mapping[str, Any], like: Any = None) -> Any:

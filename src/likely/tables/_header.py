@@ -21,6 +21,10 @@ class Grid(NamedTuple):
     sep: str | None = None
     notices: Sequence[str] = ()
 
+    @property
+    def n_rows(self) -> int:
+        return self.columns[0].n_rows if self.columns else 0
+
 
 class Head(NamedTuple):
     header: list[str]

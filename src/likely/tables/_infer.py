@@ -11,10 +11,12 @@ from likely.errors import InputError
 from likely.tables._cells import EXACT_WHOLE, Cells
 from likely.tables._conventions import Conventions, Parsed, all_but_strays, holds_numbers
 from likely.tables._dates import DAY, date_part, from_compact, from_serial, is_date
-from likely.tables._read import read_table
+from likely.tables._digest import Digest, count_distinct, row_counts
+from likely.tables._read import summary_of
 from likely.tables._schema import Column, Schema
+from likely.tables._stream import TableStream
 from likely.tables._table import Table, check_one_unit
-from likely.tables._words import Words, blank_words, levels_of, quoted
+from likely.tables._words import blank_words, levels_of, quoted
 
 _KEY_NAME = re.compile(
     r"(?:^|[\W_])(?i:id|uuid|guid|key|file|filename)$|^(?i:id)[\W_]|[a-z]I[dD]$|^[A-Z]?ID$"
@@ -35,9 +37,9 @@ _SAMPLE = 1000
 def infer_schema(table: Any, *, exclude: Iterable[str] = (), as_is: bool = False) -> Schema:
     """Find the kind of every column but those in `exclude`.
 
-    With `as_is`, every column is a number and none is set aside.
+    With `as_is`, every column is a number and none is set aside. A stream is judged as a whole, by its digest.
     """
-    table = read_table(table)
+    stream, table = table, summary_of(table)
     excluded = {table.find(name) for name in exclude}
     names = [name for name in table.columns if name not in excluded]
     if as_is:
@@ -48,36 +50,56 @@ def infer_schema(table: Any, *, exclude: Iterable[str] = (), as_is: bool = False
     if not len(table):
         raise InputError("The table has no rows. Give a table with at least one row.")
     notices = list(table.notices)
-    columns = [_infer(name, table.columns[name], table.conventions, notices) for name in names]
+    columns = [_infer(name, table, notices) for name in names]
     if [column.kind for column in columns if column.kind != "constant"] == ["identifier"]:
         columns = [_as_only_input(column, table) for column in columns]
+    if isinstance(stream, TableStream):
+        columns = _with_all_levels(columns, stream, notices)
     return Schema(columns, notices, table.named, len(excluded))
 
 
-def _infer(name: str, cells: Cells, conventions: Conventions, notices: list[str]) -> Column:
+def _infer(name: str, table: Table, notices: list[str]) -> Column:
+    cells, conventions = table.columns[name], table.conventions
     if cells.is_picture:
         return Column(name, "picture")
     if cells.is_category:
-        return _word_column(name, cells.words)
+        return _word_column(name, cells)
     if holds_numbers(cells):
         parsed = conventions.numbers(name, cells)
         check_one_unit(name, parsed)
-        notices += _unreadable_notice(name, cells, parsed, "numbers")
+        notices += _unreadable_notice(name, table, parsed, "numbers")
         return _number_column(name, cells, parsed, conventions)
     if cells.is_time or all_but_strays(is_date, cells):
         parsed = conventions.times(name, cells)
-        notices += _unreadable_notice(name, cells, parsed, "dates")
+        notices += _unreadable_notice(name, table, parsed, "dates")
         return _date_column(name, parsed.values, parsed.style or conventions.dates)
-    return _word_column(name, cells.words)
+    return _word_column(name, cells)
 
 
-def _unreadable_notice(name: str, cells: Cells, parsed: Parsed, what: str) -> list[str]:
+def _with_all_levels(columns: list[Column], stream: TableStream, notices: list[str]) -> list[Column]:
+    """A category takes another pass if its digest lacks some values, or how its numbers were written."""
+    digests = stream.digests
+    wanted = [c.name for c in columns if c.kind == "category" and not digests[c.name].has_every_word]
+    counted = stream.commonest(wanted)
+    notices += [
+        f"Column {quoted(name)} has too many categories to list. All but the {cells.n_rows:,} commonest count as new."
+        for name, cells in counted.items()
+        if cells.share < 1
+    ]
+    levels = {name: levels_of(cells.words, cells.weights)[0] for name, cells in counted.items()}
+    return [column._replace(levels=levels.get(column.name, column.levels)) for column in columns]
+
+
+def _unreadable_notice(name: str, table: Table, parsed: Parsed, what: str) -> list[str]:
     if not parsed.unreadable.any():
         return []
-    row, count = int(parsed.unreadable.argmax()), int(parsed.unreadable.sum())
+    cells, row = table.columns[name], int(parsed.unreadable.argmax())
+    count = (
+        cells.n_unreadable(parsed.unreadable, what) if isinstance(cells, Digest) else parsed.unreadable.sum()
+    )
     return [
-        f"Column {quoted(name)} holds {what}, except in {count:,} of its rows (row {row + 1} is "
-        f"{quoted(cells.word(row))}). Those cells count as missing."
+        f"Column {quoted(name)} holds {what}, except in {count:,} of its rows (row "
+        f"{table.row_number(cells, row)} is {quoted(cells.word(row))}). Those cells count as missing."
     ]
 
 
@@ -106,26 +128,29 @@ def _number_column(name: str, cells: Cells, parsed: Parsed, conventions: Convent
         return _date_column(name, from_serial(parsed.values), None)
     style = parsed.style
     if low.is_integer() and high.is_integer() and not parsed.units and (values == np.floor(values)).all():
-        may_be_date = _DATE_NAME.search(name) or (len(values) >= _FEWEST_KEYS and high - low > 30)
+        n_filled = row_counts(cells, blank)[1]
+        may_be_date = _DATE_NAME.search(name) or (n_filled >= _FEWEST_KEYS and high - low > 30)
         if low > 19000000 and may_be_date and not np.isnan(from_compact(values)).any():
             return _date_column(name, from_compact(parsed.values), None)
-        if reason := _why_key(name, values, len(parsed.values)):
+        if reason := _why_key(name, cells, values, blank):
             return Column(name, "identifier", reason)
         if _KEY_NAME.search(name):
-            return _word_column(name, cells.words)  # such as store_id: a label, not an amount
+            return _word_column(name, cells)  # such as store_id: a label, not an amount
         style = style or conventions.decimal or conventions.shown_mark
     return Column(name, "number", "", has_blanks, style=style, unit=min(parsed.units, default=""), span=span)
 
 
-def _why_key(name: str, values: np.ndarray, n_rows: int) -> str | None:
+def _why_key(name: str, cells: Cells, values: np.ndarray, blank: np.ndarray) -> str | None:
     """Why these whole numbers identify rows, if they do."""
-    n, room = len(values), float(values.max()) - float(values.min()) + 1
+    n_rows, n = row_counts(cells, blank)
+    room = float(values.max()) - float(values.min()) + 1
     if room < 0.9 * n or n < n_rows / 2 or room > EXACT_WHOLE:
         return None
     distinct = np.unique(values)
-    if _KEY_NAME.search(name) and len(distinct) > 0.9 * n:
+    n_distinct, share = count_distinct(cells, blank, len(distinct))
+    if _KEY_NAME.search(name) and n_distinct > 0.9 * n:
         return "its name and its values, which hardly repeat, show that it is a key"
-    if len(distinct) < 0.99 * n or _MEASURE_NAME.search(name):
+    if n_distinct < 0.99 * n or _MEASURE_NAME.search(name):
         return None
     counts_rows = room <= 2 * n and (n >= 2 * _FEWEST_KEYS or _COUNTER_NAME.search(name))
     if counts_rows or (room == n >= _FEWEST_KEYS and (np.diff(values) == 1).all()):
@@ -133,7 +158,7 @@ def _why_key(name: str, values: np.ndarray, n_rows: int) -> str | None:
     # Among n measurements spread over `room` values, about n^2 / (2 room) pairs would be equal.
     expected_pairs = n * n / (2 * room)
     evenly_stepped = np.gcd.reduce(np.diff(distinct).astype(np.int64)) > 1  # a grid, or a clock's ticks
-    if expected_pairs > 10 + 20 * (n - len(distinct)) and not evenly_stepped:
+    if expected_pairs > 10 / share + 20 * (n - n_distinct) and not evenly_stepped:
         return "its whole numbers do not repeat, as measurements so close together would"
     return None
 
@@ -154,39 +179,42 @@ def _date_column(name: str, seconds: np.ndarray, order: str | None) -> Column:
     return Column(name, "date", "", has_blanks, style=order, span=span, parts=("time", *parts))
 
 
-def _word_column(name: str, words: Words) -> Column:
+def _word_column(name: str, cells: Cells) -> Column:
+    words = cells.words
     blank = blank_words(words.distinct)
     has_blanks = bool(blank.any())
     filled = [word for word, is_blank in zip(words.distinct, blank.tolist(), strict=True) if not is_blank]
-    n_filled = int(words.counts()[~blank].sum())
-    unique = len(filled) > 0.9 * n_filled and 2 * n_filled >= len(words.codes) and len(filled) > 1
+    blank_rows = blank[words.codes]
+    (n_rows, n_filled), n_distinct = (
+        row_counts(cells, blank_rows),
+        count_distinct(cells, blank_rows, len(filled))[0],
+    )
+    unique = n_distinct > 0.9 * n_filled and 2 * n_filled >= n_rows and n_distinct > 1
     if unique and _KEY_NAME.search(name):
         return Column(
             name, "identifier", "its name and its values, which hardly repeat, show that it is a key"
         )
-    if _is_prose(filled, n_filled):
+    if _is_prose(filled, n_distinct, n_filled):
         return Column(name, "text", has_blanks=has_blanks)
-    if unique and len(filled) >= _FEWEST_KEYS:
+    if unique and n_distinct >= _FEWEST_KEYS:
         return Column(name, "identifier", "nearly every row has its own value")
-    levels = levels_of(words)[0]
+    levels = levels_of(words, cells.weights)[0]
     return _constant(name, len(levels), has_blanks) or Column(name, "category", "", has_blanks, levels)
 
 
-def _is_prose(filled: list[str], n_filled: int) -> bool:
+def _is_prose(filled: list[str], n_distinct: float, n_filled: int) -> bool:
     """Whether values are phrases that seldom repeat, and differ in more than a number."""
-    if len(filled) < 2:
+    if n_distinct < 2:
         return False
     sample = sorted(filled)[:: max(1, len(filled) // _SAMPLE)]
     # Chinese, Japanese and Thai have no spaces, and about two characters to a word.
     n_words = fmean(max(len(word.split()), sum(c >= "\u0e00" for c in word[:100]) / 2) for word in sample)
     if len({_DIGITS.sub("", word) for word in sample}) < 0.2 * len(sample) and n_words < 4:
         return False
-    share = len(filled) / n_filled
+    share = n_distinct / n_filled
     if n_words >= 3:
-        return (share > 0.5 and (len(filled) > 3 or n_words >= 5)) or len(filled) > (
-            200 if n_words < 5 else 30
-        )
-    return n_words >= 1.8 and share > 0.5 and len(filled) > 20
+        return (share > 0.5 and (n_distinct > 3 or n_words >= 5)) or n_distinct > (200 if n_words < 5 else 30)
+    return n_words >= 1.8 and share > 0.5 and n_distinct > 20
 
 
 def _as_only_input(column: Column, table: Table) -> Column:

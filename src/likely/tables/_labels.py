@@ -1,15 +1,16 @@
 """A target column as typed values, and a table of costs."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from likely.errors import InputError
 from likely.tables._cells import Cells, spell
 from likely.tables._conventions import holds_numbers
+from likely.tables._digest import Digest
 from likely.tables._numbers import is_number
-from likely.tables._read import read_table
+from likely.tables._read import read_table, summary_of
 from likely.tables._table import Table
 from likely.tables._words import MARKERS, levels_of, match_levels, quoted
 
@@ -23,26 +24,64 @@ def read_labels(table: Any, name: str, classes: Sequence[Any] | None = None) -> 
     """A target column as booleans, whole numbers, floats or strings, and the mask of its blank rows.
 
     Blank rows hold a filler. Spellings that differ in case or spaces become the commonest. With `classes`,
-    a cell that matches one of them becomes that label, and any other keeps its own value.
+    a cell that matches one of them becomes that label, and any other keeps its own value. The chunks of a
+    stream all get the type and spellings of the whole column.
     """
     table = read_table(table)
     name = table.find(name, "target column")
     cells = table.columns[name]
     if classes is not None:
         return _matched(cells, np.asarray(classes))
-    if _holds_numbers(cells):
+    whole = cells.evidence
+    if _holds_numbers(whole):
         values = table.numbers(name)
         blank = np.isnan(values)
-        if (blank | (values == np.floor(values)) & (np.abs(values) < 2**53)).all() and not _is_float(cells):
-            return np.where(blank, 0, values).astype(np.int64), blank
-        return values, blank
-    levels, codes = levels_of(cells.words)
+        known = values if whole is cells else table.conventions.numbers(name, whole).values
+        is_whole = np.isnan(known) | (known == np.floor(known)) & (np.abs(known) < 2**53)
+        return np.where(blank, 0, values).astype(np.int64) if is_whole.all() and not _is_float(
+            whole
+        ) else values, blank
+    levels, codes = _levels(cells)
     blank = codes < 0
-    if levels and {level.casefold() for level in levels} <= {"true", "false"} and not _given_as_text(cells):
+    if levels and {level.casefold() for level in levels} <= {"true", "false"} and not _given_as_text(whole):
         return np.array([level.casefold() == "true" for level in levels] + [False])[codes], blank
-    if cells.given is not None and len(blank) and all(type(value) is int for value in cells.given.tolist()):
-        return np.array(cells.given.tolist()), blank  # too long for a float
+    if whole.given is not None and len(blank) and all(type(value) is int for value in whole.given.tolist()):
+        return np.array([int(level) for level in levels])[codes], blank  # too long for a float
     return np.array([*levels, ""], object)[codes], blank
+
+
+class LabelCounts(NamedTuple):
+    values: np.ndarray  # sorted, and typed as `read_labels` gives them
+    counts: np.ndarray  # the number of rows with each
+    n_blank: int
+    complete: bool  # False where a stream has too many values to list, so that these are a sample of them
+
+
+def count_labels(table: Any, name: str) -> LabelCounts:
+    """The distinct values of a target column, in a table or in the whole of a stream."""
+    table = summary_of(table)
+    cells = table.columns[table.find(name, "target column")]
+    labels, blank = read_labels(table, name)
+    weights = np.ones(len(blank), np.int64) if cells.weights is None else cells.weights
+    values, codes = np.unique(labels[~blank], return_inverse=True)
+    counts = np.bincount(codes, weights[~blank], len(values)).astype(np.int64)
+    return LabelCounts(
+        values, counts, int(weights[blank].sum()), not isinstance(cells, Digest) or cells.share == 1
+    )
+
+
+def _levels(cells: Cells) -> tuple[list[str], np.ndarray]:
+    """As `levels_of`, but spelled as in the whole column. A word that its digest lacks is a level of its own."""
+    whole = cells.evidence
+    levels, codes = levels_of(whole.words, whole.weights)
+    if whole is cells:
+        return levels, codes
+    code_of = dict(zip(whole.words.strings().tolist(), codes.tolist(), strict=True))
+    others = [word for word in cells.words.distinct if word not in code_of and word not in MARKERS]
+    code_of |= {word: code for code, word in enumerate(others, len(levels))}
+    return levels + others, np.array([code_of.get(word, -1) for word in cells.words.distinct], int)[
+        cells.words.codes
+    ]
 
 
 def _given_as_text(cells: Cells) -> bool:

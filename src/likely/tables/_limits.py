@@ -4,6 +4,7 @@ from likely.errors import InputError
 
 MAX_COLUMNS = 1_000_000
 MAX_CELL_LENGTH = 10_000_000  # characters
+MAX_ROW_BYTES = 100_000_000
 MAX_JSON_DEPTH = 32
 
 # A small file can stand for a vast one. Each may grow to a fixed size, or in proportion to itself.

@@ -86,6 +86,10 @@ def is_number(word: str) -> bool:
     return not (math.isnan(point) and math.isnan(comma))
 
 
+def unit_of(word: str) -> str:
+    return _read_number(word)[2]
+
+
 def _read_number(word: str) -> tuple[float, float, str]:
     """The value with a decimal point, the value with a decimal comma, and the unit."""
     if match := _UNGROUPED.fullmatch(word):

@@ -150,16 +150,13 @@ def _as_text(word: str) -> str:
 
 
 def _read_numbers(column: Column, cells: Cells, conventions: Conventions, note: Note) -> np.ndarray:
-    parsed = conventions.numbers(column.name, cells, column.style or ".", column.span)
-    if cells.values is None:
-        check_one_unit(column.name, parsed._replace(units=parsed.units | {column.unit} - {""}))
-        if tuple(column.span) == (0, 1):
-            truth = np.array([TRUTH.get(word.casefold(), np.nan) for word in cells.words.distinct], float)
-            parsed = _filled(parsed, truth[cells.words.codes])
+    parsed = _as_numbers(column, cells, conventions)
     if column.span and (column.unit == "%") != ("%" in parsed.units):
         # A workbook holds 12% as 0.12, and its CSV export as 12%.
-        other = parsed.values * 100 if column.unit else parsed.values / 100
-        if _outside(parsed.values, column.span) > _outside(other, column.span):
+        whole = cells.evidence
+        values = parsed.values if whole is cells else _as_numbers(column, whole, conventions).values
+        if _outside(values, column, whole) > _outside(_in_other_unit(values, column), column, whole):
+            other = _in_other_unit(parsed.values, column)
             note(
                 ~np.isnan(other),
                 lambda row: f"{column.name}: {cells.word(row)} was taken as {other[row]:g}{column.unit}",
@@ -168,8 +165,23 @@ def _read_numbers(column: Column, cells: Cells, conventions: Conventions, note: 
     return _noted(column, cells, parsed, "number", note)
 
 
-def _outside(values: np.ndarray, span: Sequence[float]) -> int:
-    return int(np.count_nonzero((values < span[0]) | (values > span[1])))
+def _as_numbers(column: Column, cells: Cells, conventions: Conventions) -> Parsed:
+    parsed = conventions.numbers(column.name, cells, column.style or ".", column.span)
+    if parsed.units:
+        check_one_unit(column.name, parsed._replace(units=parsed.units | {column.unit} - {""}))
+    if cells.values is None and tuple(column.span) == (0, 1):
+        truth = np.array([TRUTH.get(word.casefold(), np.nan) for word in cells.words.distinct], float)
+        parsed = _filled(parsed, truth[cells.words.codes])
+    return parsed
+
+
+def _in_other_unit(values: np.ndarray, column: Column) -> np.ndarray:
+    return values * 100 if column.unit else values / 100
+
+
+def _outside(values: np.ndarray, column: Column, cells: Cells) -> float:
+    low, high = column.span
+    return float(np.average((values < low) | (values > high), weights=cells.weights)) if len(values) else 0
 
 
 def _read_dates(column: Column, cells: Cells, conventions: Conventions, note: Note) -> np.ndarray:

@@ -12,6 +12,7 @@ from likely.errors import InputError
 from likely.tables._cells import Cells
 from likely.tables._conventions import Conventions, Parsed, mostly
 from likely.tables._dates import is_date
+from likely.tables._digest import Digest
 from likely.tables._words import fold, levels_of, quoted
 
 
@@ -26,6 +27,16 @@ class Table:
     named: bool  # False where the names were made up for an array
     repeats: dict[str, str]  # for a name that the header had twice, the name given to its second column
     notices: Sequence[str]  # what was left out, such as a row of totals
+    taken: np.ndarray | None = None  # where these are some rows of a longer input, their places in it
+
+    @property
+    def positions(self) -> np.ndarray:
+        """Each row's place in the whole input, counting from 0."""
+        return np.arange(self.n_rows) if self.taken is None else self.taken
+
+    def row_number(self, cells: Cells, row: int) -> int:
+        """What a message calls this row of a column."""
+        return int((cells.first_rows if isinstance(cells, Digest) else self.positions)[row]) + 1
 
     @property
     def names(self) -> list[str]:
@@ -40,9 +51,8 @@ class Table:
     def take(self, rows: Any) -> "Table":
         """The rows picked by indices, a mask or a slice."""
         rows = np.arange(self.n_rows)[rows]
-        return replace(
-            self, columns={name: cells.take(rows) for name, cells in self.columns.items()}, n_rows=len(rows)
-        )
+        columns = {name: cells.take(rows) for name, cells in self.columns.items()}
+        return replace(self, columns=columns, n_rows=len(rows), taken=self.positions[rows])
 
     def select(self, names: Iterable[str]) -> "Table":
         return replace(self, columns={name: self.columns[name] for name in map(self.find, names)})
@@ -86,16 +96,17 @@ class Table:
         """float64 that sorts as the column does: seconds since 1970 for dates, else the numbers."""
         name = self.find(name)
         cells = self.columns[name]
-        if cells.is_time or (not cells.is_number and mostly(is_date, cells)):
+        whole = cells.evidence
+        if whole.is_time or (not whole.is_number and mostly(is_date, whole)):
             return self._whole(name, self.conventions.times(name, cells), "dates")
         return self._whole(name, self.conventions.numbers(name, cells), "dates or numbers")
 
     def _whole(self, name: str, parsed: Parsed, what: str) -> np.ndarray:
         if parsed.unreadable.any():
-            row = int(parsed.unreadable.argmax())
+            cells, row = self.columns[name], int(parsed.unreadable.argmax())
             raise InputError(
-                f"Column {quoted(name)} must hold {what}, but row {row + 1} is "
-                f"{quoted(self.columns[name].word(row))}. Correct that cell or leave it blank."
+                f"Column {quoted(name)} must hold {what}, but row {self.row_number(cells, row)} is "
+                f"{quoted(cells.word(row))}. Correct that cell or leave it blank."
             )
         check_one_unit(name, parsed)
         return parsed.values.copy()

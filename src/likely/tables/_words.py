@@ -72,9 +72,6 @@ class Words(NamedTuple):
         renumbered = np.cumsum(present, dtype=np.int32) - 1
         return Words([self.distinct[i] for i in np.flatnonzero(present).tolist()], renumbered[codes])
 
-    def counts(self) -> np.ndarray:
-        return np.bincount(self.codes, minlength=len(self.distinct))
-
     def strings(self) -> np.ndarray:
         return np.array(self.distinct, object)[self.codes]
 
@@ -100,12 +97,12 @@ def fold(word: str) -> str:
     return " ".join(unicodedata.normalize("NFC", word).casefold().split())
 
 
-def levels_of(words: Words) -> tuple[list[str], np.ndarray]:
+def levels_of(words: Words, weights: np.ndarray | None = None) -> tuple[list[str], np.ndarray]:
     """A column's values in sorted order, each in its commonest spelling, and each row's index (-1 if blank)."""
     filled = np.flatnonzero(~blank_words(words.distinct)).tolist()
     key = str if _case_matters([words.distinct[i] for i in filled]) else fold
     keys = {i: key(words.distinct[i]) for i in filled}
-    counts = words.counts().tolist()
+    counts = np.bincount(words.codes, weights, len(words.distinct)).tolist()
     spelling: dict[str, str] = {}
     for i in sorted(filled, key=lambda i: (keys[i], -counts[i], words.distinct[i])):
         spelling.setdefault(keys[i], words.distinct[i])

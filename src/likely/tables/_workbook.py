@@ -4,21 +4,37 @@ import io
 import re
 import zipfile
 import zlib
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from likely.errors import InputError
+from likely.tables._bytes import File
 from likely.tables._cells import from_objects, spell
 from likely.tables._header import Grid, read_head
 from likely.tables._limits import check_grid, max_cells, max_unpacked
+from likely.tables._sources import Piece, Source
 from likely.tables._words import fold, quoted
 
 _FILLED_CELL = re.compile(rb""" r=["']([A-Z]+)([0-9]+)["'][^>/]{0,200}>""")
 _FAR_CELL = re.compile(rb""" r=["'](?:[A-Z]{2}|[A-Z][0-9]{6})""")
 
 
-def read_workbook(data: bytes, name: str, sheet: str | int | None) -> Grid:
+class Workbook(Source):
+    is_untidy, is_seekable = True, False
+
+    def __init__(self, file: File, sheet: str | int | None) -> None:
+        self.file, self.name, self.n_bytes, self.sheet = file, file.name, file.size, sheet
+
+    def pieces(self) -> Iterator[Piece]:
+        yield Piece(self._read, (0, self.file.size), 1.0)
+
+    def _read(self) -> Grid:
+        return _read_workbook(self.file.read(0, self.file.size), self.file.name, self.sheet)
+
+
+def _read_workbook(data: bytes, name: str, sheet: str | int | None) -> Grid:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:

@@ -1,0 +1,216 @@
+"""Loops over the bytes of a CSV block. `_delimited.py` and `plain_numbers` define what they must give."""
+
+import numpy as np
+from numba import njit
+
+_SPACE, _TAB, _CR, _LF, _QUOTE = b' \t\r\n"'
+_MINUS, _PLUS, _POINT, _ZERO, _NINE, _E = b"-+.09e"
+
+
+@njit(nogil=True, cache=True)
+def last_row_end(data, sep):
+    """The position after the last line break outside quotes, or 0. A quote opens only a cell's start."""
+    end, inside, may_open, closed = 0, False, True, False
+    for i in range(len(data)):
+        byte = data[i]
+        if inside:
+            inside = byte != _QUOTE
+            closed, may_open = not inside, False
+        elif byte == _QUOTE:
+            inside, closed, may_open = may_open or closed, False, False
+        else:
+            breaks = (byte == _LF) | (byte == _CR)
+            may_open, closed = breaks | (byte == sep) | (may_open & (byte == _SPACE)), False
+            if breaks:
+                end = i + 1
+    return end
+
+
+@njit(nogil=True, cache=True)
+def split_rows(data, sep, quote, longest, edges):
+    """The number of rows, or -1 if any is irregular. `data` ends with a line break.
+
+    Cell j of row i lies strictly between `edges[i, j]` and `edges[i, j + 1]`.
+    """
+    width, row, i = edges.shape[1] - 1, 0, 0
+    while i < len(data):
+        if data[i] == _LF or data[i] == _CR:
+            i += 1
+            continue
+        edges[row, 0], n_cells, byte = i - 1, 0, sep
+        while byte == sep:
+            start = i
+            while data[np.uint32(i)] == _SPACE:
+                i += 1
+            quoted = data[np.uint32(i)] == quote
+            while data[np.uint32(i)] == quote:
+                i += 1
+                while i < len(data) and data[np.uint32(i)] != quote:
+                    i += 1
+                i += 1
+                if i >= len(data):
+                    return -1
+            byte = data[np.uint32(i)]
+            while byte != sep and byte != _LF and byte != _CR:
+                if quoted and byte != _SPACE:
+                    return -1
+                i += 1
+                byte = data[np.uint32(i)]
+            n_cells += 1
+            if i - start > (longest if n_cells <= width else 0):
+                return -1
+            if n_cells <= width:
+                edges[row, np.uint32(n_cells)] = i
+            i += 1
+        if n_cells < width:
+            return -1
+        row += 1
+    return row
+
+
+@njit(nogil=True, cache=True)
+def read_plain(data, edges, quote, markers, powers, values, points):
+    """Fill `values[j]` where column j is plain numbers, and set `points[j]` as `Cells.point`, or else to -1.
+
+    A number that cannot be rounded beyond doubt is left infinite. `markers` are the bytes of each blank
+    marker as one integer, and `powers[:, 200 + k]` is 10^k as the sum of two floats.
+    """
+    for row in range(len(edges)):
+        for j in range(len(points)):
+            if points[j] < 0:
+                continue
+            i, end = np.int64(edges[row, j]) + 1, np.int64(edges[row, j + 1])
+            if data[np.uint32(i)] < _MINUS or data[np.uint32(end - 1)] < _MINUS:
+                i, end = _trimmed(data, i, end, quote)
+            start = i
+            negative = data[np.uint32(i)] == _MINUS
+            i += negative
+            first, digits, exponent, point, tail = i, 0, 0, 0, 0.0
+            while i < end and _ZERO <= data[np.uint32(i)] <= _NINE:
+                digits = 10 * digits + (data[np.uint32(i)] - _ZERO)
+                i += 1
+            n_whole = i - first
+            plain = n_whole == 1 or (1 < n_whole <= 15 and data[np.uint32(first)] != _ZERO)
+            if plain and i < end and data[np.uint32(i)] == _POINT:
+                i += 1
+                after, below_one, place = i, digits == 0, 1.0
+                while i < end and _ZERO <= data[np.uint32(i)] <= _NINE:
+                    if digits < 10**17:
+                        digits = 10 * digits + (data[np.uint32(i)] - _ZERO)
+                        exponent -= 1
+                    else:
+                        place /= 10
+                        tail += place * (data[np.uint32(i)] - _ZERO)
+                    i += 1
+                plain = i > after
+                point = 1 if i - after == 3 and i == end and n_whole < 4 and not below_one else 2
+            if plain and i + 1 < end and data[i] | 32 == _E:
+                sign = -1 if data[i + 1] == _MINUS else 1
+                i += 2 if data[i + 1] == _MINUS or data[i + 1] == _PLUS else 1
+                after, power = i, 0
+                while i < end and _ZERO <= data[i] <= _NINE:
+                    power = 10 * power + (data[i] - _ZERO)
+                    i += 1
+                plain, exponent = 0 < i - after <= 2, exponent + sign * power
+            if plain and i == end:
+                if digits < 2**53 and -22 <= exponent <= 0:  # both are exact, so the quotient is rounded once
+                    value = digits / powers[0, 200 - exponent]
+                elif exponent < -200:
+                    value = np.inf
+                else:
+                    value = _rounded(digits, tail, powers[0, 200 + exponent], powers[1, 200 + exponent])
+                values[j, row] = value * (1 - 2 * negative)
+                points[j] = max(points[j], point)
+            else:
+                values[j, row] = np.nan
+                if not _is_marker(data, start, end, markers):
+                    points[j] = -1
+
+
+@njit(nogil=True, cache=True)
+def _trimmed(data, start, end, quote):
+    while start < end and data[start] == _SPACE:
+        start += 1
+    while start < end and data[end - 1] == _SPACE:
+        end -= 1
+    if start < end and data[start] == quote:
+        start, end = start + 1, end - 1
+    while start < end and (data[start] == _SPACE or data[start] == _TAB):
+        start += 1
+    while start < end and (data[end - 1] == _SPACE or data[end - 1] == _TAB):
+        end -= 1
+    return start, end
+
+
+@njit(nogil=True, cache=True)
+def _is_marker(data, start, end, markers):
+    if start >= end or end - start > 7:
+        return start >= end
+    packed = 0
+    for i in range(start, end):
+        packed = 256 * packed + data[i]
+    return packed in markers
+
+
+@njit(nogil=True, cache=True)
+def _rounded(digits, tail, power, power_rest):
+    """(digits + tail)(power + power_rest), from a product in twice the precision (Dekker, 1971)."""
+    high = float(digits)
+    low = float(digits - np.int64(high)) + tail
+    a, b = 134217729.0 * high, 134217729.0 * power
+    a, b = a - (a - high), b - (b - power)
+    product = high * power
+    rest = ((a * b - product) + a * (power - b) + (high - a) * b) + (high - a) * (power - b)
+    rest += high * power_rest + low * power
+    slack = 1e-28 * product
+    return product + rest if product + (rest + slack) == product + (rest - slack) else np.inf
+
+
+@njit(nogil=True, cache=True)
+def code_cells(data, starts, ends, slots, codes, firsts):
+    """Number the distinct cells, whose count is returned, and note the row in which each comes first.
+
+    `slots` is a hash table of zeros, its length a power of two above the number of cells.
+    """
+    n_distinct = 0
+    for row in range(len(starts)):
+        start, length, mixed = starts[row], ends[row] - starts[row], 0
+        for i in range(start, start + length):
+            mixed = (mixed + data[np.uint32(i)]) * 0x2545F4914F6CDD1D
+        slot = (mixed >> 32) & (len(slots) - 1)
+        while slots[slot]:
+            other = firsts[slots[slot] - 1]
+            same, shift = ends[other] - starts[other] == length, starts[other] - start
+            for i in range(start, start + length * same):
+                same &= data[np.uint32(i)] == data[np.uint32(i + shift)]
+            if same:
+                break
+            slot = (slot + 1) & (len(slots) - 1)
+        if not slots[slot]:
+            firsts[n_distinct] = row
+            n_distinct += 1
+            slots[slot] = n_distinct
+        codes[row] = slots[slot] - 1
+    return n_distinct
+
+
+@njit(nogil=True, cache=True)
+def join_cells(data, starts, ends, quote, out):
+    """Write the cells to `out` without their quotes, each followed by NUL, and return the length."""
+    n = 0
+    for row in range(len(starts)):
+        i, end = np.int64(starts[row]), ends[row]
+        while i < end and data[i] == _SPACE:
+            i += 1
+        quoted = i < end and data[i] == quote
+        i += quoted
+        while i < end:
+            if quoted and data[i] == quote:
+                i += 1
+                if data[i] != quote:
+                    break
+            out[n] = data[i]
+            n, i = n + 1, i + 1
+        out[n] = 0
+        n += 1
+    return n
