@@ -1,0 +1,1 @@
+"""Distributions for the blank cells of a table."""

@@ -1,0 +1,139 @@
+"""Which columns of a table are filled, which of their cells are blank, and how a filled value is written."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from likely.errors import InputError
+from likely.tables import Column, Features, Schema, Table, infer_schema, is_array
+
+_MOST_COLUMNS, _MOST_LEVELS, _MOST_DECIMALS = 10_000, 1000, 6
+_LEFT_OUT = "it was left out"
+
+
+class Target(NamedTuple):
+    """A column whose blanks are filled."""
+
+    name: str
+    position: int  # among the columns of the model
+    labels: np.ndarray | None  # a category's levels as the caller gave them
+    decimals: int  # to which a number is recorded
+
+
+class Layout(NamedTuple):
+    """The schema has every column of the training table, and the model those of its features at `inputs`."""
+
+    schema: Schema
+    inputs: list[int]
+    targets: list[Target]
+    unfilled: dict[str, str]  # why each other column is left as it is
+
+    def name_in(self, table: Table, name: str) -> str | None:
+        """What `table` calls a column of the training table; None if it lacks it."""
+        if table.named and (self.schema.named or name in table.columns):
+            return next(iter(table.matches(name)), None)
+        return table.names[[column.name for column in self.schema.columns].index(name)]
+
+    def blanks(self, table: Table, values: np.ndarray) -> np.ndarray:
+        """The cells to fill. One that holds something unreadable, or a new category, is not blank."""
+        blank, columns = np.zeros(values.shape, bool), {column.name: column for column in self.schema.columns}
+        for target in self.targets:
+            missing = np.isnan(values[:, target.position])
+            if missing.any():
+                name, column = self.name_in(table, target.name) or target.name, columns[target.name]
+                if target.labels is None:
+                    style = column.style or "."
+                    missing &= ~table.conventions.numbers(
+                        name, table.columns[name], style, column.span
+                    ).unreadable
+                else:
+                    missing &= table.codes(name) < 0
+                blank[:, target.position] = missing
+        return blank
+
+
+def lay_out(table: Table, drop: Sequence[str], categorical: Sequence[str]) -> tuple[Layout, Features]:
+    if len(table.names) > _MOST_COLUMNS:
+        raise InputError(
+            f"The table has {len(table.names):,} columns, and the limit is {_MOST_COLUMNS:,}. Split it."
+        )
+    inferred = infer_schema(table, exclude=drop, as_is=is_array(table))
+    found, coded = (
+        {column.name: column for column in inferred.columns},
+        {table.find(name) for name in categorical},
+    )
+    columns = [_settled(found.get(name), name, table, name in coded) for name in table.names]
+    schema = Schema(columns, inferred.notices, table.named)
+    features = schema.read(table)
+    # Of a date, the time itself tells most, and its month or hour would count as a straight line.
+    inputs = [j for j, part in enumerate(features.parts) if part in ("", "time")]
+    targets = [
+        _target(table, features, j, position) for position, j in enumerate(inputs) if not features.parts[j]
+    ]
+    reasons = {"date": "it holds dates", "text": "it holds free text"}
+    unfilled = {
+        c.name: reasons.get(c.kind, c.reason) for c in columns if c.kind not in ("number", "category")
+    }
+    return Layout(schema, inputs, targets, unfilled), features
+
+
+def _settled(column: Column | None, name: str, table: Table, is_code: bool) -> Column:
+    """The inferred column, except where filling it calls for another kind."""
+    cells = table.columns[name]
+    if column is None:
+        return Column(name, "constant", _LEFT_OUT)
+    if cells.empty().all():
+        return Column(name, "constant", "it is blank in every row")
+    if is_code or (column.kind == "constant" and not (cells.is_number or cells.is_time)):
+        codes = table.codes(name)
+        levels = sorted(cells.word(row) for row in np.unique(codes, return_index=True)[1] if codes[row] >= 0)
+        column = (
+            Column(name, "category", has_blanks=bool(codes.min() < 0), levels=levels) if levels else column
+        )
+    elif column.kind == "constant" and cells.is_number:
+        column = Column(name, "number")  # so that a blank in a later table gets the one value
+    elif len(column.levels) == 1:
+        return Column(name, "constant", "it has only one value, so a blank may well mean the opposite")
+    if len(column.levels) > _MOST_LEVELS:
+        return Column(name, "identifier", f"it has over {_MOST_LEVELS:,} different values")
+    return column
+
+
+def _target(table: Table, features: Features, j: int, position: int) -> Target:
+    name, values = features.sources[j], features.values[:, j]
+    rows = np.flatnonzero(~np.isnan(values))
+    if not features.n_levels[j]:
+        return Target(name, position, None, _decimals(values[rows]))
+    labels, given = np.array(features.levels[j], object), table.columns[name].given
+    if given is not None:
+        codes, first = np.unique(values[rows].astype(int), return_index=True)
+        for code, value in zip(codes, given[rows[first]].tolist(), strict=True):
+            labels[code] = labels[code] if isinstance(value, str) else value
+    return Target(name, position, labels, 0)
+
+
+def _decimals(known: np.ndarray) -> int:
+    """The fewest decimals that write every value, or else enough for six digits of their spread."""
+    if np.array_equal(known, known.round()):
+        return 0
+    for decimals in range(1, _MOST_DECIMALS + 1):
+        if np.allclose(known[:5000], known[:5000].round(decimals), rtol=1e-13, atol=0):
+            return decimals
+    return max(_MOST_DECIMALS, _MOST_DECIMALS - int(np.log10(np.ptp(known) or np.abs(known).max())))
+
+
+def written_like(numbers: np.ndarray, decimals: int, table: Table, name: str) -> list[Any]:
+    """Numbers as text, with the decimal mark and the unit that the column has in this table."""
+    cells = table.columns[name]
+    parsed = table.conventions.numbers(name, cells, ".")
+    mark = (
+        "." if cells.is_number and not cells.empty().all() else parsed.style or table.conventions.shown_mark
+    )
+    form = "{}"
+    for unit in parsed.units:
+        example = next((word for word in cells.words.distinct if unit in word), unit)
+        gap = " " if f"{unit} " in example or f" {unit}" in example else ""
+        form = f"{unit}{gap}{{}}" if re.match(rf"\D*{re.escape(unit)}", example) else f"{{}}{gap}{unit}"
+    return [form.format(f"{x:z.{decimals}f}".replace(".", mark or ".")) for x in numbers.tolist()]
