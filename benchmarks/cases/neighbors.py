@@ -141,6 +141,34 @@ def radius_case(n_columns, radius):
     )
 
 
+def text_case(name, table):
+    """The cosine neighbours of every text, among sparse TF-IDF rows."""
+
+    def load():
+        from sklearn.feature_extraction.text import TfidfVectorizer
+
+        return TfidfVectorizer().fit_transform(data.table(table)[0]["text"])
+
+    def search_ours(X):
+        from likely import NeighborIndex
+
+        return NeighborIndex("cosine").fit(X).query(X, K)[0]
+
+    def search_scikit_learn(X):
+        from sklearn.neighbors import NearestNeighbors
+
+        return NearestNeighbors(n_neighbors=K, metric="cosine", n_jobs=data.threads()).fit(X).kneighbors(X)[0]
+
+    return Case(
+        f"neighbors/text-{name}",
+        load,
+        {"likely": search_ours, "scikit-learn": search_scikit_learn},
+        lambda X, distances: {"median distance": np.median(distances)},
+        warm_up=lambda X: X[:100],
+        repeats=2,
+    )
+
+
 def few_labels():
     """Five draws of ten labels a class from USPS, as (X, y, unlabelled), and the test rows."""
     X, y, X_test, y_test = data.arrays("zip")
@@ -244,6 +272,8 @@ CASES = [
     radius_case(2, 0.02),
     radius_case(3, 0.07),
     radius_case(30, 1.5),
+    text_case("short", "sms_spam"),
+    text_case("long", "movie_review_polarity"),
     choose_k_case("usps", "zip"),
     choose_k_case("letter", "letter"),
     Case(

@@ -70,10 +70,17 @@ class Blocked:
     def _nearest_to_block(self, Q: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
         scores = self.scores(Q)
         queries, rows = scores.contenders(k)
-        counts = np.bincount(queries)
+        measured = self.measure(Q, queries, rows, scores.values[queries, rows])
+        counts, kept = np.bincount(queries), np.ones(len(rows), bool)
+        starts = np.cumsum(counts) - counts
+        # One query with thousands of ties would widen the lines of all the others.
+        for query in np.flatnonzero(counts > 4 * k + 128):
+            line = slice(starts[query], starts[query] + counts[query])
+            kept[line][np.lexsort((rows[line], measured[line]))[k:]] = False
+            counts[query] = k
         used = np.arange(counts.max()) < counts[:, None]
         distances, candidates = np.full(used.shape, np.inf), np.full(used.shape, -1)
-        distances[used], candidates[used] = self.measure(Q, queries, rows, scores.values[queries, rows]), rows
+        distances[used], candidates[used] = measured[kept], rows[kept]
         return least(distances, candidates, k)
 
 
@@ -104,20 +111,19 @@ class SparseEuclidean(Blocked):
     def __init__(self, X: Any) -> None:
         self.X = X
         # A few common columns would take most of a sparse product's time, and BLAS does them far faster.
-        self.is_common = np.bincount(X.indices, minlength=X.shape[1]) > 0.08 * X.shape[0]
-        self.common = X[:, self.is_common].toarray()
+        self.is_common = np.bincount(X.indices, minlength=X.shape[1]) > 0.12 * X.shape[0]
+        self.norms = X.power(2).sum(axis=1)
+        self.common = np.vstack([X[:, self.is_common].toarray().T, self.norms])
         rare = sparse.csr_array(
             (X.data * ~self.is_common[X.indices], X.indices, X.indptr), X.shape, copy=True
         )
         rare.eliminate_zeros()
         self.rare_by_column = rare.T.tocsr()
-        self.norms = X.power(2).sum(axis=1)
 
     def scores(self, Q: Any) -> Scores:
         factors = -2 * Q
-        scores = factors[:, self.is_common].toarray() @ self.common.T
+        scores = np.column_stack([factors[:, self.is_common].toarray(), np.ones(Q.shape[0])]) @ self.common
         scores += (factors @ self.rare_by_column).toarray()
-        scores += self.norms
         norms, slack = Q.power(2).sum(axis=1), (self.X.shape[1] + 16) * 2.0**-51
         return Scores(scores, norms, 3 * slack * norms, slack)
 
