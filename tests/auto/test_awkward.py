@@ -39,7 +39,7 @@ def test_claims_get_the_right_chance_of_being_zero(rng, reloaded, decimals):
     x = np.array([-1.0, 0.0, 1.5])
     dist = model.predict_dist({"x": x})
     np.testing.assert_allclose(dist.cdf(0), special.expit(1 - x), atol=0.08)
-    np.testing.assert_allclose(dist.mean(), special.expit(x - 1) * np.exp(6.125), rtol=0.25)
+    np.testing.assert_allclose(dist.mean(), special.expit(x - 1) * np.exp(6.125), atol=0.08 * np.exp(6.125))
 
 
 def test_the_size_of_survey_weights_is_no_evidence(people, rng):

@@ -84,7 +84,7 @@ def test_a_declared_time_is_scored_forward_and_an_undeclared_date_draws_a_notice
     )
     table = table.sample(frac=1, random_state=0)
     forward, shuffled = (likely.fit(table, "y", time=time, families=["boosted"]) for time in ("day", None))
-    assert forward.held_out_["crps"] > 2 * shuffled.held_out_["crps"]
+    assert forward.held_out_["crps"] > 2 * shuffled.time_check_.shuffled.scores["crps"]
     assert "later in day" in forward.validation_
     assert any("--time" in finding for finding in shuffled.findings_)
     assert not any("--time" in finding for finding in forward.findings_)

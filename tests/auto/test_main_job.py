@@ -50,7 +50,7 @@ def test_the_task_is_inferred(rng, name, values, task):
 
 @pytest.mark.parametrize("target", ["buys", "spend"])
 @pytest.mark.parametrize(
-    "family", [family.name for family in FAMILIES if family.name not in ("words", "ordinal")]
+    "family", [f.name for f in FAMILIES if f.name not in ("words", "ordinal") and not f.uses_unlabelled]
 )
 def test_every_family_learns_and_is_saved(people, reloaded, family, target):
     table = people[:100][["income", "colour", target]]
@@ -239,3 +239,16 @@ def test_costs_on_churn_beat_calling_everyone_or_no_one(data_dir):
     costs = likely.CostTable(["No", "Yes"], ["call", "wait"], [[5, 0], [5, 100]])
     paid = model.evaluate(table.iloc[test], costs=costs).costs
     assert paid["model"] < paid["always call"] < paid["always wait"]
+
+
+@pytest.mark.parametrize("strength", [0, 1])
+def test_hundreds_of_levels_are_learned_from_without_leaking(rng, reloaded, strength):
+    effect, shop, x = strength * rng.normal(size=600), rng.integers(600, size=9000), rng.normal(size=9000)
+    table = pd.DataFrame(
+        {"shop": [f"s{code}" for code in shop], "x": x, "y": effect[shop] + x + rng.normal(size=9000)}
+    )
+    model = reloaded(likely.fit(table[:6000], "y", families=["linear"]))
+    # With ten rows a shop, the best possible error is sqrt(1 + strength / 11); ignoring the shop gives sqrt(2).
+    rmse = model.evaluate(table[6000:]).assessment.scores["rmse"]
+    assert rmse < 1.06 * np.sqrt(1 + strength / 11)
+    assert model.held_out_["rmse"] == pytest.approx(rmse, rel=0.04)

@@ -83,3 +83,29 @@ def test_evaluate_warns_of_the_training_table(likely_command, customers):
 def test_evaluate_says_when_the_model_has_stopped_working(likely_command, customers):
     customers.assign(usage=-customers["usage"]).to_csv("later.csv", index=False)
     assert "does not beat the base rate" in likely_command("evaluate left.likely later.csv").out
+
+
+def test_reasons_and_rows_to_label(likely_command):
+    rows = likely_command("predict left.likely left.csv --explain --label-next 7").rows()
+    assert len(rows) == 7
+    assert all(row["customer_id"] == f"C{int(row['row']) - 1:04}" for row in rows)
+    assert all(0.3 < float(row["p_yes"]) < 0.7 for row in rows)
+    rows = likely_command("predict spend.likely spend.csv --explain").rows()
+    assert np.mean([row["reason_1"].startswith("usage = ") for row in rows]) > 0.9
+
+
+def test_groups_and_the_trade_of_abstaining(likely_command, customers):
+    result = likely_command("evaluate left.likely left.csv --by plan --abstain 0.2 --json").json()
+    assert {
+        name: group["rows"] for name, group in result["groups"].items()
+    } == customers.plan.value_counts().to_dict()
+    assert result["abstaining"]["loss"][0] == pytest.approx(1 - result["scores"]["accuracy"])
+    printed = likely_command("evaluate left.likely left.csv --by plan --abstain 0.2").out
+    assert "basic" in printed and "Wrong answers on the rest" in printed
+
+
+def test_a_leak_comes_first_in_the_summary(likely_command, customers):
+    table = customers[["usage", "left"]].assign(reason=np.where(customers.left == "yes", "price", ""))
+    table.to_csv("leaky.csv", index=False)
+    first = likely_command("fit leaky.csv --target left --family linear").out.splitlines()[0]
+    assert first.startswith("Possible leak: 'reason'") and first.endswith("--drop reason.")

@@ -1,6 +1,7 @@
 """From the user's table and options to rows, targets and folds."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from likely.selection import Fold, copy_groups, make_folds, merge_groups
 from likely.tables import Features, Schema, Table, infer_schema, is_array, read_labels
 
 _FEW_GROUPS = 10
+_MOST_UNLABELLED = 10_000
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,10 @@ class Dataset:
     groups: np.ndarray | None  # the user's, and copies of a row
     times: np.ndarray | None
     n_blank: int
+    roles: Roles
     left_out: dict[str, str]
     dropped_keys: list[str]  # no inputs, but they still say which prediction is whose
+    unlabelled: Features | None = None  # some of the rows with a blank target
     findings: list[str] = field(default_factory=list)
 
     def take(self, rows: np.ndarray) -> "Dataset":
@@ -118,9 +122,24 @@ def prepare(
     weight = None if weight is None else _as_evidence(weight[rows])
     keys = [name for name in left_out if _is_key(kept, name)]
     data = Dataset(
-        task, schema, schema.read(kept), targets, weight, groups, times, int(blank.sum()), left_out, keys
+        task,
+        schema,
+        schema.read(kept),
+        targets,
+        weight,
+        groups,
+        times,
+        int(blank.sum()),
+        roles,
+        left_out,
+        keys,
     )
-    data.findings = _findings(data, roles) + _wild_findings(targets, rows)
+    data.findings = _findings(data) + _wild_findings(targets, rows)
+    # The families that learn from such rows take no weights, and would carry later rows into earlier folds.
+    if blank.any() and task not in NUMBER_TASKS and weight is None and times is None:
+        unlabelled = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(blank))[:_MOST_UNLABELLED])
+        with suppress(InputError):  # a fault in rows that need not be used is no reason to refuse the table
+            data.unlabelled = schema.read(table.take(unlabelled))
     if times is None:
         _keep_copies_together(data)
     return data
@@ -175,24 +194,14 @@ def _keep_copies_together(data: Dataset) -> None:
         data.groups = merge_groups(data.groups, copies)
 
 
-def _findings(data: Dataset, roles: Roles) -> list[str]:
-    findings = list(data.schema.notices)
-    if data.n_blank:
-        findings.append(
-            f"{counted(data.n_blank, 'row has a blank target and was', 'rows have a blank target and were')} left out."
-        )
+def _findings(data: Dataset) -> list[str]:
+    findings, roles = list(data.schema.notices), data.roles
     if not data.schema.used:
         findings.append("No column is left to predict from, so every row gets the base rate.")
     if roles.group is not None and (n_groups := len(np.unique(np.asarray(data.groups)))) < _FEW_GROUPS:
         findings.append(
             f"{roles.group!r} has only {counted(n_groups, 'group')}, too few to show how groups differ. "
             "For a new group, the scores and the stated chances are rough."
-        )
-    dates = [column.name for column in data.schema.used if column.kind == "date"]
-    if dates and roles.time is None:
-        findings.append(
-            f"{dates[0]!r} holds dates, but rows were held out at random. If you will predict later rows from "
-            f"earlier ones, the score may be too good: declare it with --time {dates[0]!r}."
         )
     for target in data.targets:
         if np.all(target.y == target.y[0]):
@@ -231,12 +240,12 @@ def shared_folds(data: Dataset, n_folds: int, seed: int) -> list[Fold]:
     return make_folds(len(data.features), n_folds, classes, data.groups, data.times, seed)
 
 
-def describe_folds(data: Dataset, n_folds: int, roles: Roles) -> str:
-    ways = [counted(n_folds, "fold")]
-    if roles.time is not None:
-        ways.append(f"each later in {roles.time} than the rows it was fitted on")
+def describe_folds(data: Dataset, n_folds: int) -> str:
+    ways, group, time = [counted(n_folds, "fold")], data.roles.group, data.roles.time
+    if time is not None:
+        ways.append(f"each later in {time} than the rows it was fitted on")
     elif data.task in ("class", "ordinal"):
         ways.append("stratified by class")
-    if roles.group is not None:
-        ways.append(f"each {roles.group} kept together")
+    if group is not None:
+        ways.append(f"each {group} kept together")
     return ", ".join(ways)

@@ -1,17 +1,31 @@
 """Scoring a fitted model on a table whose answers are known."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from likely.auto._assessment import Assessment
+from likely.auto._assessment import Assessment, assess, assess_jointly
 from likely.auto._predictions import as_loss, cost_inputs, decision
 from likely.auto._target_model import TargetModel
-from likely.distributions import Categorical, CostTable, Distribution
+from likely.distributions import Categorical, CostTable, Distribution, score_table
 from likely.errors import InputError, counted
 from likely.tables import Table, read_labels
+
+_ABSTAINED = np.arange(10) / 10
+
+
+class Trade(NamedTuple):
+    """The mean loss on the rows that are answered, when each share of the least certain rows is not.
+
+    The loss is that of the cost table, else a wrong class or a number's absolute error.
+    """
+
+    abstained: np.ndarray
+    loss: np.ndarray
+    loss_name: str
 
 
 @dataclass
@@ -20,9 +34,72 @@ class Evaluation:
 
     assessment: Assessment
     by_target: dict[str, Assessment]
-    n_blank: int
-    notices: list[str]
+    by_group: dict[str, Assessment]
     costs: dict[str, float] | None
+    trade: Trade | None  # one target only
+    n_blank: int = 0
+    notices: Sequence[str] = ()
+
+
+class Answered(NamedTuple):
+    """Rows whose targets are known, and the model's predictions for them."""
+
+    table: Table
+    answers: list[np.ndarray]
+    marginals: list[Distribution]
+    joint: Distribution
+    weight: np.ndarray | None
+    groups: np.ndarray | None
+
+
+def evaluation_of(
+    rows: Answered,
+    targets: Sequence[TargetModel],
+    costs: Any,
+    abstain: float | None,
+    by: dict[str, np.ndarray],
+) -> Evaluation:
+    """`by` holds the members of each group to be scored by itself."""
+    assessment, by_target = _assessments(rows, targets, np.arange(len(rows.table)))
+    by_group = {name: _assessments(rows, targets, members)[0] for name, members in by.items()}
+    paid, pairs = None, list(zip(rows.marginals, rows.answers, strict=True))
+    if costs is not None or abstain is not None:
+        each = [_realised_costs(dist, y, rows.table, costs, abstain) for dist, y in pairs]
+        means = [
+            {name: float(np.average(cost, weights=rows.weight)) for name, cost in part.items()}
+            for part in each
+        ]
+        paid = {name: sum(part.get(name, math.nan) for part in means) for name in means[0]}
+    trade = _trade(*pairs[0], rows.table, costs, rows.weight) if len(targets) == 1 else None
+    return Evaluation(assessment, by_target, by_group, paid, trade)
+
+
+def _assessments(
+    rows: Answered, targets: Sequence[TargetModel], members: np.ndarray
+) -> tuple[Assessment, dict[str, Assessment]]:
+    """Of all targets together, and of each."""
+    weight, groups = (None if column is None else column[members] for column in (rows.weight, rows.groups))
+    if weight is not None and not weight.any():
+        weight = None
+    bases = [target.base_rate.dist(target.base_rate.rows(len(members))) for target in targets]
+    by_target = {
+        target.name: assess(dist[members], base, y[members], weight, groups)
+        for target, dist, base, y in zip(targets, rows.marginals, bases, rows.answers, strict=True)
+    }
+    if len(targets) == 1:
+        return by_target[targets[0].name], by_target
+    truth = np.column_stack([y[members].astype(object) for y in rows.answers])
+    return assess_jointly(score_table(rows.joint[members], truth), bases, truth, weight, groups), by_target
+
+
+def _trade(dist: Distribution, y: np.ndarray, table: Table, costs: Any, weight: np.ndarray | None) -> Trade:
+    surest_first = np.argsort(decision(dist, table, costs, None).expected_loss, kind="stable")
+    paid = _realised_costs(dist, y, table, costs, None)["model"][surest_first]
+    weight = np.ones(len(y)) if weight is None else weight[surest_first]
+    answered = np.cumsum(weight)
+    last = np.searchsorted(answered, (1 - _ABSTAINED) * answered[-1] * (1 - 1e-12))
+    name = "cost" if costs is not None else "errors" if isinstance(dist, Categorical) else "absolute_error"
+    return Trade(_ABSTAINED, np.cumsum(weight * paid)[last] / answered[last], name)
 
 
 def known_answers(
@@ -59,14 +136,10 @@ def known_answers(
     return [values[rows] for values in columns], rows, notices
 
 
-def realised_costs(
-    dist: Distribution,
-    y: np.ndarray,
-    table: Table,
-    costs: Any,
-    abstain: float | None,
-    weight: np.ndarray | None,
-) -> dict[str, float]:
+def _realised_costs(
+    dist: Distribution, y: np.ndarray, table: Table, costs: Any, abstain: float | None
+) -> dict[str, np.ndarray]:
+    """Each row's cost under the model's decision, and under each fixed action."""
     loss = as_loss(dist, costs)
     if costs is not None and not isinstance(loss, CostTable):
         raise InputError("Only a cost table, for classes, can be evaluated. Leave out --costs.")
@@ -83,4 +156,4 @@ def realised_costs(
         fixed = {f"always {action}": by_action[:, j] for action, j in place.items()}
     if abstain is not None:
         paid, fixed["always abstain"] = np.where(chosen.abstained, abstain, paid), np.full(len(y), abstain)
-    return {name: float(np.average(cost, weights=weight)) for name, cost in {"model": paid, **fixed}.items()}
+    return {"model": paid, **fixed}

@@ -8,6 +8,7 @@ from likely.auto._job import Family, Job
 from likely.tables import DenseEncoder, TextEncoder, TreeEncoder
 from likely.trees import boosting_recipe, forest_cost
 
+_for_trees = partial(TreeEncoder, code_blanks=True)
 _plain = partial(DenseEncoder, normalise_skew=True)
 _bounded = partial(DenseEncoder, squash=True, normalise_skew=True)
 
@@ -50,6 +51,14 @@ def _neural_sizes(job: Job) -> dict[str, Any]:
     return {"n_networks": 1, "effort": min(max(affordable, 0.3), 3.0)}
 
 
+def _has_unlabelled(job: Job) -> bool:
+    return job.has_classes and job.n_unlabelled > 0
+
+
+def _is_mostly_unlabelled(job: Job) -> bool:
+    return job.n_unlabelled >= job.n_rows / 2
+
+
 def _sizes(job: Job) -> tuple[int, int, int]:
     return job.n_rows, job.n_encoded, job.n_outputs
 
@@ -70,6 +79,7 @@ FAMILIES = [
         "a weighted sum of the words",
         build=_linear,
         encoder=TextEncoder,
+        level_means=False,
         cost=_words_cost,
         applies=lambda job: job.n_characters > 0,
         essential=True,
@@ -79,7 +89,7 @@ FAMILIES = [
         "boosted",
         "many small trees, each correcting the last",
         build=lambda job: _boosting(job, share=1.0),
-        encoder=TreeEncoder,
+        encoder=_for_trees,
         cost=lambda job: job.seconds,
     ),
     Family(
@@ -96,7 +106,7 @@ FAMILIES = [
         "boosted_splines",
         "smooth curves, corrected by trees",
         build=lambda job: _boosting(job, share=0.5, shallow=True),
-        encoder=TreeEncoder,
+        encoder=_for_trees,
         cost=lambda job: 0.5 * job.seconds,
         applies=lambda job: job.n_numeric > 0,
         builds_on="splines",
@@ -150,6 +160,30 @@ FAMILIES = [
         encoder=_bounded,
         cost=lambda job: likely.neighbors.neighbors_cost(*_sizes(job)),
         on_trial=True,
+    ),
+    Family(
+        "spreading",
+        "labels spread through similar rows, those with a blank target too",
+        build=lambda job: likely.LabelSpreading(),
+        encoder=_bounded,
+        cost=lambda job: likely.neighbors.neighbors_cost(job.n_rows + job.n_unlabelled, *_sizes(job)[1:]),
+        applies=_has_unlabelled,
+        promising=_is_mostly_unlabelled,
+        essential=True,
+        level_means=False,
+        uses_unlabelled=True,
+    ),
+    Family(
+        "naive_bayes",
+        "each class's typical values, also learned from rows with a blank target",
+        build=lambda job: likely.NaiveBayesClassifier(),
+        encoder=TreeEncoder,
+        cost=lambda job: 2e-7 * (job.n_rows + job.n_unlabelled) * job.n_columns * job.n_outputs,
+        applies=_has_unlabelled,
+        promising=_is_mostly_unlabelled,
+        essential=True,
+        level_means=False,
+        uses_unlabelled=True,
     ),
     Family(
         "forest",

@@ -1,21 +1,29 @@
-"""The main job, from prepared rows to fitted stacks."""
+"""The main job, from prepared rows to fitted stacks and what the user should know of them."""
 
 import math
 import time
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from likely.auto._assessment import Assessment, assess_jointly
-from likely.auto._dataset import Dataset, shared_folds
-from likely.auto._joint import fit_dependence
-from likely.auto._plan import affordable_rows, choose_families, fold_count, make_job
-from likely.auto._stacking import Stacked, fit_target
+from likely.auto._assessment import Assessment
+from likely.auto._dataset import Dataset, describe_folds, shared_folds
+from likely.auto._explaining import explain_target
+from likely.auto._leaks import Leak, leak_finding, suspects
+from likely.auto._plan import affordable_rows, choose_families, fold_count
+from likely.auto._second_fits import FORWARD_FOLDS, forward_in_time, without_suspects
+from likely.auto._stacking import Stacked
+from likely.auto._stacks import fit_stacks
 from likely.auto._target_model import TargetModel
-from likely.compute import progress
-from likely.distributions import score_table
-from likely.selection import make_folds
+from likely.auto._time_order import TimeCheck, find_time_order, time_finding
+from likely.compute import progress, progress_between, time_limit
+from likely.errors import counted
+from likely.selection import Fold
+
+# What a second fit, without suspected columns or forward in time, takes beside the first.
+_SECOND_FIT = 0.4
 
 
 @dataclass
@@ -24,7 +32,9 @@ class Fitted:
     dependence: Any  # None for one target
     assessment: Assessment
     n_rows: int
-    n_folds: int
+    validation: str
+    leak: Leak | None
+    time_check: TimeCheck | None
     findings: list[str]
 
 
@@ -36,48 +46,72 @@ def fit_dataset(data: Dataset, families: Any, deadline: float, seed: int) -> Fit
             f"The budget allowed {n_rows:,} of the {len(data.features):,} rows, which were drawn at random."
         )
         data = data.take(np.sort(np.random.default_rng(seed).permutation(len(data.features))[:n_rows]))
-    folds = shared_folds(data, fold_count(n_rows), seed)
-    stacks: list[Stacked] = []
-    for done, target in enumerate(data.targets):
-        job = make_job(data, target, len(folds), seed)
+    suspected, order = suspects(data), find_time_order(data) if data.times is None else None
+    first_share = 1 / (1 + _SECOND_FIT * (bool(suspected) + (order is not None)))
+    first_deadline = time.monotonic() + first_share * (deadline - time.monotonic())
 
-        def report(step: str, share: float, done: int = done) -> None:
-            progress(step, (done + share) / len(data.targets))
-
-        # With several targets, one more share of the time goes to joining them.
-        shares_left = len(data.targets) - done + (len(data.targets) > 1)
-        seconds = math.inf if math.isinf(deadline) else (deadline - time.monotonic()) / shares_left
-        stacks.append(fit_target(data, target, job, choose_families(job, families), folds, seconds, report))
-    dependence, assessment = (
-        (None, stacks[0].model.assessment) if len(stacks) == 1 else _join(data, stacks, seed)
+    folds, families_for = (
+        shared_folds(data, fold_count(n_rows), seed),
+        partial(choose_families, wanted=families),
     )
-    if unfinished := list(dict.fromkeys(name for stack in stacks for name in stack.unfinished)):
-        findings.append(f"The budget left no time for: {', '.join(unfinished)}.")
-    findings = [*_nothing_found(data, stacks), *findings, *_narrow_intervals(stacks)]
-    return Fitted([stack.model for stack in stacks], dependence, assessment, n_rows, len(folds), findings)
+    validation = describe_folds(data, len(folds))
+    # No forward fold has seen the latest rows, so the model that is kept is a refit on all of them.
+    refit = [] if data.times is None else [Fold(np.arange(n_rows), np.arange(0))]
+    with progress_between(0, 0.9 * first_share):
+        stacks = fit_stacks(data, families_for, folds + refit, first_deadline, seed)
+    unfinished = [name for stack in stacks.each for name in stack.unfinished]
+    progress("Finding the columns that matter", 0.9 * first_share)
+    with time_limit(0.7 * (first_deadline - time.monotonic())):
+        for target, stack in zip(data.targets, stacks.each, strict=True):
+            unfinished += explain_target(stack, target, families_for(stack.job))
+    findings = [
+        *_nothing_found(data, stacks.each),
+        *_blank_targets(data, stacks.each, families_for),
+        *findings,
+        *_narrow_intervals(stacks.each),
+    ]
+
+    leak, time_check, assessment = None, None, stacks.assessment
+    if order is not None and assessment.beats_base_rate:
+        with progress_between(first_share, first_share * (1 + _SECOND_FIT), "Forward in time"):
+            until = time.monotonic() + (deadline - time.monotonic()) / (1 + bool(suspected))
+            time_check, forward = forward_in_time(data, order, stacks, families_for, until, seed)
+        if time_check is not None and time_check.is_headline:
+            assessment = time_check.forward
+            validation = (
+                f"{FORWARD_FOLDS - 1} folds, each later in {time_check.order} than the rows it was fitted on"
+            )
+            for stack, later in zip(stacks.each, forward, strict=True):
+                stack.model.assessment = later
+    findings = [time_finding(time_check), *findings] if time_check else [*findings, *_undeclared_date(data)]
+    if suspected and stacks.assessment.beats_base_rate:
+        with progress_between(1 - first_share * _SECOND_FIT, 1, "Without possible leaks"):
+            leak = without_suspects(data, suspected, stacks, families, folds, deadline, seed)
+        findings = [leak_finding(leak, stacks.assessment), *findings] if leak else findings
+    if unfinished:
+        findings.append(f"The budget left no time for: {', '.join(dict.fromkeys(unfinished))}.")
+    models = [stack.model for stack in stacks.each]
+    return Fitted(models, stacks.dependence, assessment, n_rows, validation, leak, time_check, findings)
 
 
-def _join(data: Dataset, stacks: list[Stacked], seed: int) -> tuple[Any, Assessment]:
-    """The targets' dependence, and the joint assessment, for which each half of the rows is joined by the other."""
-    rows, names = stacks[0].rows, [target.name for target in data.targets]
-    weight, groups = (None if column is None else column[rows] for column in (data.weight, data.groups))
-    truth = np.column_stack([target.values[rows].astype(object) for target in data.targets])
+def _blank_targets(data: Dataset, stacks: list[Stacked], families_for: Any) -> list[str]:
+    if not data.n_blank:
+        return []
+    learners = {family.name for family in families_for(stacks[0].job) if family.uses_unlabelled}
+    rows = counted(data.n_blank, "row has a blank target and was", "rows have a blank target and were")
+    if any(member.name in learners for stack in stacks for member in stack.kept):
+        return [f"{rows} used as unlabelled data, which improved the held-out score."]
+    return [f"{rows} left out."]
 
-    held_out = [stack.held_out for stack in stacks]
 
-    def fitted_to(part: Any) -> Any:
-        return fit_dependence(
-            data.targets, [d[part] for d in held_out], rows[part], None if weight is None else weight[part]
-        )
-
-    dependence = fitted_to(slice(None))
-    scores = score_table(dependence(held_out, names), truth)
-    if len(np.unique(rows if groups is None else groups)) > 1:
-        for train, test in make_folds(len(rows), 2, groups=groups, random_state=seed):
-            scores["log_loss"][test] = score_table(
-                fitted_to(train)([d[test] for d in held_out], names), truth[test]
-            )["log_loss"]
-    return dependence, assess_jointly(scores, [stack.base for stack in stacks], truth, weight, groups)
+def _undeclared_date(data: Dataset) -> list[str]:
+    dates = [column.name for column in data.schema.used if column.kind == "date"]
+    if not dates or data.times is not None:
+        return []
+    return [
+        f"{dates[0]!r} holds dates, but rows were held out at random. If you will predict later rows from "
+        f"earlier ones, the score may be too good: declare it with --time {dates[0]!r}."
+    ]
 
 
 def _narrow_intervals(stacks: list[Stacked]) -> list[str]:

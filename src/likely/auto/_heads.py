@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import optimize
+from scipy import optimize, special
 
 from likely.compute import parallel_map, row_counts
 from likely.distributions import (
@@ -27,6 +27,8 @@ from likely.tables import Features, TreeEncoder
 from likely.trees import Sample, Spread
 
 _BLEND_PRIOR = 3.0
+# One unit of doubt is half of a column's range, over which a straight line moves about this many standard deviations.
+_DOUBT_WIDTH = 2.0
 
 
 class HeldOut(NamedTuple):
@@ -81,9 +83,21 @@ class ClassHead:
     def losses(self, stack: np.ndarray, y: np.ndarray) -> np.ndarray:
         return -np.log(self.calibration(stack)[np.arange(len(y)), y])
 
-    def __call__(self, stacks: Sequence[np.ndarray], features: Features) -> Distribution:
-        """`stacks` has one stack for each fold's models."""
+    def respond(self, stack: np.ndarray) -> np.ndarray:
+        return self.calibration(stack)
+
+    def uncertainty(self, stacks: Sequence[np.ndarray]) -> np.ndarray:
+        """How nearly the two likeliest classes tie."""
+        proba = np.sort(np.mean([self.calibration(stack) for stack in stacks], axis=0), axis=1)[:, -2:]
+        return proba[:, 0] - proba[:, -1]
+
+    def __call__(
+        self, stacks: Sequence[np.ndarray], features: Features, doubt: np.ndarray, base: Distribution
+    ) -> Distribution:
+        """`stacks` has one stack for each fold's models. Doubt moves a row towards the one row of `base`."""
+        assert isinstance(base, Categorical)
         proba = np.mean([self.calibration(stack) for stack in stacks], axis=0)
+        proba += (doubt**2 / (1 + doubt**2))[:, None] * (base.proba - proba)
         return Categorical(proba, self.classes, self.ordered)
 
 
@@ -194,13 +208,30 @@ class NumberHead:
     def losses(self, stack: np.ndarray, y: np.ndarray) -> np.ndarray:
         return np.abs(self.blend(stack) - self.shape.warp(y))
 
-    def __call__(self, stacks: Sequence[np.ndarray], features: Features) -> Distribution:
-        """`stacks` has one stack for each fold's models."""
+    def respond(self, stack: np.ndarray) -> np.ndarray:
+        return self.shape.warp.inverse(self.blend(stack))[:, None]
+
+    def uncertainty(self, stacks: Sequence[np.ndarray]) -> np.ndarray:
+        """The variance among families and folds: the part of the error that more rows could remove."""
+        within = np.mean([self.blend.disagreement(stack) ** 2 for stack in stacks], axis=0)
+        return within + np.var([self.blend(stack) for stack in stacks], axis=0)
+
+    def __call__(
+        self, stacks: Sequence[np.ndarray], features: Features, doubt: np.ndarray, base: Distribution
+    ) -> Distribution:
+        """`stacks` has one stack for each fold's models. Doubt widens a row, in units of the one row of `base`."""
         mean = np.mean([self.blend(stack) for stack in stacks], axis=0)
+        extra = _DOUBT_WIDTH * doubt * base.std() if doubt.any() else doubt
         if self.size is not None:
-            return NegativeBinomial(mean, self.size)
+            return NegativeBinomial(mean, 1 / (1 / self.size + (extra / np.maximum(mean, 1e-9)) ** 2))
         disagreement = np.mean([self.blend.disagreement(stack) for stack in stacks], axis=0)
         dist = self.shape(mean, self.spread(self.encoder.transform(features), mean, disagreement))
+        if extra.any():
+            widened = dist.values + extra[:, None] * special.ndtri(dist.levels)
+            least = np.minimum(dist.values[:, :1], 0) if base.cdf(-1e-300)[0] < 0.005 else -np.inf
+            dist = Quantiles(
+                dist.levels, np.clip(widened, np.maximum(least, self.shape.floor), self.shape.ceiling)
+            )
         return Rounded(dist) if self.is_count else dist
 
 

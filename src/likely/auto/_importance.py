@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from likely.auto._members import Encoded, EstimatorModel, FoldModel, Member
+from likely.auto._members import Encoded, EstimatorModel, FoldModel, Member, stack_of
 from likely.auto._targets import Target
 from likely.compute import parallel_map
 from likely.tables import Features
@@ -54,8 +54,7 @@ def column_importance(
 
     def shuffle(fold: tuple[np.ndarray, Sequence[FoldModel]]) -> np.ndarray:
         rows = np.random.default_rng(0).permutation(fold[0])[: -(-n_rows // len(folds))]
-        encoded = _Shuffled(features.take(rows), columns)
-        stack = np.stack([encoded.prediction(model) for model in fold[1]], axis=1)
+        stack = stack_of(fold[1], _Shuffled(features.take(rows), columns))
         table = losses(stack, np.tile(y[rows], len(columns) + 1)).reshape(-1, len(rows))
         return np.average(table[1:] - table[0], axis=1, weights=None if weight is None else weight[rows])
 

@@ -16,6 +16,7 @@ class Job:
     categorical: tuple[int, ...]  # which of those columns are categories
     n_encoded: int  # with a column for each level of a category
     n_characters: int  # of free text, in those rows
+    n_unlabelled: int  # rows with a blank target that could be learned from
     n_outputs: int  # the classes, or 1 for a number
     seconds: float  # on one core: what a family that can scale its effort should take
     seed: int
@@ -36,7 +37,9 @@ class Family:
     cost: Callable[[Job], float]  # seconds on one core for one fold
     applies: Callable[[Job], bool] = lambda job: True  # whether it can do the job at all
     promising: Callable[[Job], bool] = lambda job: True  # whether to try it without being asked
+    level_means: bool = True  # whether a category of many levels also comes as the target's mean in each
     on_trial: bool = False  # whether to drop it if it earns no weight on the first folds
     essential: bool = False  # whether to try it whatever it costs
     streams: bool = False  # whether its fit needs only passes over chunks of rows
+    uses_unlabelled: bool = False  # whether its `fit` takes the rows with a blank target, as `unlabelled`
     builds_on: str | None = None  # the family whose predictions it corrects

@@ -13,6 +13,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from likely.auto._job import Family, Job
+from likely.auto._level_means import MANY_LEVELS, LevelMeans
 from likely.compute import parallel_map
 from likely.selection import Fold, weight_option
 from likely.tables import Features
@@ -28,6 +29,7 @@ class Training(NamedTuple):
     y: np.ndarray
     weight: np.ndarray | None
     folds: Sequence[Fold]
+    unlabelled: Features | None = None
 
     @property
     def tested(self) -> np.ndarray:
@@ -111,6 +113,24 @@ class Encoded:
         return self._predictions[id(model)]
 
 
+class _Learned(Encoded):
+    """A fold's training rows, whose encoding must not give their own targets away."""
+
+    def __init__(self, features: Features, y: np.ndarray, weight: np.ndarray | None) -> None:
+        super().__init__(features)
+        self.y, self.weight = y, weight
+
+    def encode(self, encoder: Any) -> Any:
+        if isinstance(encoder, LevelMeans):
+            return encoder.transform_fitted(self.features, self.y, self.weight)
+        return super().encode(encoder)
+
+
+def stack_of(models: Sequence[FoldModel], encoded: Encoded) -> np.ndarray:
+    """The models' predictions side by side: (n, models, K) or (n, models)."""
+    return np.stack([encoded.prediction(model) for model in models], axis=1)
+
+
 class Member(NamedTuple):
     """A family fitted on every fold."""
 
@@ -138,9 +158,13 @@ def cross_fit(family: Family, job: Job, training: Training, base: Member | None 
 
 
 def _encode_fold(family: Family, training: Training, fold: Fold) -> tuple[Any, Encoded, Encoded]:
-    train, test = (Encoded(training.features.take(rows)) for rows in fold)
     _, y, weight, _ = training.sample(None, fold.train)
-    return family.encoder().fit(train.features, y, weight), train, test
+    train = _Learned(training.features.take(fold.train), y, weight)
+    if family.level_means and np.any(train.features.n_levels > MANY_LEVELS):
+        encoder = LevelMeans.fit(family.encoder(), train.features, y, weight)
+    else:
+        encoder = family.encoder().fit(train.features, y, weight)
+    return encoder, train, Encoded(training.features.take(fold.test))
 
 
 def _fit_fold(family: Family, job: Job, training: Training, k: int) -> tuple[FoldModel, np.ndarray]:
@@ -150,7 +174,10 @@ def _fit_fold(family: Family, job: Job, training: Training, k: int) -> tuple[Fol
     if X.shape[1] == 0 or np.all(y == y[0]):
         model = FoldModel(encoder, Constant(objective_of(job).base_rate(y, weight)))
     else:
-        estimator = clone(estimator).fit(X, y, **weight_option(estimator, weight))
+        options = weight_option(estimator, weight)
+        if family.uses_unlabelled:
+            options["unlabelled"] = encoder.transform(training.unlabelled)
+        estimator = clone(estimator).fit(X, y, **options)
         model = FoldModel(
             encoder,
             EstimatorModel(estimator, job.n_outputs if job.has_classes else None, np.log(0.5 / len(y))),

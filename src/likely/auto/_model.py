@@ -1,4 +1,4 @@
-"""`fit`, and the estimators that it returns."""
+"""The estimators that `likely.fit` returns."""
 
 import math
 import time
@@ -13,23 +13,25 @@ from sklearn.utils.validation import check_is_fitted
 
 from likely import storage
 from likely.auto._arrays import targets_as_columns
-from likely.auto._assessment import assess, assess_jointly
 from likely.auto._dataset import (
     Dataset,
     Roles,
-    describe_folds,
-    listed,
     prepare,
-    read_targets,
     row_groups,
     row_weights,
 )
-from likely.auto._evaluation import Evaluation, known_answers, realised_costs
+from likely.auto._evaluation import Answered, Evaluation, evaluation_of, known_answers
 from likely.auto._fitting import fit_dataset
+from likely.auto._label_next import rows_to_label
+from likely.auto._marginals import Marginals, drift_notices
 from likely.auto._predictions import action_columns, decision, describe
+from likely.auto._reasons import contributions, reason_columns
+from likely.auto._subgroups import Subgroups
+from likely.auto._target_model import TargetModel
 from likely.auto._targets import NUMBER_TASKS
+from likely.auto._territory import Territory
 from likely.compute import progress, threads
-from likely.distributions import Classifier, Distribution, Regressor, check_weights, match_labels, score_table
+from likely.distributions import Classifier, Distribution, Regressor, check_weights, match_labels
 from likely.errors import InputError
 from likely.tables import (
     Features,
@@ -79,7 +81,7 @@ class _Auto(BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to a table or an array. Every column of an array is used as it is."""
-        deadline = _deadline(self.budget)
+        deadline = deadline_of(self.budget)
         if self.task is not None and self.task not in self._tasks:
             raise InputError(
                 f"{type(self).__name__} does the tasks {', '.join(self._tasks)}, not {self.task!r}."
@@ -87,7 +89,7 @@ class _Auto(BaseEstimator):
         with threads(self.n_jobs):
             table = as_table(self, X, reset=True)
             columns, blank = targets_as_columns(self, y, len(table))
-            order = _order(self.order, self.task, [declared_order(y)] if "ordinal" in self._tasks else [])
+            order = order_of(self.order, self.task, [declared_order(y)] if "ordinal" in self._tasks else [])
             data = prepare(
                 table,
                 columns,
@@ -115,7 +117,9 @@ class _Auto(BaseEstimator):
         fitted = fit_dataset(data, self.families, deadline, seed)
         self.task_, self.schema_, self.source_ = data.task, data.schema, table.source
         self.n_rows_, self.n_blank_, self.left_out_ = fitted.n_rows, data.n_blank, data.left_out
-        self.validation_ = describe_folds(data, fitted.n_folds, self._roles)
+        self.validation_ = fitted.validation
+        self.leak_, self.time_check_ = fitted.leak, fitted.time_check
+        self.territory_, self.marginals_ = Territory.fit(data.features), Marginals.fit(data.features)
         self.targets_, self.dependence_ = fitted.targets, fitted.dependence
         self.assessment_, self.findings_ = fitted.assessment, fitted.findings
         self.dropped_keys_ = data.dropped_keys
@@ -141,15 +145,15 @@ class _Auto(BaseEstimator):
     def predict_dist(self, X: Any) -> Any:
         """The predictive distribution of each row of a path, a table or an array. Extra columns are ignored."""
         with threads(self.n_jobs):
-            return self._joined(self._marginals(self._read(X)[1]))
+            return self._joined(self._each_dist(self._read(X)[1]))
 
     def _read(self, X: Any) -> tuple[Table, Features]:
         check_is_fitted(self)
         table = as_table(self, X, reset=False)
         return table, self.schema_.read(table)
 
-    def _marginals(self, features: Features) -> list[Distribution]:
-        return [target.predict_dist(features) for target in self.targets_]
+    def _each_dist(self, features: Features) -> list[Distribution]:
+        return [target.predict_dist(features, self.territory_) for target in self.targets_]
 
     def _joined(self, marginals: list[Distribution]) -> Distribution:
         if self.dependence_ is None:
@@ -165,25 +169,73 @@ class _Auto(BaseEstimator):
         costs: Any = None,
         abstain: float | None = None,
         keep: Sequence[str] = (),
+        explain: bool = False,
+        label_next: int | None = None,
     ) -> Predictions:
-        """The columns that `likely predict` writes, and notices about odd rows."""
+        """The columns that `likely predict` writes, and notices about odd rows and drift.
+
+        `explain` adds each row's main reasons. `label_next` keeps only that many rows, those most worth labelling,
+        and adds their `row` numbers.
+        """
         with threads(self.n_jobs):
             table, features = self._read(table)
-            columns = {}
-            for target, dist in zip(self.targets_, self._marginals(features), strict=True):
+            drift, columns = self._drift(features), {}
+            if label_next is not None:
+                rows = rows_to_label(self.targets_, features, label_next)
+                table, features, columns = table.take(rows), features.take(rows), {"row": rows + 1}
+            self.territory_.add_notes(features)
+            for target, dist in zip(self.targets_, self._each_dist(features), strict=True):
                 own = describe(dist, interval, quantiles)
                 if costs is not None or abstain is not None:
                     own |= action_columns(decision(dist, table, costs, abstain))
-                prefix = f"{target.name}_" if len(self.targets_) > 1 else ""
-                columns |= {prefix + name: values for name, values in own.items()}
-        return predictions_for(table, self.schema_, features, columns, keep=keep, keys=self.dropped_keys_)
+                if explain:
+                    own |= reason_columns(self._contributions(target, features, dist), table, dist)
+                columns |= {self._prefix(target) + name: values for name, values in own.items()}
+        written, notices = predictions_for(
+            table, self.schema_, features, columns, keep=keep, keys=self.dropped_keys_
+        )
+        return Predictions(written, drift_notices(drift) + notices)
 
     def predict_table(self, table: Any, **options: Any) -> Any:
         """What `likely predict` writes, as a data frame of the caller's kind. Options: see `prediction_columns`."""
         return to_frame(self.prediction_columns(table, **options).columns, like=table)
 
-    def evaluate(self, table: Any, *, costs: Any = None, abstain: float | None = None) -> Evaluation:
-        """Score the model on a table that holds the target. Rows are weighted if it has the weight column."""
+    def explain(self, table: Any) -> Any:
+        """What each column adds to each row's predicted number, or to the chance of its predicted class.
+
+        These are Shapley values against typical training values, for the 12 columns that matter most, as a data frame.
+        """
+        with threads(self.n_jobs):
+            features, columns = self._read(table)[1], {}
+            for target, dist in zip(self.targets_, self._each_dist(features), strict=True):
+                own = self._contributions(target, features, dist)
+                columns |= {self._prefix(target) + name: values for name, values in own.items()}
+        return to_frame(columns, like=table)
+
+    def drift(self, table: Any) -> dict[str, str]:
+        """The columns in which a table differs from the training table by more than chance, and how each does."""
+        return self._drift(self._read(table)[1])
+
+    def _drift(self, features: Features) -> dict[str, str]:
+        return self.marginals_.drifted(self.marginals_.count(features), features)
+
+    def _contributions(
+        self, target: TargetModel, features: Features, dist: Distribution
+    ) -> dict[str, np.ndarray]:
+        return contributions(
+            target, self.marginals_, self.territory_.tamed(features, target.importance)[0], dist
+        )
+
+    def _prefix(self, target: TargetModel) -> str:
+        return f"{target.name}_" if len(self.targets_) > 1 else ""
+
+    def evaluate(
+        self, table: Any, *, costs: Any = None, abstain: float | None = None, by: str | None = None
+    ) -> Evaluation:
+        """Score the model on a table that holds the target, and with `by` on each group of that column.
+
+        Rows are weighted if the table has the weight column.
+        """
         with threads(self.n_jobs):
             check_is_fitted(self)
             whole = read_table(table)
@@ -194,26 +246,14 @@ class _Auto(BaseEstimator):
                 weight = row_weights(whole, self.weight, ~np.isin(np.arange(len(whole)), rows))[rows]
             if self.group is not None and table.matches(self.group):
                 groups = row_groups(table, self.group)
-            marginals = self._marginals(features)
-            bases = [target.base_rate.dist(target.base_rate.rows(len(rows))) for target in self.targets_]
-            parts = list(zip(marginals, bases, answers, strict=True))
-            by_target = {
-                t.name: assess(*part, weight, groups) for t, part in zip(self.targets_, parts, strict=True)
-            }
-            if self.dependence_ is None:
-                (assessment,) = by_target.values()
-            else:
-                truth = np.column_stack([values.astype(object) for values in answers])
-                assessment = assess_jointly(
-                    score_table(self._joined(marginals), truth), bases, truth, weight, groups
-                )
-            paid = None
-            if costs is not None or abstain is not None:
-                each = [realised_costs(dist, y, table, costs, abstain, weight) for dist, _, y in parts]
-                paid = {name: sum(part.get(name, math.nan) for part in each) for name in each[0]}
-        return Evaluation(
-            assessment, by_target, len(whole) - len(rows), notices + row_notices(features), paid
-        )
+            each = self._each_dist(features)
+            answered = Answered(table, answers, each, self._joined(each), weight, groups)
+            members = {} if by is None else Subgroups(table, by)(table)
+            evaluation = evaluation_of(answered, self.targets_, costs, abstain, members)
+            self.territory_.add_notes(features)
+        evaluation.n_blank = len(whole) - len(rows)
+        evaluation.notices = notices + drift_notices(self._drift(features)) + row_notices(features)
+        return evaluation
 
     def save(self, path: Any) -> None:
         """Write the model to one file, which `likely.load` reads."""
@@ -269,85 +309,12 @@ class AutoRegressor(_Auto, Regressor):
         return "real"
 
 
-def _deadline(budget: float | None) -> float:
+def deadline_of(budget: float | None) -> float:
     if budget is not None and not (isinstance(budget, Real) and budget > 0):
         raise InputError(f"The budget must be a number of seconds above 0, not {budget!r}.")
     return math.inf if budget is None else time.monotonic() + budget
 
 
-def fit(
-    table: Any,
-    target: str | Sequence[str] | None = None,
-    *,
-    task: str | None = None,
-    drop: Sequence[str] = (),
-    group: str | None = None,
-    time: str | None = None,
-    weight: str | None = None,
-    order: Sequence[Any] | None = None,
-    families: Any = None,
-    budget: float | None = None,
-    n_jobs: int | None = None,
-    random_state: Any = 0,
-) -> AutoClassifier | AutoRegressor:
-    """Learn to predict a column of a table: fit several families on shared folds, stack them and calibrate.
-
-    Parameters
-    ----------
-    table : path, or pandas, Polars or Arrow table
-        A folder of documents or pictures, with a subfolder for each class, needs no `target`.
-    target : str or list of str
-        Several targets are all numbers, or all yes/no labels.
-    task : {"class", "ordinal", "multilabel", "real", "count"}, optional
-        Inferred unless given.
-    drop : list of str
-        Columns not to use. Identifiers and constant columns are set aside anyway.
-    group, time, weight : str, optional
-        The columns that say which rows are held out together, in which order rows came, and how much each counts.
-    order : list, optional
-        The target's levels, lowest first. An ordered categorical column needs none.
-    families : list of names and estimators, optional
-        By default, those that suit the table and are quick enough on it.
-    budget : float, optional
-        The most seconds to take. Without it, the same seed always gives the same model.
-    n_jobs : int, optional
-        Threads; all usable cores by default.
-
-    Returns
-    -------
-    AutoClassifier or AutoRegressor
-        With `held_out_` (estimated scores on new rows), `leaderboard_`, `findings_` and `schema_`.
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_iris
-    >>> model = fit(load_iris(as_frame=True).frame, "target", task="class")
-    >>> model.held_out_["accuracy"] > 0.9
-    True
-    """
-    deadline = _deadline(budget)
-    drop, order = tuple(listed(drop)), None if order is None else listed(order)
-    options = {"task": task, "drop": drop, "group": group, "time": time, "weight": weight, "order": order}
-    options |= {"families": families, "budget": budget, "n_jobs": n_jobs, "random_state": random_state}
-    with threads(n_jobs):
-        progress("Reading the table", 0.0)
-        table = read_table(table)
-        columns, blank = read_targets(table, _target_names(table, target), task)
-        order = _order(order, task, [table.columns[name].order for name in columns])
-        data = prepare(table, columns, blank, task=task, order=order, roles=Roles(drop, group, time, weight))
-        model = AutoRegressor(**options) if data.task in NUMBER_TASKS else AutoClassifier(**options)  # type: ignore[arg-type]
-        return model._fit(data, table, deadline)
-
-
-def _order(given: Any, task: str | None, declared: list[Any]) -> Any:
+def order_of(given: Any, task: str | None, declared: list[Any]) -> Any:
     """The order that was given, else the one that a single target declares by its type, if the task allows."""
     return declared[0] if given is None and len(declared) == 1 and task in (None, "ordinal") else given
-
-
-def _target_names(table: Table, target: Any) -> list[str]:
-    names = listed(target)
-    if not names and table.names not in (["file", "text", "label"], ["file", "picture", "label"]):
-        raise InputError(
-            f"Name the column to predict with --target. The columns are: {', '.join(table.names[:20])}."
-        )
-    return names or ["label"]

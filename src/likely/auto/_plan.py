@@ -31,7 +31,7 @@ def fold_count(n_rows: int) -> int:
 def affordable_rows(data: Dataset, seconds: float) -> int:
     """All rows, or as many as leave time within a budget of `seconds` for a linear model and short boosting."""
     n_rows = len(data.features)
-    job = make_job(data, data.targets[0], 4, 0)
+    job = make_job(data, data.targets[0], n_rows, 0)
     work = 6 / min(n_threads(), 6) * (2.5e-6 + 2e-7 * job.n_columns) * max(job.n_outputs / 2, 1)
     seconds_a_row = len(data.targets) * (
         work + (1e-5 if job.has_classes else 8e-5) + 2e-6 * job.n_characters / job.n_rows
@@ -39,10 +39,11 @@ def affordable_rows(data: Dataset, seconds: float) -> int:
     return int(min(n_rows, max(seconds / seconds_a_row, _FEWEST_ROWS)))
 
 
-def make_job(data: Dataset, target: Target, n_folds: int, seed: int) -> Job:
-    features, share = data.features, (n_folds - 1) / n_folds if data.times is None else 1
+def make_job(data: Dataset, target: Target, n_rows: int, seed: int) -> Job:
+    """For folds that train on `n_rows` of the rows."""
+    features, share = data.features, n_rows / len(data.features)
     n_summaries = 5 * len(features.texts)
-    n_rows, n_columns = round(share * len(features)), len(features.n_levels) + n_summaries
+    n_columns = len(features.n_levels) + n_summaries
     n_outputs = 1 if target.classes is None else len(target.classes)
     return Job(
         task=target.task,
@@ -53,6 +54,7 @@ def make_job(data: Dataset, target: Target, n_folds: int, seed: int) -> Job:
         n_encoded=int(np.sum(np.where(features.n_levels > 2, np.minimum(features.n_levels, _MOST_LEVELS), 1)))
         + n_summaries,
         n_characters=round(share * sum(len(text) for texts in features.texts.values() for text in texts)),
+        n_unlabelled=0 if data.unlabelled is None else len(data.unlabelled),
         n_outputs=n_outputs,
         seconds=usual_seconds(n_rows, n_columns, n_outputs) / len(data.targets) ** 0.5,
         seed=seed,

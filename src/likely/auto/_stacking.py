@@ -11,25 +11,33 @@ from likely.auto._assessment import assess
 from likely.auto._base_rate import BaseRate
 from likely.auto._dataset import Dataset
 from likely.auto._heads import ClassHead, HeldOut, NumberHead, SecondOpinion
-from likely.auto._importance import column_importance, telling_words
 from likely.auto._job import Family, Job
-from likely.auto._members import Constant, Encoded, FoldModel, Member, Training, objective_of
+from likely.auto._members import Constant, Encoded, FoldModel, Member, Training, objective_of, stack_of
 from likely.auto._roster import fit_members, worth_keeping
 from likely.auto._target_model import Entry, TargetModel
 from likely.auto._targets import Target
 from likely.auto._warping import choose_warp
-from likely.compute import OutOfTime, parallel_map, time_limit
-from likely.distributions import Distribution, Warp
+from likely.compute import parallel_map, time_limit
+from likely.distributions import Distribution, Warp, mean_and_error, score_table
 from likely.selection import Fold, with_probes
 from likely.tables import TreeEncoder
 
+_ENOUGH_TO_RULE_OUT = 100  # rows
+
 
 class Stacked(NamedTuple):
+    """A target's model, and what it was made from."""
+
     model: TargetModel
     rows: np.ndarray  # those that were scored
     held_out: Distribution  # for those rows
     base: Distribution
-    unfinished: list[str]  # what the budget left no time for
+    unfinished: list[str]  # the families that the budget left no time for
+    job: Job
+    training: Training
+    warp: Warp
+    members: list[Member]  # all that were tried
+    kept: list[Member]
 
 
 def fit_target(
@@ -50,53 +58,65 @@ def fit_target(
     unfinished = [family.name for family in families if all(family.name != member.name for member in members)]
 
     report("Stacking", 0.9)
-    kept = worth_keeping(members, job, training) or [_base_rate_member(job, training)]
     _, y, weight, _ = training._replace(y=target.y).sample(None, training.tested)
+    folds = [fold for fold in folds if len(fold.test)]
     rows = HeldOut(data.features.take(training.tested), y, weight, _head_folds(folds, forward))
-    stack = np.stack([member.held_out for member in kept], axis=1)
-    head: ClassHead | NumberHead
-    if target.classes is not None:
-        head, held_out = ClassHead.fit(stack, rows, target.classes, ordered=target.task == "ordinal")
-    else:
-        second, spread_seconds = _second_opinion(training, kept, probes), 0.4 * (deadline - time.monotonic())
-        head, held_out = NumberHead.fit(
-            stack, rows, second, warp, target.task == "count", job.seed, spread_seconds
-        )
-
     scored = training.tested[rows.scored]
     base_rate = BaseRate.fit(target, np.arange(len(target.y)), data.weight)
     base_rows = base_rate.rows(len(scored))
     if forward:  # the past's base rate is all that a forecast could have used
-        scored_folds = folds[-len(rows.folds) :]
         base_rows = np.vstack(
-            [BaseRate.fit(target, past, data.weight).rows(len(test)) for past, test in scored_folds]
+            [
+                BaseRate.fit(target, past, data.weight).rows(len(test))
+                for past, test in folds[-len(rows.folds) :]
+            ]
         )
     base, groups = base_rate.dist(base_rows), None if data.groups is None else data.groups[scored]
-    assessment = assess(held_out, base, target.values[scored], rows.weight_of(rows.scored), groups)
 
-    fold_models = [list(models) for models in zip(*(member.models for member in kept), strict=True)]
-    shares = dict(
-        zip((member.name for member in kept), head.weights / (head.weights.sum() or 1), strict=True)
-    )
-    board = _leaderboard(members, shares, job, rows, warp, len(folds))
-    model = TargetModel(
-        target.name, fold_models[-1:] if forward else fold_models, head, base_rate, assessment, board, {}, {}
-    )
-    if assessment.beats_base_rate:
-        report("Finding the columns that matter", 0.95)
-        model.words = next(
-            (telling_words(member, target) for member in members if member.name == "words"), {}
+    def stacked(kept: list[Member]) -> Stacked:
+        stack = np.stack([member.held_out for member in kept], axis=1)
+        head: ClassHead | NumberHead
+        if target.classes is not None:
+            head, held_out = ClassHead.fit(stack, rows, target.classes, ordered=target.task == "ordinal")
+        else:
+            second, spread_seconds = (
+                _second_opinion(training, kept, probes),
+                0.4 * (deadline - time.monotonic()),
+            )
+            head, held_out = NumberHead.fit(
+                stack, rows, second, warp, target.task == "count", job.seed, spread_seconds
+            )
+        assessment = assess(held_out, base, target.values[scored], rows.weight_of(rows.scored), groups)
+        shares = dict(
+            zip((member.name for member in kept), head.weights / (head.weights.sum() or 1), strict=True)
         )
-        base_stack = np.broadcast_to(objective_of(job).base_rate(training.y, training.weight), stack.shape)
-        base_loss = float(np.average(head.losses(base_stack, y), weights=weight))
-        latest_first = [(fold.test, models) for fold, models in zip(folds, fold_models, strict=False)][::-1]
-        try:
-            with time_limit(0.5 * (deadline - time.monotonic())):
-                rises = column_importance(data.features, target.y, data.weight, latest_first, head.losses)
-            model.importance = {column: rise / base_loss for column, rise in rises.items()}
-        except OutOfTime:
-            unfinished.append("the columns' importance")
-    return Stacked(model, scored, held_out, base, unfinished)
+        board = _leaderboard(members, shares, job, rows, warp, len(folds))
+        models = [list(each) for each in zip(*(member.models for member in kept), strict=True)]
+        model = TargetModel(
+            target.name, models[-1:] if forward else models, head, base_rate, assessment, board
+        )
+        return Stacked(model, scored, held_out, base, unfinished, job, training, warp, members, kept)
+
+    if kept := worth_keeping(members, job, training):
+        result = stacked(kept)
+        if forward or not _fits_only_noise(result, target, data.weight):
+            return result
+    return stacked([_base_rate_member(job, training)])
+
+
+def row_losses(dist: Distribution, target: Target, rows: np.ndarray) -> np.ndarray:
+    """The headline score of each of the rows that `dist` predicts."""
+    return next(iter(score_table(dist, target.values[rows]).values()))
+
+
+def _fits_only_noise(stacked: Stacked, target: Target, weight: np.ndarray | None) -> bool:
+    """Whether the gain over the base rate is under its standard error, on rows enough for that to be no gain."""
+    rows = stacked.rows
+    if stacked.model.assessment.beats_base_rate or len(rows) < _ENOUGH_TO_RULE_OUT:
+        return False
+    gains = row_losses(stacked.base, target, rows) - row_losses(stacked.held_out, target, rows)
+    gain, error = mean_and_error(gains, None if weight is None else weight[rows])
+    return gain < error
 
 
 def _training(
@@ -104,12 +124,9 @@ def _training(
 ) -> tuple[Training, list[np.ndarray], Warp]:
     """What the families are fitted to, each fold's probe rows, and the scale that a number is put on."""
     probes: list[np.ndarray] = []
-    if data.times is not None:
-        # No forward fold has seen the latest rows, so the model that is kept is a refit on all of them.
-        folds = [*folds, Fold(np.arange(len(target.y)), np.arange(0))]
-    elif target.classes is None:
+    if data.times is None and target.classes is None:
         folds, probes = with_probes(folds, data.groups, seed)
-    training = Training(data.features, target.y, data.weight, folds)
+    training = Training(data.features, target.y, data.weight, folds, data.unlabelled)
     if target.task != "real":
         return training, probes, Warp()
     warp = choose_warp(training)
@@ -137,8 +154,7 @@ def _head_folds(folds: Sequence[Fold], forward: bool) -> list[Fold]:
 
 def _second_opinion(training: Training, members: list[Member], probes: list[np.ndarray]) -> SecondOpinion:
     def predict(k: int) -> np.ndarray:
-        encoded = Encoded(training.features.take(probes[k]))
-        return np.stack([encoded.prediction(member.models[k]) for member in members], axis=1)
+        return stack_of([member.models[k] for member in members], Encoded(training.features.take(probes[k])))
 
     probed = [k for k, rows in enumerate(probes) if len(rows)]
     if not probed:

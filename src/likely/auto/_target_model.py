@@ -1,14 +1,17 @@
 """The fitted stack for one target."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from likely.auto._assessment import Assessment
 from likely.auto._base_rate import BaseRate
+from likely.auto._effects import Effect
 from likely.auto._heads import ClassHead, NumberHead
-from likely.auto._members import Encoded, FoldModel
+from likely.auto._learning_curve import LearningCurve
+from likely.auto._members import Encoded, FoldModel, stack_of
+from likely.auto._territory import Territory
 from likely.compute import parallel_map, row_blocks
 from likely.distributions import Distribution
 from likely.tables import Features
@@ -38,23 +41,35 @@ class TargetModel:
     base_rate: BaseRate
     assessment: Assessment
     leaderboard: list[Entry]
-    importance: dict[str, float]
-    words: dict[str, list[tuple[str, float]]]
+    importance: dict[str, float] = field(default_factory=dict)
+    words: dict[str, list[tuple[str, float]]] = field(default_factory=dict)
+    effects: list[Effect] = field(default_factory=list)
+    learning_curve: LearningCurve | None = None
 
     @property
     def leaderboard_score(self) -> str:
         return "log_loss" if isinstance(self.head, ClassHead) else "rmse"
 
-    def predict_dist(self, features: Features) -> Distribution:
+    def predict_dist(self, features: Features, territory: Territory) -> Distribution:
+        features, doubt = territory.tamed(features, self.importance)
+        return self.head(self._stacks(features), features, doubt, self.base_rate.dist(self.base_rate.rows(1)))
+
+    def respond(self, features: Features, fold: int) -> np.ndarray:
+        """One fold's probabilities, (n, K), or its numbers, (n, 1)."""
+        return self.head.respond(stack_of(self.folds[fold], Encoded(features)))
+
+    def uncertainty(self, features: Features) -> np.ndarray:
+        """Larger for the rows whose labels would teach more."""
+        return self.head.uncertainty(self._stacks(features))
+
+    def _stacks(self, features: Features) -> list[np.ndarray]:
         blocks = row_blocks(len(features), max(256, _BLOCK_CELLS // (8 * len(features.sources) + 1)))
 
         def predict(work: tuple[list[FoldModel], slice]) -> np.ndarray:
             models, rows = work
-            encoded = Encoded(features if len(blocks) == 1 else features.take(rows))
-            return np.stack([encoded.prediction(model) for model in models], axis=1)
+            return stack_of(models, Encoded(features if len(blocks) == 1 else features.take(rows)))
 
         parts = parallel_map(predict, [(models, rows) for models in self.folds for rows in blocks])
-        stacks = [
+        return [
             np.concatenate(parts[start : start + len(blocks)]) for start in range(0, len(parts), len(blocks))
         ]
-        return self.head(stacks, features)

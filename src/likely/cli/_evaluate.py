@@ -22,6 +22,9 @@ def evaluate(
     report: Annotated[
         Path | None, Option(metavar="PAGE", parser=options.path, help="Also write an HTML page.")
     ] = None,
+    by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Also score each group of this column by itself.")
+    ] = None,
     costs: options.Costs = None,
     abstain: options.Abstain = None,
     threads: options.Threads = None,
@@ -35,11 +38,11 @@ def evaluate(
     """Score a model on a table whose answers are known.
 
     Use rows that the model was not fitted on. With --costs or --abstain, it also shows what the model's
-    decisions would have cost, beside always taking one action.
+    decisions would have cost, beside always taking one action, and what abstaining more often would buy.
 
     \b
     Examples:
-      likely evaluate houses.likely sold_in_june.csv
+      likely evaluate houses.likely sold_in_june.csv --by town
       likely evaluate churn.likely last_quarter.csv --costs costs.csv --report check.html
     """
     check_outputs(report, inputs=[model_file, table, costs])
@@ -49,9 +52,9 @@ def evaluate(
         model = load_fitted(model_file, threads, "evaluate")
         cost_table = read_costs(costs, encoding, decimal)
         data = read(table, sheet, encoding, sep, decimal, dates)
-        evaluation = model.evaluate(data, costs=cost_table, abstain=abstain)
+        evaluation = model.evaluate(data, costs=cost_table, abstain=abstain, by=by)
         if (data.source, len(data)) == (model.source_, model.n_rows_ + model.n_blank_):
-            evaluation.notices.insert(0, _SAME_TABLE)
+            evaluation.notices = [_SAME_TABLE, *evaluation.notices]
         if report is not None:
             reports.write_page(reports.render_evaluation(model, evaluation, table.name), report)
     note(*evaluation.notices)
@@ -76,6 +79,14 @@ def _summary(model: Any, evaluation: Any) -> list[str]:
     if evaluation.costs:
         rows = [[wording.clipped(policy), wording.number(cost)] for policy, cost in evaluation.costs.items()]
         lines += ["", "Average cost of a row:", *aligned(rows)]
+        if evaluation.trade is not None:
+            lines += [
+                "",
+                "Abstaining on the least certain rows:",
+                *aligned(wording.trade_table(evaluation.trade)[:7]),
+            ]
+    if evaluation.by_group:
+        lines += ["", "Each group:", *aligned(wording.group_table(evaluation.by_group))]
     if not assessment.beats_base_rate:
         lines += ["", "On these rows the model does not beat the base rate by more than chance."]
     return lines
@@ -88,6 +99,10 @@ def _json(model: Any, evaluation: Any) -> dict[str, Any]:
         "blank_targets": evaluation.n_blank,
         **scores_json(evaluation.assessment),
         "targets": {name: scores_json(assessment) for name, assessment in evaluation.by_target.items()},
+        "groups": {
+            name: {"rows": each.n_rows, **scores_json(each)} for name, each in evaluation.by_group.items()
+        },
         "costs": evaluation.costs,
+        "abstaining": evaluation.trade and evaluation.trade._asdict(),
         "notices": evaluation.notices,
     }

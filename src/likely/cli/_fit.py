@@ -113,7 +113,9 @@ def fit(
         from likely import auto, reports
 
         if budget is not None:
-            budget = seconds_for_fitting(started + budget, n_plots=1 + len(target or [None]))
+            budget = seconds_for_fitting(
+                started + budget, n_plots=1 + len(target) if target and len(target) > 1 else 7
+            )
         model = auto.fit(
             data,
             target[0] if target and len(target) == 1 else target,
@@ -130,7 +132,8 @@ def fit(
         )
         with writing_page(report, reports.render_report(model)):
             model.save(output)
-    note(*model.findings_)
+    # The summary starts with any leak, which is the first finding.
+    note(*model.findings_[model.leak_ is not None and not as_json :])
     if as_json:
         say_json(_json(model) | {"model": output, "report": report, "seconds": time.monotonic() - started})
     else:
@@ -141,6 +144,7 @@ def _summary(model: Any) -> list[str]:
     from likely.reports import wording
 
     lines = [
+        *([model.findings_[0], ""] if model.leak_ else []),
         f"Target:  {wording.some([target.name for target in model.targets_])}",
         f"Task:    {wording.task(model)}",
         f"Rows:    {model.n_rows_:,}"
@@ -152,12 +156,19 @@ def _summary(model: Any) -> list[str]:
     if n_more := sum(len(names) for _, names in reasons[_MOST_REASONS:]):
         lines.append(f"  set aside {n_more:,} more: see the report")
     lines += ["", f"On held-out rows ({model.validation_}):", *score_lines(model.assessment_)]
-    return lines + target_lines({target.name: target.assessment for target in model.targets_})
+    if check := model.time_check_:
+        other = check.shuffled if check.is_headline else check.forward
+        lines += ["", *wording.time_check(check), *score_lines(other)]
+    lines += target_lines({target.name: target.assessment for target in model.targets_})
+    if len(model.targets_) == 1 and (curve := model.targets_[0].learning_curve):
+        lines += ["", wording.more_rows(curve)]
+    return lines
 
 
 def _json(model: Any) -> dict[str, Any]:
     from likely.reports import wording
 
+    leak, check = model.leak_, model.time_check_
     return {
         "task": model.task_,
         "rows": model.n_rows_,
@@ -166,6 +177,14 @@ def _json(model: Any) -> dict[str, Any]:
         "set_aside": {name: reason for reason, names in wording.set_aside(model).items() for name in names},
         "validation": model.validation_,
         **scores_json(model.assessment_),
+        "leak": leak and {"columns": leak.columns, "scores_without": leak.without and leak.without.scores},
+        "time_check": check
+        and {
+            "column": check.column,
+            "forward": check.forward.scores,
+            "shuffled": check.shuffled.scores,
+            "is_headline": check.is_headline,
+        },
         "targets": {
             target.name: {
                 **scores_json(target.assessment),
@@ -179,6 +198,7 @@ def _json(model: Any) -> dict[str, Any]:
                     for entry in target.leaderboard
                 ],
                 "importance": target.importance,
+                "more_rows_would_help": target.learning_curve and target.learning_curve.more_would_help,
                 "words": {heading: dict(words) for heading, words in target.words.items()},
             }
             for target in model.targets_

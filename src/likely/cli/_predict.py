@@ -47,6 +47,10 @@ def predict(
     ] = None,
     costs: options.Costs = None,
     abstain: options.Abstain = None,
+    explain: Annotated[bool, Option("--explain", help="Add each row's three main reasons.")] = False,
+    label_next: Annotated[
+        int | None, Option(metavar="N", min=1, help="Write only the N rows that are most worth labelling.")
+    ] = None,
     threads: options.Threads = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
@@ -65,14 +69,18 @@ def predict(
       likely predict houses.likely new.csv -o prices.csv
       likely predict houses.likely new.csv --keep street --interval 0.8 --quantiles 0.99
       likely predict churn.likely customers.csv --costs costs.csv
-      likely predict species.likely birds.csv --abstain 0.1
+      likely predict species.likely birds.csv --abstain 0.1 --explain
+      likely predict species.likely unnamed.csv --label-next 20
     """
     interval = _level(interval, "--interval")
     levels = [_level(level, "--quantiles") for text in quantiles or [] for level in options.listed([text])]
     output = None if output == Path("-") else output
     check_outputs(output, inputs=[model_file, table, costs])
     with progress_bar("Predicting"):
-        model = load_fitted(model_file, threads)
+        asked = {
+            name: value for name, value in {"explain": explain, "label_next": label_next}.items() if value
+        }
+        model = load_fitted(model_file, threads, "explain" if asked else "prediction_columns")
         cost_table = read_costs(costs, encoding, decimal)
         predictions = model.prediction_columns(
             read(table, sheet, encoding, sep, decimal, dates),
@@ -81,6 +89,7 @@ def predict(
             costs=cost_table,
             abstain=abstain,
             keep=keep or (),
+            **asked,
         )
     columns = predictions.columns
     n_rows = len(next(iter(columns.values())))

@@ -5,7 +5,7 @@ from likely.compute._linalg import stable_cholesky
 from likely.compute._memory import available_memory, require_memory
 from likely.compute._moments import Moments, moments, row_counts, weighted_quantile
 from likely.compute._pool import n_threads, parallel_iter, parallel_map, threads
-from likely.compute._progress import progress, watching
+from likely.compute._progress import progress, progress_between, watching
 from likely.compute._stopping import OutOfTime, checkpoint, time_left, time_limit
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "parallel_iter",
     "parallel_map",
     "progress",
+    "progress_between",
     "require_memory",
     "row_blocks",
     "row_counts",

@@ -10,7 +10,7 @@ from likely.reports._model_pages import render_evaluation, render_report, write_
 from likely.reports._neighbors import render_neighbors
 from likely.reports._network import render_network
 from likely.reports._page import write_page
-from likely.reports._plots import plot_calibration, plot_confusion, plot_curve, plot_predictions
+from likely.reports._plots import plot_calibration, plot_confusion, plot_curve, plot_effect, plot_predictions
 from likely.reports._recommendations import render_recommendations
 from likely.reports._reduction import render_reduction
 from likely.reports._topics import render_topics
@@ -24,6 +24,7 @@ __all__ = [
     "plot_calibration",
     "plot_confusion",
     "plot_curve",
+    "plot_effect",
     "plot_predictions",
     "render_baskets",
     "render_clusters",

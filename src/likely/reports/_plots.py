@@ -1,7 +1,7 @@
 """Plots of how well a model does. Each draws on the axes given, or on new ones, and returns them."""
 
 from numbers import Real
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 _MOST_NAMED_CLASSES = 30
 _MOST_NAMED_VALUES = 12
+_LINE_COLOURS = BLUE, ORANGE, "#1a8a6a", "#9a4fb5", GREY
+_MOST_LINES = len(_LINE_COLOURS)
 
 
 def plot_calibration(assessment: "Assessment | list[Assessment]", ax: "Axes | None" = None) -> "Axes":
@@ -96,6 +98,42 @@ def plot_confusion(assessment: "Assessment", ax: "Axes | None" = None) -> "Axes"
     ax.set_yticks(range(len(names)), names)
     ax.tick_params(length=0, labelsize="small")
     ax.set(xlabel="Predicted class", ylabel="Actual class")
+    return ax
+
+
+def plot_effect(effect: Any, classes: np.ndarray | None = None, ax: "Axes | None" = None) -> "Axes":
+    """The mean prediction against one column's value: a number, or the chances of the classes that move most."""
+    ax, is_category = axes_or_new(ax), effect.values.dtype == object
+    shown = np.sort(np.argsort(-np.ptp(effect.response, axis=0))[:_MOST_LINES])
+    shown = shown[-1:] if effect.response.shape[1] == 2 else shown
+    places = np.arange(len(effect.values)) if is_category else effect.values
+    for k, colour in zip(shown, _LINE_COLOURS, strict=False):
+        name = None if classes is None else f"“{label(classes[k], 20)}”"
+        ax.plot(
+            places,
+            effect.response[:, k],
+            "o" if is_category else "o-",
+            color=colour,
+            ms=3 + 4 * is_category,
+            label=name,
+        )
+    if is_category:
+        names = [label(value, 14) for value in effect.values]
+        slant: Any = {"rotation": 30, "ha": "right"} if len(names) * max(map(len, names)) > 40 else {}
+        ax.set_xticks(places, names, size="small", **slant)
+        ax.set_xlim(-0.5, len(names) - 0.5)
+    else:
+        ax.locator_params(axis="x", nbins=5)
+        ax.xaxis.set_major_formatter(short_tick)
+    if classes is None:
+        ax.yaxis.set_major_formatter(short_tick)
+    else:
+        ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+        ax.set_ylim(0, min(1.15 * effect.response[:, shown].max(), 1.04))
+    if len(shown) > 1:
+        ax.legend(frameon=False, fontsize="small")
+    chance = "Chance" if classes is None or len(shown) > 1 else f"Chance of “{label(classes[shown[0]], 20)}”"
+    ax.set(title=label(effect.column, 40), ylabel="Predicted" if classes is None else chance)
     return ax
 
 

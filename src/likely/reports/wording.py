@@ -91,6 +91,66 @@ def verdict(assessment: "Assessment") -> str:
     )
 
 
+def time_check(check: Any) -> list[str]:
+    """The lines that introduce the scores which are not the headline."""
+    if not check.is_headline:
+        return [f"Forward in time, in the order of {check.order}:"]
+    return [
+        f"Those scores are forward in time, since the rows drift in the order of {check.order}.",
+        "Rows held out at random look much easier than later rows are:",
+    ]
+
+
+def time_table(check: Any) -> list[list[str]]:
+    """A heading, then each main score at random and forward in time."""
+    pairs = zip(scores(check.shuffled), scores(check.forward), strict=True)
+    return [
+        ["", "At random", "Forward"],
+        *([one.title, one.value, other.value] for one, other in pairs if one.is_main),
+    ]
+
+
+def more_rows(learning: Any) -> str:
+    """What a learning curve says."""
+    if learning.more_would_help:
+        return (
+            f"More rows would probably help: the last doubling of them cut the loss by {learning.gain:.0%}."
+        )
+    return "More rows would probably help little: the last doubling of them brought no clear gain."
+
+
+def group_table(by_group: dict[str, "Assessment"]) -> list[list[str]]:
+    """A heading, then each group's rows and main scores."""
+    shown = {
+        name: [
+            score for score in scores(each) if score.is_main or score.title == _SCORES["calibration_error"][0]
+        ]
+        for name, each in by_group.items()
+    }
+    first = next(iter(shown.values()))
+    return [["", "Rows", first[0].title, "+/-", "Base rate", *(score.title for score in first[1:])]] + [
+        [
+            clipped(name),
+            f"{by_group[name].n_rows:,}",
+            head.value,
+            head.error,
+            head.base,
+            *(each.value for each in rest),
+        ]
+        for name, (head, *rest) in shown.items()
+    ]
+
+
+def trade_table(trade: Any) -> list[list[str]]:
+    """A heading, then each share of rows abstained on and the loss on the others."""
+    title = {"errors": "Wrong answers", "cost": "Average cost", "absolute_error": "Average error"}[
+        trade.loss_name
+    ]
+    show = percent if trade.loss_name == "errors" else number
+    rows = [[f"{share:.0%}", show(loss)] for share, loss in zip(trade.abstained, trade.loss, strict=True)]
+    return [["Abstaining on", f"{title} on the rest"], *rows]
+
+
 def task(model: Any) -> str:
     """The task by the name that `--task` takes, then what it means: "class (3 classes)"."""
     n_targets, classes = len(model.targets_), model.assessment_.classes

@@ -69,7 +69,11 @@ class TreeEncoder:
 
     Categories stay codes (`categorical_` lists their columns); a level that is unseen or very rare in the
     fitted rows is NaN. Numbers far from the origin are moved to it, so that float32 can tell them apart.
+    With `code_blanks`, a category's blanks are a level too, which LightGBM can then split off by itself.
     """
+
+    def __init__(self, code_blanks: bool = False) -> None:
+        self.code_blanks = code_blanks
 
     def fit(self, features: Features, y: Any = None, weight: Any = None) -> Self:
         weight = _as_weight(weight)
@@ -80,7 +84,7 @@ class TreeEncoder:
         self.codes_ = []
         for j in self.categorical_:
             counts, enough = _counts(features, j, weight)
-            kept = _commonest(counts[:-1], _MOST_TREE_LEVELS, enough)
+            kept = _commonest(counts if self.code_blanks else counts[:-1], _MOST_TREE_LEVELS, enough)
             self.codes_.append(np.full(len(counts), np.nan, np.float32))
             self.codes_[-1][kept] = np.arange(len(kept))
         values = features.values.T if weight is None else features.values.T[:, weight > 0]

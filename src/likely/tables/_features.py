@@ -1,7 +1,8 @@
 """A table as a schema reads it: the input of every encoder."""
 
+import copy
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -63,6 +64,27 @@ class Features:
             if len(whole) <= max(_CHEAP_ROWS, 2 * len(rows)):
                 taken._origins[name] = texts[name], whole, places[rows]
         return taken
+
+    def with_values(self, values: np.ndarray, texts: dict[str, np.ndarray] | None = None) -> "Features":
+        """The same rows and columns with other values, and perhaps other texts."""
+        changed = copy.copy(self)
+        changed.values, changed.texts = values, self.texts if texts is None else texts
+        return changed
+
+    def with_numbers(self, numbers: np.ndarray, sources: list[str], part: str) -> "Features":
+        """With further columns of numbers, which were worked out from `sources`."""
+        wider = self.with_values(np.concatenate([self.values.T, numbers.T]).T)
+        wider.sources, wider.parts = self.sources + sources, self.parts + [part] * len(sources)
+        wider.levels = self.levels + [()] * len(sources)
+        wider.n_levels = np.pad(self.n_levels, (0, len(sources)))
+        return wider
+
+    def without(self, columns: Collection[str]) -> "Features":
+        """Less the features that come from these columns."""
+        kept = [j for j, source in enumerate(self.sources) if source not in columns]
+        sources, parts, levels = ([each[j] for j in kept] for each in (self.sources, self.parts, self.levels))
+        texts = {name: strings for name, strings in self.texts.items() if name not in columns}
+        return Features(self.values.T[kept].T, sources, parts, levels, texts, self.notes)
 
     def _origin(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """The strings that a text column was taken from, and its rows among them; its own if it was replaced."""

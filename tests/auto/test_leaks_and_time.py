@@ -1,0 +1,97 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import likely
+from benchmarks import data
+from likely import reports
+
+LINEAR, QUICK = ["linear"], ["linear", "boosted"]
+
+
+def test_titanic_leaks_are_named_with_the_score_without_them(data_dir, reloaded):
+    model = reloaded(likely.fit(data_dir / "tables/titanic.csv", "survived", families=LINEAR))
+    assert list(model.leak_.columns) == ["boat", "body"]
+    assert model.held_out_["accuracy"] > 0.95
+    honest = likely.fit(data_dir / "tables/titanic.csv", "survived", families=LINEAR, drop=["boat", "body"])
+    assert honest.leak_ is None
+    assert model.leak_.without.scores == pytest.approx(honest.held_out_)
+    assert model.findings_[0].endswith("--drop boat --drop body.")
+    assert "too good to be true" in reports.render_report(model)
+
+
+def test_a_column_that_leaks_only_by_being_blank(data_dir):
+    model = likely.fit(data_dir / "tables/titanic.csv", "survived", families=LINEAR, drop="boat")
+    assert list(model.leak_.columns) == ["body"]
+
+
+@pytest.mark.parametrize("name", ["diamonds", "yacht", "iris", "penguins", "hypothyroid"])
+def test_honest_strong_predictors_in_sorted_files_raise_no_alarm(data_dir, name):
+    table, target = data.table(name)
+    model = likely.fit(table[:: -(-len(table) // 1500)], target, families=LINEAR)
+    assert model.assessment_.beats_base_rate
+    assert (model.leak_, model.time_check_) == (None, None)
+
+
+def test_a_copy_and_a_sum_of_the_target_are_leaks(people, rng):
+    table = people.drop(columns="buys")
+    taxed = likely.fit(
+        table.assign(**{"with tax": table.spend * 1.2 + rng.normal(0, 0.05, 240)}), "spend", families=LINEAR
+    )
+    assert taxed.leak_.flags == "--drop 'with tax'"
+    card = rng.uniform(0, 50, 240)
+    summed = likely.fit(table.assign(card=card, cash=table.spend - card), "spend", families=LINEAR)
+    assert list(summed.leak_.columns) == ["card", "cash"]
+
+
+def drifting(rng, n=600):
+    """The level of `y` wanders, and `gauge` lets trees tell when a row is from."""
+    clock, x = np.linspace(0, 1, n), rng.normal(size=n)
+    level = np.cumsum(rng.normal(0.02, 0.15, n))
+    return pd.DataFrame(
+        {"x": x, "gauge": clock + rng.normal(0, 0.02, n), "y": level + x + rng.normal(0, 0.2, n)}
+    )
+
+
+@pytest.mark.parametrize("dated", [False, True])
+def test_where_the_future_is_harder_it_gives_the_headline(rng, reloaded, dated):
+    table = drifting(rng)
+    if dated:
+        table = table.assign(day=pd.date_range("2020-01-01", periods=len(table))).sample(
+            frac=1, random_state=0
+        )
+    model = reloaded(likely.fit(table, "y", families=QUICK))
+    check = model.time_check_
+    assert (check.column, check.is_headline) == ("day" if dated else None, True)
+    assert model.held_out_ == check.forward.scores
+    assert model.held_out_["crps"] > 1.5 * check.shuffled.scores["crps"]
+    assert "later" in model.validation_
+    assert "forward in time" in model.findings_[0]
+    assert "Does it hold for later rows?" in reports.render_report(model)
+
+
+def test_an_idle_date_is_scored_forward_but_changes_no_headline(people):
+    model = likely.fit(
+        people.assign(day=pd.date_range("2020-01-01", periods=240)), "spend", drop="buys", families=LINEAR
+    )
+    assert not model.time_check_.is_headline
+    assert model.held_out_ == model.time_check_.shuffled.scores
+
+
+@pytest.mark.parametrize("by", ["y", "shop"])
+def test_a_file_sorted_by_its_target_or_a_group_is_no_time_series(rng, by):
+    shop, x = rng.integers(8, size=600), rng.normal(size=600)
+    table = pd.DataFrame(
+        {"shop": np.array(list("abcdefgh"))[shop], "x": x, "y": shop + x + rng.normal(size=600)}
+    )
+    assert likely.fit(table.sort_values(by), "y", families=LINEAR).time_check_ is None
+
+
+@pytest.mark.parametrize("name", ["bank_marketing", "beijing_pm25"])
+def test_tables_in_time_order_are_scored_forward(data_dir, name):
+    table, target = data.table(name)
+    model = likely.fit(
+        table[::8], target, task="class" if name == "bank_marketing" else "real", families=QUICK
+    )
+    assert model.time_check_.column is None
+    assert model.time_check_.forward.n_rows == pytest.approx(len(table) / 16, rel=0.01)
