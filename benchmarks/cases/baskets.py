@@ -68,17 +68,21 @@ def _found(frame, found):
     return {"itemsets": len(found), "total_support": float(found["support"].sum())}
 
 
-def _mining(name, load, support, repeats, small=False):
-    contenders = {
+def _repeated(call, times, frame):
+    return [call(frame) for _ in range(times)][-1]
+
+
+def _mining(name, load, support, calls=1):
+    """A job of a few milliseconds is timed over several `calls`."""
+    miners = {
         "likely": partial(_ours, support),
         "fpgrowth": partial(_mlxtend, "fpgrowth", support),
         "apriori-low-memory": partial(_mlxtend, "apriori", support, low_memory=True),
     }
-    if small:  # elsewhere it needs gigabytes
-        contenders["apriori"] = partial(_mlxtend, "apriori", support)
-    return Case(
-        f"baskets/{name}", partial(_frame, load), contenders, _found, lambda X: X.iloc[:200, :6], repeats
-    )
+    if calls > 1:  # on the larger jobs it takes too much memory
+        miners["apriori"] = partial(_mlxtend, "apriori", support)
+    contenders = {label: partial(_repeated, miner, calls) for label, miner in miners.items()}
+    return Case(f"baskets/{name}", partial(_frame, load), contenders, _found, lambda X: X.iloc[:200, :6])
 
 
 def hide_one(load):
@@ -144,11 +148,11 @@ def _few(data):
 
 
 CASES = [
-    _mining("groceries-0.01", groceries, 0.01, 5, small=True),
-    _mining("groceries-0.001", groceries, 0.001, 3),
-    _mining("sparse-100k", partial(simulated, 100_000), 0.001, 1),
-    _mining("dense-loans", loans, 0.1, 1),
-    _mining("dense-pixels", pixels, 0.35, 1),
+    _mining("groceries-0.01", groceries, 0.01, calls=40),
+    _mining("groceries-0.001", groceries, 0.001),
+    _mining("sparse-100k", partial(simulated, 100_000), 0.001),
+    _mining("dense-loans", loans, 0.1),
+    _mining("dense-pixels", pixels, 0.35),
     _hidden("groceries", groceries, (0.001, 0.003, 0.01)),
     _hidden("loans", loans, (0.02, 0.1)),
     _hidden("simulated", partial(simulated, 10_000), (0.001,)),

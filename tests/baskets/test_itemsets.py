@@ -34,6 +34,7 @@ def by_enumeration(X, min_count, kind="all"):
 @pytest.mark.parametrize(("n", "m", "density"), [(1, 4, 0.9), (64, 8, 0.6), (65, 12, 0.3), (700, 20, 0.08)])
 def test_matches_enumeration(rng, monkeypatch, kind, dense_above, n, m, density):
     monkeypatch.setattr(_mining, "_DENSE", dense_above)
+    monkeypatch.setattr(_mining, "_FEW_PAIR_BITS", 0)
     monkeypatch.setattr(_bitsets, "_BLOCK_WORDS", 500)
     monkeypatch.setattr(_bitsets, "_BLOCK_ENTRIES", 500)
     X = rng.random((n, m)) < density
@@ -42,7 +43,7 @@ def test_matches_enumeration(rng, monkeypatch, kind, dense_above, n, m, density)
         expected = by_enumeration(X, min_count, kind)
         assert as_dict(itemsets(X, min_count / n, kind=kind)) == expected
     small = {s: count for s, count in by_enumeration(X, 1, kind).items() if len(s) <= 3}
-    assert as_dict(itemsets(X, 1 / n, kind=kind, max_size=3)) == small
+    assert as_dict(itemsets(sparse.csr_array(X), 1 / n, kind=kind, max_size=3)) == small
 
 
 @pytest.mark.parametrize(
@@ -108,7 +109,7 @@ def test_a_long_search_is_forecast_and_given_up_early(rng, monkeypatch, kind):
     monkeypatch.setattr(_bitsets, "_BLOCK_WORDS", 5000)
     monkeypatch.setattr(_mining, "_STEPS_BEFORE_FORECAST", 1)
     search = _mining._Search(2, kind, 14, n_sets)
-    frontier = _bitsets.whole_frontier(X, X.sum(axis=0))
+    frontier = _bitsets.whole_frontier(_bitsets.item_bits(X), X.sum(axis=0))
     assert search._forecast(frontier) == pytest.approx(n_sets, rel=0.3)
     search.limit = n_sets // 4
     with pytest.raises(_mining.TooManyItemsets):

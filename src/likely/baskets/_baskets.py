@@ -1,8 +1,9 @@
-"""Baskets as a sparse 0/1 matrix, whatever they were read from."""
+"""Baskets as a 0/1 matrix, whatever they were read from."""
 
 import warnings
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -16,7 +17,7 @@ from likely.errors import InputError
 class Baskets:
     """What `read_baskets` returns, and every function of baskets takes."""
 
-    matrix: sparse.csr_array  # (baskets, items) bool
+    held: sparse.csr_array | np.ndarray  # (baskets, items) bool; dense only if the input was
     items: np.ndarray  # objects, one for each column
     layout: str  # "lines", "pairs" or "table"
     keys: np.ndarray | None = None  # what the input calls each basket
@@ -25,7 +26,12 @@ class Baskets:
     columns: Sequence[str] = ()  # of pairs: those that name the basket, then the item's
 
     def __len__(self) -> int:
-        return self.matrix.shape[0]
+        return self.held.shape[0]
+
+    @cached_property
+    def matrix(self) -> sparse.csr_array:
+        """(baskets, items) bool."""
+        return _compressed(self.held) if isinstance(self.held, np.ndarray) else self.held
 
     def __repr__(self) -> str:
         return f"Baskets({len(self)} baskets, {len(self.items)} items, layout={self.layout!r})"
@@ -82,23 +88,21 @@ def _in_order(items: Iterable[Any]) -> list[Any]:
 
 def from_amounts(amounts: Any, names: Sequence[Any] | None = None) -> Baskets:
     """A dense or sparse matrix with a row for each basket, which holds the items whose amounts are positive."""
-    n, m = amounts.shape
     values = amounts.data if sparse.issparse(amounts) else amounts
     if values.dtype != bool and (values < 0).any():
         raise InputError("Negative values in data cannot be amounts of an item. Give 0 and 1, or quantities.")
     if sparse.issparse(amounts):
-        matrix = sparse.csr_array(amounts > 0)
+        held = sparse.csr_array(amounts > 0)
     else:
         held = amounts if amounts.dtype == bool else amounts > 0
-        # A data frame keeps each column together, and the scan is fastest along memory.
-        by_column = held.flags.f_contiguous
-        lines = held.T if by_column else held
-        places = np.flatnonzero(lines)
-        starts = np.searchsorted(places, lines.shape[1] * np.arange(len(lines) + 1))
-        parts = (
-            np.ones(len(places), bool),
-            (places % max(1, lines.shape[1])).astype(np.int32),
-            starts.astype(np.int32),
-        )
-        matrix = (sparse.csc_array if by_column else sparse.csr_array)(parts, shape=(n, m)).tocsr()
-    return Baskets(matrix, objects(range(m) if names is None else names), "table")
+    return Baskets(held, objects(range(held.shape[1]) if names is None else names), "table")
+
+
+def _compressed(held: np.ndarray) -> sparse.csr_array:
+    # A data frame keeps each column together, and the scan is fastest along memory.
+    by_column = held.flags.f_contiguous
+    lines = held.T if by_column else held
+    places = np.flatnonzero(lines)
+    starts = np.searchsorted(places, lines.shape[1] * np.arange(len(lines) + 1)).astype(np.int32)
+    parts = np.ones(len(places), bool), (places % max(1, lines.shape[1])).astype(np.int32), starts
+    return (sparse.csc_array if by_column else sparse.csr_array)(parts, shape=held.shape).tocsr()

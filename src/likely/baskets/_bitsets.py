@@ -67,11 +67,21 @@ def _words(X: sparse.csr_array, baskets: np.ndarray, places: np.ndarray, n_words
     return sparse.csr_array((powers, baskets, starts), shape=(n_words, X.shape[0])) @ X
 
 
-def whole_frontier(X: sparse.csr_array, counts: np.ndarray) -> Frontier:
-    """Every item, with a bit for every basket. It suits dense baskets."""
+def item_bits(X: sparse.csr_array | np.ndarray) -> np.ndarray:
+    """(items, words): a bit for every basket."""
     n, m = X.shape
-    everyone, items = np.arange(n, dtype=X.indices.dtype), np.arange(m, dtype=np.int32)
-    bits = np.ascontiguousarray(_words(X, everyone, everyone, -(-n // 64)).toarray().T)
+    if not isinstance(X, np.ndarray):
+        everyone = np.arange(n, dtype=X.indices.dtype)
+        return np.ascontiguousarray(_words(X, everyone, everyone, -(-n // 64)).toarray().T)
+    bits = np.zeros((m, -(-n // 64)), np.uint64)
+    bits.view(np.uint8)[:, : -(-n // 8)] = np.packbits(X.T, axis=1)
+    return bits
+
+
+def whole_frontier(bits: np.ndarray, counts: np.ndarray) -> Frontier:
+    """Every item, with a bit for every basket. It suits dense baskets."""
+    m = len(bits)
+    items = np.arange(m, dtype=np.int32)
     return Frontier(bits, items, items, counts, np.empty((m, 0), np.int32), np.zeros(m, int), np.full(m, m))
 
 

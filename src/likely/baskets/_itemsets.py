@@ -84,7 +84,7 @@ def frequent(data: Baskets, min_support: Any, kind: str, max_size: int | None) -
     for count in counts:
         limit = MAX_ITEMSETS if count == counts[-1] else _MOST_BY_DEFAULT
         try:
-            return Frequent(mine(data.matrix, count, kind, max_size, limit), count)
+            return Frequent(mine(data, count, kind, max_size, limit), count)
         except TooManyItemsets:
             continue
     raise InputError(
@@ -95,7 +95,7 @@ def frequent(data: Baskets, min_support: Any, kind: str, max_size: int | None) -
 
 
 def check_baskets(data: Baskets) -> None:
-    if not data.matrix.nnz:
+    if not (data.held.any() if isinstance(data.held, np.ndarray) else data.held.nnz):
         raise InputError(
             f"{data.source or 'The input'} holds no items. Give at least one basket with an item."
         )

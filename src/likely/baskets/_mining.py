@@ -10,10 +10,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
+from likely.baskets._baskets import Baskets
 from likely.baskets._bitsets import (
     Frontier,
+    item_bits,
     joined,
     joint_counts,
     projected_frontier,
@@ -23,6 +24,7 @@ from likely.baskets._bitsets import (
 from likely.compute import checkpoint, parallel_map
 
 _DENSE = 0.1  # the share of items in a basket above which shortening the bitsets does not pay
+_FEW_PAIR_BITS = 1 << 27  # nor does it where all pairs of items are joined in a few milliseconds
 # A long search is given up early where a forecast puts it past the limit.
 _STEPS_BEFORE_FORECAST, _N_DESCENTS, _MARGIN = 200, 5, 1.2
 _NO_ITEM = np.iinfo(np.int32).max  # pads closed sets, which differ in size at one depth of the search
@@ -31,7 +33,7 @@ _NO_ITEM = np.iinfo(np.int32).max  # pads closed sets, which differ in size at o
 class Level(NamedTuple):
     """Itemsets of one size."""
 
-    members: np.ndarray  # (N, size): columns of X, rising along each row
+    members: np.ndarray  # (N, size): places among the items, rising along each row
     counts: np.ndarray  # (N,): baskets that hold them all
 
 
@@ -39,20 +41,26 @@ class TooManyItemsets(Exception):
     pass
 
 
-def mine(X: sparse.csr_array, min_count: int, kind: str, max_size: int | None, limit: int) -> list[Level]:
-    """The itemsets in at least `min_count` rows of the 0/1 matrix X, smallest first.
+def mine(data: Baskets, min_count: int, kind: str, max_size: int | None, limit: int) -> list[Level]:
+    """The itemsets in at least `min_count` baskets, smallest first.
 
     `kind` is "all", "closed" or "maximal". It raises `TooManyItemsets` if there are more than `limit`.
     """
-    counts = np.bincount(X.indices, minlength=X.shape[1])
+    n, m = data.held.shape
+    bits = item_bits(data.held) if isinstance(data.held, np.ndarray) else None
+    counts = (
+        np.bincount(data.matrix.indices, minlength=m) if bits is None else np.bitwise_count(bits).sum(1, int)
+    )
     order = np.argsort(counts, kind="stable")[np.count_nonzero(counts < min_count) :].astype(np.int32)
     if not len(order):
         return []
-    X, counts = X[:, order], counts[order]
-    search = _Search(min_count, kind, max_size or len(order), limit)
-    if X.nnz > _DENSE * X.shape[0] * X.shape[1]:
-        parts = parallel_map(search.run, whole_frontier(X, counts).blocks())
+    counts, m = counts[order], len(order)
+    search = _Search(min_count, kind, max_size or m, limit)
+    if counts.sum() > _DENSE * n * m or n * m * m < _FEW_PAIR_BITS:
+        bits = item_bits(data.matrix[:, order]) if bits is None else bits[order]
+        parts = parallel_map(search.run, whole_frontier(bits, counts).blocks())
     else:
+        X = data.matrix[:, order]
         by_item = X.tocsc()
         parts = parallel_map(
             lambda roots: search.run(projected_frontier(X, by_item, roots, min_count, kind != "all")),

@@ -14,8 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 from likely.baskets._baskets import Baskets, incidence, warn_of
 from likely.baskets._blend import apply_blend, fit_blend
 from likely.baskets._evidence import Evidence
+from likely.baskets._files import Wanted
 from likely.baskets._itemsets import check_baskets, result_frame
-from likely.baskets._read import Wanted, read_as, unsaid
+from likely.baskets._read import read_as, unsaid
 from likely.compute import Rows, map_rows, require_memory, threads
 from likely.distributions import Categorical, validated
 from likely.errors import InputError, counted
@@ -74,12 +75,12 @@ class BasketModel(BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """`X` is whole baskets, as anything that `read_baskets` takes."""
-        fixed = None if self.smoothing == "auto" else self.smoothing
-        if self.smoothing != "auto" and not (isinstance(fixed, Real) and 1e-6 <= float(fixed) <= 1e12):
+        fixed = float(self.smoothing) if isinstance(self.smoothing, Real) else None
+        if self.smoothing != "auto" and not (fixed and 1e-6 <= fixed <= 1e12):
             raise InputError(
                 f"smoothing must be 'auto' or a positive number of baskets, not {self.smoothing!r}."
             )
-        vars(self).pop("n_features_in_", None)
+        self.__dict__.pop("n_features_in_", None)
         data = self._read(X, reset=True)
         warn_of(unsaid(X, data))
         check_baskets(data)
@@ -87,7 +88,7 @@ class BasketModel(BaseEstimator):
         shuffled = _shuffled(data.matrix, rng)
         with threads(self.n_jobs):
             self.evidence_ = Evidence.of(shuffled)
-            self.blend_, self.selection_ = fit_blend(shuffled, self.evidence_, fixed and float(fixed), rng)
+            self.blend_, self.selection_ = fit_blend(shuffled, self.evidence_, fixed, rng)
         whole = all(type(item) is int and abs(item) < 2**63 for item in data.items)
         self.items_ = data.items.astype(np.int64) if whole else data.items.copy()
         self.smoothing_ = self.blend_.smoothing
