@@ -19,6 +19,13 @@ def simulated(n_rows, n_columns, n_clusters, separation):
     return X[:n_rows], X[n_rows:]
 
 
+def with_gaps(n_rows):
+    """The separated clusters with a fifth of the cells blank, which scikit-learn refuses."""
+    train, test = simulated(n_rows, 10, 8, 3.0)
+    train[np.random.default_rng(1).random(train.shape) < 0.2] = np.nan
+    return train, test
+
+
 def measurements(name, n_rows):
     """At most `n_rows` standardised rows of a table's number columns, and up to 5,000 others to score."""
     frame, target = data.table(name)
@@ -77,6 +84,7 @@ CASES += [
     Case(f"mixtures/rows-{n}", partial(simulated, n, 10, 8, 3.0), {"likely": likely_mixture}, score, few_rows)
     for n in (100_000, 1_000_000)
 ]
+CASES.append(Case("mixtures/gaps", partial(with_gaps, 20_000), {"likely": likely_mixture}, score, few_rows))
 CASES.append(
     Case(
         "mixtures/density",

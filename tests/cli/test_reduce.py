@@ -86,3 +86,11 @@ def test_bad_input_gets_one_line_and_leaves_no_file(likely_command, files, text,
     before, result = files(), likely_command(f"reduce bad.csv {flags}")
     assert (result.status > 0, result.err.count("\n"), files()) == (True, 1, before)
     assert message in result.err
+
+
+def test_rare_values_and_the_commonest_claim_no_factor(rng):
+    shop = rng.choice(["north", "south", "east"], 400, p=[0.6, 0.25, 0.15])
+    shop[:2] = "web"
+    table = {"shop": shop, "spend": rng.normal(size=400), "visits": rng.normal(size=400)}
+    names = reduce_table(table, method="factors").reducer.names
+    assert sorted(names) == ["shop = east", "shop = south", "spend", "visits"]

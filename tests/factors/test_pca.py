@@ -9,6 +9,7 @@ from sklearn.pipeline import make_pipeline
 from likely import PCA, InputError, KNNClassifier
 from likely.compute import Rows
 from likely.factors import _spectrum
+from likely.factors._latent import Latent, posterior
 
 
 def low_rank(rng, n, d, k, noise=0.5):
@@ -135,3 +136,22 @@ def test_eigenfaces_recognise_held_out_faces(data_dir):
     faces = np.load(data_dir / "faces/olivetti.npz")
     X, folds = faces["images"].reshape(400, -1) / 255, StratifiedKFold(10, shuffle=True, random_state=0)
     assert cross_val_score(make_pipeline(PCA(), KNNClassifier()), X, faces["person"], cv=folds).mean() >= 0.93
+
+
+def test_a_column_known_only_where_a_flag_is_set_keeps_its_variance(rng):
+    X = rng.normal(size=(400, 2)) @ rng.normal(size=(2, 6)) + rng.normal(0, 0.5, (400, 6))
+    measured = rng.random(400) < 0.8
+    X = np.column_stack([X, np.where(measured, rng.normal(0, 2, 400), np.nan), measured])
+    assert 2.5 < PCA(3).fit(X).get_covariance()[6, 6] < 5
+
+
+@pytest.mark.parametrize("n_gapped", [1, 5])
+def test_em_reaches_a_maximum_of_the_known_cells_likelihood(rng, monkeypatch, n_gapped):
+    monkeypatch.setattr("likely.factors._path._FEWEST_TO_START", 100)
+    X = rng.normal(size=(1200, 2)) @ rng.normal(size=(2, 5)) + rng.normal(0, 0.5, (1200, 5))
+    X[:, :n_gapped][rng.random((1200, n_gapped)) < 0.3] = np.nan
+    mean, W, noise_var = fitted = PCA(2).fit(X)._latent()
+    best = posterior(fitted, X).log_density.sum()
+    for _ in range(10):
+        nudged = Latent(rng.normal(mean, 0.02), rng.normal(W, 0.02), noise_var * rng.uniform(0.97, 1.03))
+        assert posterior(nudged, X).log_density.sum() < best

@@ -11,7 +11,7 @@ import numpy as np
 
 from likely.compute import map_reduce
 
-_MOST_STEPS = 500
+_MOST_STEPS, _MOST_REACH = 500, 30
 _SCRATCH_CELLS = 1 << 19
 
 
@@ -141,11 +141,33 @@ def fit_with_gaps(
     `with_gaps` lists the columns that have any. It starts from `model`, and stops once a step gains less
     than `tol` nats in all.
     """
-    reached = -np.inf
-    for step in range(1, _MOST_STEPS + 1):
+
+    def step(model: Latent) -> tuple[float, Latent]:
         sums = map_reduce(partial(_expect, model, with_gaps), chunks)
-        gain, reached = sums.log_likelihood - reached, sums.log_likelihood
-        if gain < tol:
-            return Fit(model, reached, step, True)
-        model = _maximise(model, with_gaps, sums, least_noise, isotropic)
-    return Fit(model, reached, _MOST_STEPS, False)
+        return sums.log_likelihood, _maximise(model, with_gaps, sums, least_noise, isotropic)
+
+    before, first = step(model)
+    for n_iter in range(2, _MOST_STEPS, 2):
+        reached, second = step(first)
+        if reached - before < tol:
+            return Fit(first, reached, n_iter, True)
+        model = _extrapolated(model, first, second, least_noise)
+        before, first = step(model)
+        if before < reached:
+            model = second
+            before, first = step(model)
+    return Fit(model, before, _MOST_STEPS, False)
+
+
+def _extrapolated(start: Latent, first: Latent, second: Latent, least_noise: np.ndarray) -> Latent:
+    """Where two EM steps are heading, by SQUAREM (Varadhan and Roland, 2008)."""
+    unit = np.sqrt(start.noise_var + (start.W**2).sum(axis=1))[:, None]
+    a, b, c = (
+        np.column_stack([np.column_stack([mean - start.mean, W]) / unit, np.log(noise_var)])
+        for mean, W, noise_var in (start, first, second)
+    )
+    pace, bend = b - a, c - 2 * b + a
+    reach = np.clip(np.linalg.norm(pace) / max(1e-300, np.linalg.norm(bend)), 1, _MOST_REACH)
+    far = a + 2 * reach * pace + reach**2 * bend
+    noise_var = np.maximum(np.exp(far[:, -1].clip(c[:, -1] - 3, c[:, -1] + 3)), least_noise)
+    return Latent(start.mean + far[:, 0] * unit[:, 0], far[:, 1:-1] * unit, noise_var)

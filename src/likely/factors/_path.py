@@ -10,7 +10,8 @@ from likely.factors._spectrum import spectrum_of
 from likely.selection import Curve
 
 MOST_FACTORS = 40
-_MOST_CHECKED_ROWS = 5000
+_MOST_CHECKED_ROWS, _FEWEST_TO_START = 5000, 2000
+_ROUGH, _FINE = 2e-5, 1e-7
 _LADDER = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, MOST_FACTORS)
 
 
@@ -90,16 +91,24 @@ class GappedRows:
         self.most = min(most, len(spectrum.values))
         self.W = spectrum.axes(self.most).T * np.sqrt(np.outer(self.unit, spectrum.values[: self.most]))
 
-    def fit(self, k: int, precision: float = 1e-7) -> Fit:
+    def fit(self, k: int, precision: float = _FINE) -> Fit:
         """`precision` is the gain for each known cell, in nats, below which EM stops."""
         W = self.W[:, :k]
         left = np.maximum(self.variance - (W**2).sum(axis=1), 0.01 * self.unit)
         start = Latent(self.mean, W, np.full(len(W), left.mean()) if self.isotropic else left)
-        chunks = Rows(self.X, size=chunk_rows(*W.shape))
-        return fit_with_gaps(
-            chunks, self.with_gaps, start, self.least_noise, self.isotropic, precision * self.n_cells
+        # Most of the way can be gone on a tenth of many rows, if they show every column often.
+        tenth = self.X[::10]
+        if len(tenth) >= _FEWEST_TO_START and np.sum(~np.isnan(tenth), axis=0).min() >= 20 * (k + 1):
+            start = self._climb(tenth, start, precision).model
+        return self._climb(self.X, start, precision)
+
+    def _climb(self, X: np.ndarray, start: Latent, precision: float) -> Fit:
+        chunks, tol = (
+            Rows(X, size=chunk_rows(*start.W.shape)),
+            precision * self.n_cells * len(X) / len(self.X),
         )
+        return fit_with_gaps(chunks, self.with_gaps, start, self.least_noise, self.isotropic, tol)
 
     def choose(self) -> tuple[Fit, Curve]:
-        curve = choose_factors(lambda k: self.fit(k, 2e-5), len(self.X), self.most)[1]
-        return self.fit(curve.chosen), curve
+        rough, curve = choose_factors(lambda k: self.fit(k, _ROUGH), len(self.X), self.most)
+        return self._climb(self.X, rough.model, _FINE), curve

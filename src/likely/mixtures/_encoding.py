@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likely.compute import Moments, checkpoint, row_blocks
+from likely.compute import Moments, Rows, checkpoint, map_reduce, row_blocks
 from likely.errors import InputError
 
 _MOST_LEVELS = 2000
@@ -100,7 +100,8 @@ def _levels(
 
 def _measure(distinct: np.ndarray, values: np.ndarray, weight: np.ndarray) -> tuple[float, float, float]:
     reach = distinct[-1] / 2 - distinct[0] / 2  # within it, no square overflows
-    moments = Moments.of(values[:, None] / reach, weight)
+    chunks = Rows(values[:, None], weight, size=_BLOCK_CELLS)
+    moments = map_reduce(lambda chunk: Moments.of(chunk[0] / reach, chunk[1]), chunks, Moments.merge)
     scale = float(np.sqrt(moments.variance[0]) * reach)
     return float(moments.mean[0] * reach), scale, rounding_variance(distinct, scale)
 
@@ -110,6 +111,7 @@ def rounding_variance(distinct: np.ndarray, scale: float) -> float:
 
     Anything narrower would claim a density that comes only from how the values were rounded.
     """
-    gaps = np.sort(distinct[1:] - distinct[:-1])
-    step = gaps[(len(gaps) - 1) // 2] / scale
+    gaps, middle = distinct[1:] - distinct[:-1], (len(distinct) - 2) // 2
+    gaps.partition(middle)
+    step = gaps[middle] / scale
     return float(np.clip(step**2 / (2 * np.pi), 1e-14, 0.25))

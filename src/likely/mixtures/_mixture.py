@@ -14,7 +14,7 @@ from likely.distributions import Categorical, check_weights
 from likely.errors import InputError
 from likely.mixtures._encoding import find_encoding
 from likely.mixtures._prepared import DAY
-from likely.mixtures._search import MAX_ITER, evidence_errors, final_components, plan, search
+from likely.mixtures._search import MAX_ITER, count_proba, final_components, plan, search
 from likely.mixtures._shell import MixtureShell, check_count, generator
 from likely.selection import Curve
 from likely.tables import to_frame
@@ -53,9 +53,9 @@ class Mixture(DensityMixin, MixtureShell):
     n_components_ : int
         The most probable K. Components are numbered from the largest down.
     n_components_proba_ : dict
-        p(K | data), for each K. Odds are moderated by how much they would change with other rows.
+        p(K | data), for each K. It is flatter than the evidence where the search found optima of uneven quality.
     selection_ : Curve or None
-        The log evidence of each K, and its standard error against the best.
+        The log evidence of each K.
     covariance_ : str
         The chosen form.
     weights_, means_, covariances_
@@ -105,9 +105,7 @@ class Mixture(DensityMixin, MixtureShell):
         with threads(self.n_jobs):
             self.encoding_ = find_encoding(X, weight, categories)
             space, shapes = plan(self.encoding_, X, weight.sum(), self.covariance)
-            rng = generator(self.random_state)
-            fits = search(space, shapes, X, weight, wanted, rng)
-            errors = evidence_errors(space, fits, X, weight, rng) if self.n_components == "auto" else None
+            fits = search(space, shapes, X, weight, wanted, generator(self.random_state))
         evidence = np.array([fit.log_evidence for fit in fits]) - self._log_units(X, weight)
         fit, counts = fits[evidence.argmax()], np.array([fit.n_components for fit in fits])
         self._keep(final_components(space, fit))
@@ -115,10 +113,8 @@ class Mixture(DensityMixin, MixtureShell):
         self.tried_correlations_ = space.products
         self.log_evidence_ = float(evidence.max())
         self.selection_ = None
-        if errors is not None:
-            self.selection_ = Curve(
-                "n_components", counts, evidence, "log evidence", fit.n_components, errors
-            )
+        if self.n_components == "auto":
+            self.selection_ = Curve("n_components", counts, evidence, "log evidence", self.n_components_)
         self.n_iter_, self.converged_ = fit.n_iter, fit.n_iter < MAX_ITER
         if not self.converged_:
             message = f"EM was still improving the mixture slowly after {MAX_ITER} steps."
@@ -145,10 +141,9 @@ class Mixture(DensityMixin, MixtureShell):
     def n_components_proba_(self) -> dict[int, float]:
         if self.selection_ is None:
             return {self.n_components_: 1.0}
-        curve = self.selection_
-        # The probit approximation to a logistic function's mean over a Gaussian (Murphy 2012, section 8.4.4).
-        log_odds = (curve.scores - curve.scores.max()) / np.sqrt(1 + np.pi * np.square(curve.errors) / 8)
-        return dict(zip(curve.values.tolist(), softmax(log_odds).tolist(), strict=True))
+        return dict(
+            zip(self.selection_.values.tolist(), count_proba(self.selection_.scores).tolist(), strict=True)
+        )
 
     @property
     def numeric_columns_(self) -> np.ndarray:

@@ -7,10 +7,11 @@ best K is tried again from its larger neighbour less one component. The fits the
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import softmax
 
-from likely.compute import Moments, map_rows, progress, require_memory
+from likely.compute import progress, require_memory
 from likely.errors import InputError
-from likely.mixtures._blocks import Block, Blocks, share_out, training_blocks
+from likely.mixtures._blocks import Blocks, share_out, training_blocks
 from likely.mixtures._components import Components, Estimate, Space, maximise
 from likely.mixtures._covariance import SHAPES, Shape
 from likely.mixtures._em import Fit, Problem, best
@@ -23,7 +24,8 @@ _NEGLIGIBLE = 10.0  # a fit so far behind in log evidence has no probability wor
 _MOST_CORRELATED = 64
 _MOST_GAP_WORK = 600
 _SAMPLE_CELLS = 1 << 22
-_MANY_ROWS, _ROWS_FOR_ERRORS = 1000, 2000
+_MANY_ROWS = 1000
+_NEAR = 4  # values of K on each side of the best
 
 
 def plan(encoding: Encoding, X: np.ndarray, n_rows: float, covariance: str) -> tuple[Space, list[Shape]]:
@@ -85,19 +87,17 @@ def search(
     return [problem.settle(fit, TOLERANCE, MAX_ITER) if fit is leader else fit for fit in fits]
 
 
-def evidence_errors(
-    space: Space, fits: Sequence[Fit], X: np.ndarray, weight: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """How much each fit's log evidence would move against the best one's, were the rows drawn again."""
-    rows, counts = spread_rows(space, X, weight, _ROWS_FOR_ERRORS, rng)
+def count_proba(log_evidence: np.ndarray) -> np.ndarray:
+    """p(K | data), no surer than the search that found each K's optimum.
 
-    def log_densities(block: Block) -> np.ndarray:
-        own, naturals = block.expanded(), (fit.estimate.natural for fit in fits)
-        return np.column_stack([share_out(own.log_joint(n, own.fill(n)), own.weight)[1] for n in naturals])
-
-    table = map_rows(log_densities, Blocks(space, rows))
-    gaps = table - table[:, [np.argmax([fit.log_evidence for fit in fits])]]
-    return np.sqrt(weight.sum() * Moments.of(gaps, counts).variance)
+    Were every optimum the best, the evidence would rise to one peak and then fall. The deepest dip near the
+    peak is taken for the standard error of a difference, and the odds are averaged over that error by the
+    probit approximation (Murphy 2012, section 8.4.4).
+    """
+    peak = int(log_evidence.argmax())
+    near = log_evidence[max(0, peak - _NEAR) : peak + _NEAR + 1]
+    hill = np.minimum(np.maximum.accumulate(near), np.maximum.accumulate(near[::-1])[::-1])
+    return softmax(log_evidence / np.sqrt(1 + np.pi * (hill - near).max() ** 2 / 8))
 
 
 def final_components(space: Space, fit: Fit) -> Components:
