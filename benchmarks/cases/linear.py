@@ -87,6 +87,10 @@ def simulated(n, d, kind, n_used=None, density=None):
     return Split(X[:n], y[:n], X[n:], y[n:], scaled=True)
 
 
+def large_sparse(kind):
+    return simulated(100_000, 50_000, kind, 500, 0.001)
+
+
 def ours(name, s, **settings):
     import likely
 
@@ -234,5 +238,9 @@ CASES = [
         ("counts-tall", partial(simulated, 100_000, 100, "count"), COUNTS, score_counts),
         ("counts-wide", partial(simulated, 200, 5000, "count"), COUNTS, score_counts),
         ("counts-sparse", partial(simulated, 2000, 5000, "count", None, 0.004), COUNTS, score_counts),
+        ("memory-ridge", partial(large_sparse, "real"), {"likely": RIDGE["likely"]}, score_real),
+        ("memory-lasso", partial(large_sparse, "real"), {"likely": lassos(1.0)["likely"]}, score_real),
+        ("memory-logistic", partial(large_sparse, "class"), {"likely": BINARY["likely"]}, score_classes),
+        ("memory-counts", partial(large_sparse, "count"), {"likely": COUNTS["likely"]}, score_counts),
     ]
 ]

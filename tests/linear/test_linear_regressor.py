@@ -124,6 +124,16 @@ def test_intervals_cover_data_from_the_model(penalty, n, d, rng):
     assert np.mean(held) == pytest.approx(0.9, abs=0.04)  # one fit's coverage has an sd near 0.1
 
 
+def test_a_lasso_that_needs_most_columns_keeps_them_and_covers(rng):
+    held, kept = [], []
+    for _ in range(15):
+        X, y = linear_data(rng, 400, 140, noise=6, n_used=140)
+        model = LinearRegressor("l1").fit(X[:200], y[:200])
+        held.append(coverage(model.predict_dist(X[200:]), y[200:]))
+        kept.append(np.count_nonzero(model.coef_))
+    assert np.mean(held) == pytest.approx(0.9, abs=0.04) and np.mean(kept) > 100
+
+
 @pytest.mark.parametrize("noise", ["auto", "varying"])
 def test_the_spread_follows_the_inputs(noise, rng):
     X = rng.normal(size=(6000, 4))

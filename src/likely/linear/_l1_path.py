@@ -24,6 +24,8 @@ from likely.linear._results import Penalty
 from likely.selection import Curve
 
 _PATIENCE = 2.2  # how far the penalty falls past the best so far, as a ratio, before the walk may end
+_MARGIN = 0.75
+_SMOOTHING = 0.2  # in decades of the penalty
 _LOG_FACTORS = (-40.0, 14.0)
 _MAX_SECANT_STEPS = 40
 _MOST_FREEDOM = 0.8  # degrees of freedom for each row, past which the score means little
@@ -35,14 +37,14 @@ class Score(NamedTuple):
     variance: float  # a typical v
     over_left_out: Any = None
 
-    def with_margin(self, n: float) -> "Score":
+    def with_margin(self, n: float, margin: float) -> "Score":
         """Raised by the noise that the count of coefficients puts into it.
 
         The count wavers by about its root, and near saturation each coefficient moves the score by many
         nats. Without this margin, the lowest score is often a fluke at far too small a penalty.
         """
         df = self.degrees_of_freedom
-        return self._replace(loss=self.loss + 1.5 * np.sqrt(df) * df / max(n - df, 1e-3 * n))
+        return self._replace(loss=self.loss + margin * np.sqrt(df) * df / max(n - df, 1e-3 * n))
 
 
 class L1Fits(Protocol):
@@ -52,6 +54,7 @@ class L1Fits(Protocol):
     largest_l1: float
     total_weight: float
     n_targets: float  # the numbers that are fitted: for many classes, several a row
+    margin: float
     per_decade: int
     n_decades: int
     n_iter: int
@@ -85,38 +88,45 @@ def l1_path(fits: L1Fits, penalty: Penalty, rough: float, fine: float) -> L1Resu
 
 def score_at(fits: L1Fits, alpha: float, ratio: float) -> Score:
     """Of the latest fit, whose penalty this is."""
-    return fits.score(alpha * ratio, alpha * (1 - ratio)).with_margin(fits.n_targets)
+    return fits.score(alpha * ratio, alpha * (1 - ratio)).with_margin(fits.n_targets, fits.margin)
 
 
 def _walk(fits: L1Fits, alphas: np.ndarray, ratio: float, tolerance: float) -> Curve:
     losses: list[float] = []
     best, best_theta, n = 0, fits.theta, fits.total_weight
+    least_gain = 0.02 + 1e-6 * n  # what rounding and the solver's tolerance could give
     for step, alpha in enumerate(alphas):
         fits.fit(alpha * ratio, alpha * (1 - ratio), tolerance)
         loss, df = score_at(fits, alpha, ratio)[:2]
         losses.append(loss)
-        # A smaller penalty must gain more than rounding and the solver's tolerance could.
-        if step == 0 or loss < losses[best] - 0.02 - 1e-6 * n:
+        if step == 0 or loss < losses[best] - least_gain:
             best, best_theta = step, fits.theta
         # Alike columns can enter late and still gain much, so only a clear rise or a long calm ends the walk.
         past = alphas[best] / alpha
         if (
             df > _MOST_FREEDOM * fits.n_targets
-            or (past > _PATIENCE and loss > losses[best] + 4 + 0.003 * n)
+            or (past > _PATIENCE and loss > losses[best] + 6 + 0.003 * n)
             or past > (_PATIENCE if fits.theta.all() else _PATIENCE**5)
         ):
             break
     fits.theta = best_theta
     walked = alphas[: len(losses)]
-    return Curve(
-        "alpha", walked[::-1], np.array(losses[::-1]) / n, "leave-one-out log loss", float(alphas[best])
-    )
+    smooth = _smoothed(np.array(losses), fits.per_decade)
+    chosen = walked[np.argmax(smooth <= smooth.min() + least_gain)]
+    return Curve("alpha", walked[::-1], smooth[::-1] / n, "leave-one-out log loss", float(chosen))
+
+
+def _smoothed(losses: np.ndarray, per_decade: int) -> np.ndarray:
+    """The score jumps whenever a coefficient enters or leaves, but the loss on new rows does not."""
+    steps = np.arange(len(losses))
+    kernel = np.exp(-0.5 * ((steps[:, None] - steps) / (_SMOOTHING * per_decade)) ** 2)
+    return kernel @ losses / kernel.sum(axis=1)
 
 
 class GramFits:
     """Squared error from Z'WZ, Z'Wy and y'Wy of centred columns: no step reads the rows."""
 
-    per_decade, n_decades = 16, 7
+    per_decade, n_decades, margin = 16, 7, _MARGIN
 
     def __init__(self, H: np.ndarray, products: np.ndarray, scatter: float, total_weight: float) -> None:
         self.H, self.products, self.scatter, self.total_weight = H, products, scatter, total_weight
@@ -148,7 +158,8 @@ class RowFits(WorkingSets):
         super().__init__(problem)
         self.total_weight = problem.design.total_weight
         self.n_targets = self.total_weight * max(1, problem.likelihood.n_outputs - 1)
-        self.per_decade = 10 if problem.likelihood.is_quadratic else 6
+        # Other likelihoods' scores are rougher: near separation, they flatter a small penalty.
+        self.per_decade, self.margin = (10, _MARGIN) if problem.likelihood.is_quadratic else (6, 2 * _MARGIN)
 
     def score(self, l1: float, l2: float) -> Score:
         part, likelihood, theta = self.part, self.part.likelihood, self.part_theta

@@ -82,12 +82,13 @@ class RealFitter:
         alpha, curve, converged = l1_path(fits, penalty, 1e-7, 1e-14)
         score = score_at(fits, alpha, penalty.l1_ratio)
         columns, coef = np.flatnonzero(fits.theta), fits.theta * scaling.factor
-        spread = Spread.constant(1 / self.n)
+        spread, spread_df = Spread.constant(1 / self.n), 1.0
         if len(columns):
             noise_var = Gaussian().noise_var(score.loss, self.n)
             ridge = matching_ridge(fits.theta[columns], alpha * (1 - penalty.l1_ratio), noise_var)
             lam, axes = linalg.eigh(self._gram[np.ix_(columns, columns)], driver="evd")
             variances = 1 / (np.maximum(lam, 0) + ridge)
+            spread_df += float(lam @ variances)
             spread = Spread(
                 scaling.mean[columns],
                 scaling.factor[columns],
@@ -105,7 +106,7 @@ class RealFitter:
             score.degrees_of_freedom,
             score.loss,
             curve=curve,
-            typical_variance=score.variance,
+            typical_variance=spread_df / max(self.n - spread_df, 1e-6 * self.n),
             n_iter=fits.n_iter,
             converged=converged,
         )

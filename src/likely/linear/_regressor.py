@@ -20,7 +20,7 @@ _NOISES = ("auto", "constant", "varying", "student")
 class LinearRegressor(LinearModel, Regressor):
     """Ridge, lasso, elastic net or least squares, with a Student-t predictive distribution.
 
-    A ridge penalty is the one of most evidence, and an L1 penalty the best by generalised
+    A ridge penalty is the one of most evidence, and an L1 penalty the best by smoothed generalised
     cross-validation. The predictive spread includes the uncertainty of the weights; after a lasso,
     only that of the columns that it kept.
 
