@@ -20,7 +20,7 @@ from likely.baskets._read import read_as, unsaid
 from likely.compute import Rows, map_rows, require_memory, threads
 from likely.distributions import Categorical, validated
 from likely.errors import InputError, counted
-from likely.tables import Predictions
+from likely.tables import Predictions, Table
 from likely.tables._cells import spell
 from likely.tables._words import match_levels, quoted
 
@@ -150,9 +150,15 @@ class BasketModel(BaseEstimator):
         if costs is not None or abstain is not None or keep:
             raise InputError("A model of baskets takes no --costs, --abstain or --keep. Leave them out.")
         data = self._read(table, reset=False)
+        n_before = int(table.positions[0]) if isinstance(table, Table) else 0  # a large file comes in chunks
+        if n_before and data.layout == "pairs":
+            raise InputError(
+                "This file is too large to predict at once, and taking it in chunks would split baskets. "
+                "Split it between baskets, or use the model's suggest method in Python."
+            )
         given, notices, unknown = self._given(data)
         best, chances = self._best(given, _N_PREDICTED)
-        columns = {"basket": np.arange(1, len(data) + 1) if data.keys is None else data.keys}
+        columns = {"basket": n_before + np.arange(1, len(data) + 1) if data.keys is None else data.keys}
         for rank, (items, chance) in enumerate(zip(best.T, chances.T, strict=True), 1):
             columns[f"item_{rank}"] = np.where(np.isnan(chance), np.array(None), self.items_[items])
             columns[f"chance_{rank}"] = chance
