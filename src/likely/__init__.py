@@ -36,7 +36,7 @@ _PUBLIC = {
     "completion": ["Imputer", "Recommender"],
     "baskets": ["itemsets", "rules", "BasketModel"],
     "images": ["inpaint", "denoise", "WindowDetector"],
-    "tables": ["read_table", "TableModel"],
+    "tables": ["read_table", "scan_table", "TableModel"],
     "selection": ["cross_validate", "validation_curve"],
     "distributions": ["decide", "predict_dist", "scorer", "Asymmetric", "CostTable"],
     "storage": ["save", "load"],

@@ -41,6 +41,7 @@ class Assessment:
     """
 
     n_rows: int
+    weight: float  # of those rows together
     scores: dict[str, float]
     errors: dict[str, float]  # standard errors; none for calibration_error
     base_scores: dict[str, float]  # of predicting the training rows' base rate for every row
@@ -101,7 +102,14 @@ def _compare(
     usual = np.minimum(base_rows[headline], np.quantile(base_rows[headline], 0.99, method="lower"))
     convincing = bool(gain > _CONVINCING * gain_error + _NEGLIGIBLE * abs(np.average(usual, weights=weight)))
     n_rows = len(rows[headline])
-    return Assessment(n_rows, scores, errors, base_scores, convincing and n_rows >= _FEWEST_ROWS)
+    return Assessment(
+        n_rows,
+        float(n_rows if weight is None else weight.sum()),
+        scores,
+        errors,
+        base_scores,
+        convincing and n_rows >= _FEWEST_ROWS,
+    )
 
 
 def _averages(

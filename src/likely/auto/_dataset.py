@@ -7,11 +7,21 @@ from typing import Any
 
 import numpy as np
 
+from likely.auto._all_rows import AllRows
 from likely.auto._targets import NUMBER_TASKS, Target, choose_task, make_target
 from likely.distributions import check_weights
 from likely.errors import InputError, counted
 from likely.selection import Fold, copy_groups, make_folds, merge_groups
-from likely.tables import Features, Schema, Table, infer_schema, is_array, read_labels
+from likely.tables import (
+    Features,
+    Schema,
+    Table,
+    TableStream,
+    count_labels,
+    infer_schema,
+    is_array,
+    read_labels,
+)
 
 _FEW_GROUPS = 10
 _MOST_UNLABELLED = 10_000
@@ -38,12 +48,18 @@ class Dataset:
     weight: np.ndarray | None
     groups: np.ndarray | None  # the user's, and copies of a row
     times: np.ndarray | None
+    rows: np.ndarray  # their places in the table that was read
+    source: str | None
     n_blank: int
     roles: Roles
     left_out: dict[str, str]
     dropped_keys: list[str]  # no inputs, but they still say which prediction is whose
     unlabelled: Features | None = None  # some of the rows with a blank target
     findings: list[str] = field(default_factory=list)
+    # Where these rows are a sample: their one fold, the stream of all training rows, and all rows with a target.
+    fold: Fold | None = None
+    all_rows: AllRows | None = None
+    n_all: int | None = None
 
     def take(self, rows: np.ndarray) -> "Dataset":
         weight, groups, times = (
@@ -52,6 +68,11 @@ class Dataset:
         targets = [replace(target, y=target.y[rows], values=target.values[rows]) for target in self.targets]
         features = self.features.take(rows)
         return replace(self, features=features, targets=targets, weight=weight, groups=groups, times=times)
+
+
+def order_of(given: Any, task: str | None, declared: list[Any]) -> Any:
+    """The order that was given, else the one that a single target declares by its type, if the task allows."""
+    return declared[0] if given is None and len(declared) == 1 and task in (None, "ordinal") else given
 
 
 def listed(items: Any) -> list[Any]:
@@ -96,8 +117,9 @@ def prepare(
     roles: Roles,
     weight: np.ndarray | None = None,
     targets_in_table: bool = True,
+    whole: TableStream | None = None,
 ) -> Dataset:
-    """`columns` holds the targets, and `blank` marks the rows that lack one."""
+    """`columns` holds the targets, and `blank` marks the rows that lack one. `table` may be a sample of `whole`."""
     left_out = _left_out(table, roles, list(columns) if targets_in_table else [])
     if roles.weight is not None:
         own = row_weights(table, roles.weight, blank)
@@ -109,15 +131,24 @@ def prepare(
             "from, and at least 2 rows are needed. Fill in the target, or choose another."
         )
     columns = {name: values[rows] for name, values in columns.items()}
+    labels = {} if whole is None else {name: count_labels(whole, name) for name in columns}
+    if task is None and whole is not None:
+        task = choose_task(
+            {name: np.append(columns[name], each.values) for name, each in labels.items()}, task, order
+        )
     task = choose_task(columns, task, order)
-    targets = [make_target(name, values, task, order, rows) for name, values in columns.items()]
+    places = table.positions[rows]
+    targets = [
+        make_target(name, values, task, order, places, labels.get(name)) for name, values in columns.items()
+    ]
+    n_blank = int(blank.sum()) if whole is None else max(each.n_blank for each in labels.values())
     times = (
         None if roles.time is None else _complete(table.times(roles.time), roles.time, "time", blank)[rows]
     )
     groups = None if roles.group is None else row_groups(table, roles.group)[rows]
     kept = table if len(rows) == len(table) else table.take(rows)
     schema = infer_schema(
-        kept, exclude=[*left_out, *(columns if targets_in_table else ())], as_is=is_array(table)
+        whole or kept, exclude=[*left_out, *(columns if targets_in_table else ())], as_is=is_array(table)
     )
     weight = None if weight is None else _as_evidence(weight[rows])
     keys = [name for name in left_out if _is_key(kept, name)]
@@ -129,12 +160,14 @@ def prepare(
         weight,
         groups,
         times,
-        int(blank.sum()),
+        rows,
+        table.source,
+        n_blank,
         roles,
         left_out,
         keys,
     )
-    data.findings = _findings(data) + _wild_findings(targets, rows)
+    data.findings = _findings(data) + _wild_findings(targets, places)
     # The families that learn from such rows take no weights, and would carry later rows into earlier folds.
     if blank.any() and task not in NUMBER_TASKS and weight is None and times is None:
         unlabelled = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(blank))[:_MOST_UNLABELLED])
@@ -204,12 +237,11 @@ def _findings(data: Dataset) -> list[str]:
             "For a new group, the scores and the stated chances are rough."
         )
     for target in data.targets:
-        if np.all(target.y == target.y[0]):
+        if np.all(target.y == target.y[0]) and (target.sizes is None or np.count_nonzero(target.sizes) == 1):
             findings.append(
                 f"{target.name!r} is {target.values.tolist()[0]!r} in every row, so that is always predicted."
             )
-        elif target.classes is not None:
-            sizes = np.bincount(target.y, minlength=len(target.classes))
+        elif target.classes is not None and (sizes := target.sizes) is not None:
             rare = [
                 f"{target.classes[k]!s:.40} ({counted(sizes[k], 'row')})" for k in np.flatnonzero(sizes < 5)
             ]
@@ -242,7 +274,9 @@ def shared_folds(data: Dataset, n_folds: int, seed: int) -> list[Fold]:
 
 def describe_folds(data: Dataset, n_folds: int) -> str:
     ways, group, time = [counted(n_folds, "fold")], data.roles.group, data.roles.time
-    if time is not None:
+    if data.fold is not None:
+        ways = [f"a set of {len(data.fold.test):,}" + f", the latest in {time}" * (time is not None)]
+    elif time is not None:
         ways.append(f"each later in {time} than the rows it was fitted on")
     elif data.task in ("class", "ordinal"):
         ways.append("stratified by class")

@@ -1,6 +1,7 @@
 """Scoring a fitted model on a table whose answers are known."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -103,10 +104,13 @@ def _trade(dist: Distribution, y: np.ndarray, table: Table, costs: Any, weight: 
 
 
 def known_answers(
-    table: Table, targets: Sequence[TargetModel]
-) -> tuple[list[np.ndarray], np.ndarray, list[str]]:
-    """Each target's values in the rows that can be scored, those rows, and what the user should hear of the rest."""
-    columns, usable, notices = [], np.ones(len(table), bool), []
+    table: Table, targets: Sequence[TargetModel], unseen: Counter[Any], is_all: bool
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Each target's values in the rows that can be scored, and those rows. New classes are counted in `unseen`.
+
+    `is_all` says that the table is not one chunk of several, which may well hold a single class.
+    """
+    columns, usable = [], np.ones(len(table), bool)
     for target in targets:
         name, classes = table.find(target.name, "target column"), target.base_rate.classes
         if classes is None:
@@ -115,25 +119,26 @@ def known_answers(
         else:
             values, blank = read_labels(table, name, classes.tolist())
             unknown = ~blank & (Categorical(target.base_rate.rows(len(table)), classes).codes(values) < 0)
-            if unknown.any():
-                example = values[unknown].tolist()[0]
-                if unknown.sum() == (~blank).sum() or target.base_rate.task == "ordinal":
-                    raise InputError(
-                        f"{name!r} holds {example!r}, but the model's classes are {', '.join(map(str, classes[:12]))}. "
-                        "Spell the target as it was in training."
-                    )
-                notices.append(
-                    f"{counted(unknown.sum(), 'row has', 'rows have')} a class that the model has never seen, such as "
-                    f"{example!r}. They count as wrong."
+            if unknown.any() and (
+                (is_all and unknown.sum() == (~blank).sum()) or target.base_rate.task == "ordinal"
+            ):
+                raise InputError(
+                    f"{name!r} holds {values[unknown].tolist()[0]!r}, but the model's classes are "
+                    f"{', '.join(map(str, classes[:12]))}. Spell the target as it was in training."
                 )
+            unseen.update(values[unknown].tolist())
         columns.append(values)
         usable &= ~blank
-    if not usable.any():
-        raise InputError(
-            "The target is blank in every row, so there is nothing to score. Use predict for such a table."
-        )
     rows = np.flatnonzero(usable)
-    return [values[rows] for values in columns], rows, notices
+    return [values[rows] for values in columns], rows
+
+
+def unseen_notices(unseen: Counter[Any]) -> list[str]:
+    rows = counted(unseen.total(), "row has", "rows have")
+    return [
+        f"{rows} a class that the model has never seen, such as {example!r}. They count as wrong."
+        for example, _ in unseen.most_common(1)
+    ]
 
 
 def _realised_costs(

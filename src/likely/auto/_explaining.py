@@ -44,7 +44,7 @@ def explain_target(stacked: Stacked, target: Target, families: Sequence[Family])
             lambda features: model.head.respond(stack_of(models, Encoded(features))),
         )
         undone.pop(0)
-        if family := _leading(stacked, families):
+        if training.stream is None and (family := _leading(stacked, families)):
             if 3 * family.cost(job) > time_left():  # a fit that was cut short would bend the curve
                 return undone
             model.learning_curve = learning_curve(family, members[family.name], job, training, stacked.warp)

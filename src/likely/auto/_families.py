@@ -72,7 +72,6 @@ FAMILIES = [
         encoder=DenseEncoder,
         cost=lambda job: _linear_cost(job, job.n_encoded),
         essential=True,
-        streams=True,
     ),
     Family(
         "words",
@@ -83,7 +82,6 @@ FAMILIES = [
         cost=_words_cost,
         applies=lambda job: job.n_characters > 0,
         essential=True,
-        streams=True,
     ),
     Family(
         "boosted",
@@ -91,6 +89,7 @@ FAMILIES = [
         build=lambda job: _boosting(job, share=1.0),
         encoder=_for_trees,
         cost=lambda job: job.seconds,
+        streams=True,
     ),
     Family(
         "splines",
@@ -100,7 +99,6 @@ FAMILIES = [
         cost=lambda job: _linear_cost(job, job.n_encoded + 8 * job.n_numeric),
         applies=lambda job: job.n_numeric > 0,
         promising=lambda job: job.n_numeric < job.n_rows,
-        streams=True,
     ),
     Family(
         "boosted_splines",
@@ -118,7 +116,6 @@ FAMILIES = [
         encoder=_plain,
         cost=lambda job: 2 * likely.linear.linear_cost(job.n_rows, job.n_encoded + 8 * job.n_numeric, 2),
         applies=lambda job: job.task == "ordinal",
-        streams=True,
     ),
     Family(
         "neural",

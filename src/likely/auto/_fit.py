@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-from likely.auto._dataset import Roles, listed, prepare, read_targets
-from likely.auto._model import AutoClassifier, AutoRegressor, deadline_of, order_of
+from likely.auto._dataset import Roles, listed
+from likely.auto._loading import load_dataset
+from likely.auto._model import AutoClassifier, AutoRegressor, deadline_of, seed_of
 from likely.auto._targets import NUMBER_TASKS
-from likely.compute import progress, threads
+from likely.compute import memory_limit, progress, progress_between, threads
 from likely.errors import InputError
-from likely.tables import Table, read_table
+from likely.tables import TableStream, scan_table
+
+_READING = 0.1  # the share of the time that a stream's first passes take
 
 
 def fit(
@@ -23,6 +26,7 @@ def fit(
     order: Sequence[Any] | None = None,
     families: Any = None,
     budget: float | None = None,
+    memory: str | int | None = None,
     n_jobs: int | None = None,
     random_state: Any = 0,
 ) -> AutoClassifier | AutoRegressor:
@@ -46,6 +50,9 @@ def fit(
         By default, those that suit the table and are quick enough on it.
     budget : float, optional
         The most seconds to take. Without it, the same seed always gives the same model.
+    memory : str or int, optional
+        The most that the whole process may take, such as "2GB"; by default, what is available. A table that is
+        too large for it is streamed.
     n_jobs : int, optional
         Threads; all usable cores by default.
 
@@ -63,22 +70,36 @@ def fit(
     """
     deadline = deadline_of(budget)
     drop, order = tuple(listed(drop)), None if order is None else listed(order)
-    options = {"task": task, "drop": drop, "group": group, "time": time, "weight": weight, "order": order}
-    options |= {"families": families, "budget": budget, "n_jobs": n_jobs, "random_state": random_state}
-    with threads(n_jobs):
+    options: dict[str, Any] = {
+        "task": task,
+        "drop": drop,
+        "group": group,
+        "time": time,
+        "weight": weight,
+        "order": order,
+    }
+    options |= {
+        "families": families,
+        "budget": budget,
+        "memory": memory,
+        "n_jobs": n_jobs,
+        "random_state": random_state,
+    }
+    with threads(n_jobs), memory_limit(memory):
         progress("Reading the table", 0.0)
-        table = read_table(table)
-        columns, blank = read_targets(table, _target_names(table, target), task)
-        order = order_of(order, task, [table.columns[name].order for name in columns])
-        data = prepare(table, columns, blank, task=task, order=order, roles=Roles(drop, group, time, weight))
-        model = AutoRegressor(**options) if data.task in NUMBER_TASKS else AutoClassifier(**options)  # type: ignore[arg-type]
-        return model._fit(data, table, deadline)
+        stream, seed = scan_table(table), seed_of(random_state)
+        with progress_between(0, _READING):
+            names, roles = _target_names(stream, target), Roles(drop, group, time, weight)
+            data = load_dataset(stream, names, task, order, roles, deadline, seed)
+        model = AutoRegressor(**options) if data.task in NUMBER_TASKS else AutoClassifier(**options)
+        with progress_between(0 if data.fold is None else _READING, 1):
+            return model._fit(data, deadline, seed)
 
 
-def _target_names(table: Table, target: Any) -> list[str]:
+def _target_names(table: TableStream, target: Any) -> list[str]:
     names = listed(target)
     if not names and table.names not in (["file", "text", "label"], ["file", "picture", "label"]):
         raise InputError(
             f"Name the column to predict with --target. The columns are: {', '.join(table.names[:20])}."
         )
-    return names or ["label"]
+    return [table.find(name, "target column") for name in names] or ["label"]

@@ -17,7 +17,7 @@ from likely.auto._second_fits import FORWARD_FOLDS, forward_in_time, without_sus
 from likely.auto._stacking import Stacked
 from likely.auto._stacks import fit_stacks
 from likely.auto._target_model import TargetModel
-from likely.auto._time_order import TimeCheck, find_time_order, time_finding
+from likely.auto._time_order import TimeCheck, TimeOrder, find_time_order, time_finding
 from likely.compute import progress, progress_between, time_limit
 from likely.errors import counted
 from likely.selection import Fold
@@ -41,17 +41,21 @@ class Fitted:
 def fit_dataset(data: Dataset, families: Any, deadline: float, seed: int) -> Fitted:
     """`deadline` is on the clock of `time.monotonic`, and infinite without a budget."""
     findings = list(data.findings)
-    if (n_rows := affordable_rows(data, deadline - time.monotonic())) < len(data.features):
+    n_rows = data.n_all or affordable_rows(data, deadline - time.monotonic())
+    if n_rows < len(data.features):
         findings.append(
             f"The budget allowed {n_rows:,} of the {len(data.features):,} rows, which were drawn at random."
         )
         data = data.take(np.sort(np.random.default_rng(seed).permutation(len(data.features))[:n_rows]))
     suspected, order = suspects(data), find_time_order(data) if data.times is None else None
+    if data.fold is not None:  # a forward fit of the sample would say nothing of a fit of all rows
+        findings += _unchecked_order(order) if data.roles.time is None else []
+        order = None
     first_share = 1 / (1 + _SECOND_FIT * (bool(suspected) + (order is not None)))
     first_deadline = time.monotonic() + first_share * (deadline - time.monotonic())
 
     folds, families_for = (
-        shared_folds(data, fold_count(n_rows), seed),
+        [data.fold] if data.fold else shared_folds(data, fold_count(n_rows), seed),
         partial(choose_families, wanted=families),
     )
     validation = describe_folds(data, len(folds))
@@ -67,6 +71,7 @@ def fit_dataset(data: Dataset, families: Any, deadline: float, seed: int) -> Fit
     findings = [
         *_nothing_found(data, stacks.each),
         *_blank_targets(data, stacks.each, families_for),
+        *_rows_seen(data, stacks.each),
         *findings,
         *_narrow_intervals(stacks.each),
     ]
@@ -104,9 +109,32 @@ def _blank_targets(data: Dataset, stacks: list[Stacked], families_for: Any) -> l
     return [f"{rows} left out."]
 
 
+def _rows_seen(data: Dataset, stacks: list[Stacked]) -> list[str]:
+    if data.fold is None:
+        return []
+    by_rows: dict[int, dict[str, None]] = {}
+    for member in (member for stack in stacks for member in stack.members):
+        by_rows.setdefault(member.n_rows, {})[member.name] = None
+    is_all = data.all_rows is not None and data.all_rows.is_all
+    parts = [
+        f"{', '.join(names)} saw {'all' if is_all and n > len(data.fold.train) else 'a sample of'} {n:,} training rows"
+        for n, names in sorted(by_rows.items(), reverse=True)
+    ]
+    return [f"The table was streamed: {'; '.join(parts)}."] if parts else []
+
+
+def _unchecked_order(order: TimeOrder | None) -> list[str]:
+    if order is None or order.column is not None:
+        return []
+    return [
+        "The rows drift along the file, but were held out at random. If you will predict later rows, the score may "
+        "be too good: add a column for the time, and name it with --time."
+    ]
+
+
 def _undeclared_date(data: Dataset) -> list[str]:
     dates = [column.name for column in data.schema.used if column.kind == "date"]
-    if not dates or data.times is not None:
+    if not dates or data.roles.time is not None:
         return []
     return [
         f"{dates[0]!r} holds dates, but rows were held out at random. If you will predict later rows from "

@@ -42,7 +42,8 @@ def suspects(data: Dataset) -> dict[str, str]:
     if len(rows) < _FEWEST_ROWS:
         return {}
     rows = rows[:_MOST_ROWS]
-    features, found = data.features.take(rows), {}
+    features = data.features.take(rows)
+    found: dict[str, str] = {}
     for target in data.targets:
         for why, test in (_FORMULA, _in_formula), (_PERFECT, _perfect), (_FILLED, _filled_for_one_outcome):
             found |= dict.fromkeys(test(features, target, target.y[rows]), why)

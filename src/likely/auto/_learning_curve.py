@@ -31,7 +31,7 @@ def learning_curve(
     sizes = np.cumsum([len(fold.test) for fold in training.folds])
     folds = [
         fold
-        for fold in training.folds[: max(2, np.searchsorted(sizes, _ENOUGH_TEST_ROWS) + 1)]
+        for fold in training.folds[: max(2, int(np.searchsorted(sizes, _ENOUGH_TEST_ROWS)) + 1)]
         if len(fold.test)
     ]
     orders = [np.random.default_rng(job.seed).permutation(fold.train) for fold in folds]

@@ -12,12 +12,13 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
+from likely.auto._all_rows import TargetRows
 from likely.auto._job import Family, Job
 from likely.auto._level_means import MANY_LEVELS, LevelMeans
 from likely.compute import parallel_map
 from likely.selection import Fold, weight_option
 from likely.tables import Features
-from likely.trees import ClassObjective, NumberObjective, Recipe, Sample, Split, boost_folds
+from likely.trees import ClassObjective, NumberObjective, Recipe, Sample, SampleStream, Split, boost_folds
 
 _LEAST_PROBABILITY = 1e-9
 
@@ -30,6 +31,7 @@ class Training(NamedTuple):
     weight: np.ndarray | None
     folds: Sequence[Fold]
     unlabelled: Features | None = None
+    stream: TargetRows | None = None  # all the rows of which the one fold's training rows are a sample
 
     @property
     def tested(self) -> np.ndarray:
@@ -137,6 +139,7 @@ class Member(NamedTuple):
     name: str
     models: list[FoldModel]
     held_out: np.ndarray  # the predictions for each fold's test rows, one fold after another
+    n_rows: int  # the most that a fold learned from
 
 
 def objective_of(job: Job) -> ClassObjective | NumberObjective:
@@ -146,6 +149,7 @@ def objective_of(job: Job) -> ClassObjective | NumberObjective:
 def cross_fit(family: Family, job: Job, training: Training, base: Member | None = None) -> Member:
     """Fit the family, encoder included, on each fold's training rows, and predict its test rows."""
     learner = family.build(job)
+    training = training if family.streams else training._replace(stream=None)
     if isinstance(learner, Recipe):
         models, held_out = _boost(learner, family, job, training, base)
     else:
@@ -154,13 +158,17 @@ def cross_fit(family: Family, job: Job, training: Training, base: Member | None 
             warnings.simplefilter("ignore", ConvergenceWarning)
             fits = parallel_map(lambda k: _fit_fold(family, job, training, k), range(len(training.folds)))
         models, held_out = [model for model, _ in fits], [prediction for _, prediction in fits]
-    return Member(family.name, models, np.concatenate(held_out))
+    n_rows = (
+        training.stream.rows.n_rows if training.stream else max(len(fold.train) for fold in training.folds)
+    )
+    return Member(family.name, models, np.concatenate(held_out), n_rows)
 
 
 def _encode_fold(family: Family, training: Training, fold: Fold) -> tuple[Any, Encoded, Encoded]:
     _, y, weight, _ = training.sample(None, fold.train)
     train = _Learned(training.features.take(fold.train), y, weight)
-    if family.level_means and np.any(train.features.n_levels > MANY_LEVELS):
+    # In a stream, the rows that the means came from would see their own targets.
+    if family.level_means and training.stream is None and np.any(train.features.n_levels > MANY_LEVELS):
         encoder = LevelMeans.fit(family.encoder(), train.features, y, weight)
     else:
         encoder = family.encoder().fit(train.features, y, weight)
@@ -177,7 +185,10 @@ def _fit_fold(family: Family, job: Job, training: Training, k: int) -> tuple[Fol
         options = weight_option(estimator, weight)
         if family.uses_unlabelled:
             options["unlabelled"] = encoder.transform(training.unlabelled)
-        estimator = clone(estimator).fit(X, y, **options)
+        if training.stream is None:
+            estimator = clone(estimator).fit(X, y, **options)
+        else:
+            estimator = clone(estimator).fit_stream(training.stream.encoded(encoder))
         model = FoldModel(
             encoder,
             EstimatorModel(estimator, job.n_outputs if job.has_classes else None, np.log(0.5 / len(y))),
@@ -199,7 +210,9 @@ def _boost(
             )
             for part, rows in zip(parts, fold, strict=True)
         )
-        return encoder, Split(train, test, encoder.categorical_)
+        whole = training.stream
+        stream = None if whole is None else SampleStream(whole.encoded(encoder), whole.rows.sizes)
+        return encoder, Split(train, test, encoder.categorical_, stream)
 
     encoders, splits = zip(*parallel_map(split, zip(training.folds, bases, strict=True)), strict=True)
     boosted = boost_folds(splits, objective_of(job), recipe.settings | {"seed": job.seed}, recipe.max_rounds)

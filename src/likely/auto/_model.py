@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -16,38 +17,43 @@ from likely.auto._arrays import targets_as_columns
 from likely.auto._dataset import (
     Dataset,
     Roles,
+    order_of,
     prepare,
     row_groups,
     row_weights,
 )
-from likely.auto._evaluation import Answered, Evaluation, evaluation_of, known_answers
+from likely.auto._evaluation import Answered, Evaluation, evaluation_of, known_answers, unseen_notices
 from likely.auto._fitting import fit_dataset
 from likely.auto._label_next import rows_to_label
 from likely.auto._marginals import Marginals, drift_notices
+from likely.auto._merging import merge_evaluations
 from likely.auto._predictions import action_columns, decision, describe
 from likely.auto._reasons import contributions, reason_columns
 from likely.auto._subgroups import Subgroups
 from likely.auto._target_model import TargetModel
 from likely.auto._targets import NUMBER_TASKS
 from likely.auto._territory import Territory
-from likely.compute import progress, threads
+from likely.compute import memory_limit, progress, threads
 from likely.distributions import Classifier, Distribution, Regressor, check_weights, match_labels
 from likely.errors import InputError
 from likely.tables import (
     Features,
+    NoteTally,
     Predictions,
     Table,
     as_table,
     declared_order,
+    in_chunks,
     predictions_for,
-    read_table,
-    row_notices,
+    scan_table,
     to_frame,
+    write_predictions,
 )
 
 
 class _Auto(BaseEstimator):
     _tasks: ClassVar[tuple[str, ...]]
+    classes_: Any  # for several labels, a list
 
     def __init__(
         self,
@@ -60,6 +66,7 @@ class _Auto(BaseEstimator):
         order: Sequence[Any] | None = None,
         families: Any = None,
         budget: float | None = None,
+        memory: str | int | None = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -71,6 +78,7 @@ class _Auto(BaseEstimator):
         self.order = order
         self.families = families
         self.budget = budget
+        self.memory = memory
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -86,7 +94,7 @@ class _Auto(BaseEstimator):
             raise InputError(
                 f"{type(self).__name__} does the tasks {', '.join(self._tasks)}, not {self.task!r}."
             )
-        with threads(self.n_jobs):
+        with threads(self.n_jobs), memory_limit(self.memory):
             table = as_table(self, X, reset=True)
             columns, blank = targets_as_columns(self, y, len(table))
             order = order_of(self.order, self.task, [declared_order(y)] if "ordinal" in self._tasks else [])
@@ -100,7 +108,7 @@ class _Auto(BaseEstimator):
                 weight=check_weights(sample_weight, len(table)),
                 targets_in_table=False,
             )
-            return self._fit(data, table, deadline)
+            return self._fit(data, deadline, seed_of(self.random_state))
 
     def _usual_task(self, n_targets: int, order: Any) -> str:
         raise NotImplementedError
@@ -109,13 +117,9 @@ class _Auto(BaseEstimator):
     def _roles(self) -> Roles:
         return Roles(self.drop, self.group, self.time, self.weight)
 
-    def _fit(self, data: Dataset, table: Table, deadline: float) -> Self:
-        seed = self.random_state
-        seed = (
-            int(seed) % 2**31 if isinstance(seed, Integral) else int(check_random_state(seed).randint(2**31))
-        )
+    def _fit(self, data: Dataset, deadline: float, seed: int) -> Self:
         fitted = fit_dataset(data, self.families, deadline, seed)
-        self.task_, self.schema_, self.source_ = data.task, data.schema, table.source
+        self.task_, self.schema_, self.source_ = data.task, data.schema, data.source
         self.n_rows_, self.n_blank_, self.left_out_ = fitted.n_rows, data.n_blank, data.left_out
         self.validation_ = fitted.validation
         self.leak_, self.time_check_ = fitted.leak, fitted.time_check
@@ -138,7 +142,7 @@ class _Auto(BaseEstimator):
     def leaderboard_(self) -> Any:
         """Each family's own held-out score and its share of the stack, best first, as a pandas data frame."""
         rows = [(target.name, *entry) for target in self.targets_ for entry in target.leaderboard]
-        names = ["target", "family", self.targets_[0].leaderboard_score, "weight", "folds"]
+        names = ["target", "family", self.targets_[0].leaderboard_score, "weight", "folds", "rows"]
         shown = range(len(self.targets_) == 1, len(names))
         return to_frame({names[j]: np.array([row[j] for row in rows]) for j in shown})
 
@@ -179,10 +183,15 @@ class _Auto(BaseEstimator):
         """
         with threads(self.n_jobs):
             table, features = self._read(table)
-            drift, columns = self._drift(features), {}
+            drift = self._drift(features)
+            columns: dict[str, np.ndarray] = {}
             if label_next is not None:
                 rows = rows_to_label(self.targets_, features, label_next)
-                table, features, columns = table.take(rows), features.take(rows), {"row": rows + 1}
+                table, features, columns = (
+                    table.take(rows),
+                    features.take(rows),
+                    {"row": table.positions[rows] + 1},
+                )
             self.territory_.add_notes(features)
             for target, dist in zip(self.targets_, self._each_dist(features), strict=True):
                 own = describe(dist, interval, quantiles)
@@ -200,6 +209,13 @@ class _Auto(BaseEstimator):
         """What `likely predict` writes, as a data frame of the caller's kind. Options: see `prediction_columns`."""
         return to_frame(self.prediction_columns(table, **options).columns, like=table)
 
+    def write_predictions(
+        self, table: Any, path: Any, *, memory: str | int | None = None, **options: Any
+    ) -> list[str]:
+        """Write what `likely predict` does, for a table of any length, and return the notices."""
+        with memory_limit(memory):
+            return write_predictions(self, scan_table(table), path, **options).notices
+
     def explain(self, table: Any) -> Any:
         """What each column adds to each row's predicted number, or to the chance of its predicted class.
 
@@ -216,6 +232,10 @@ class _Auto(BaseEstimator):
         """The columns in which a table differs from the training table by more than chance, and how each does."""
         return self._drift(self._read(table)[1])
 
+    def drift_notices(self, table: Any) -> list[str]:
+        """`drift` in a sentence, if there is any."""
+        return drift_notices(self.drift(table))
+
     def _drift(self, features: Features) -> dict[str, str]:
         return self.marginals_.drifted(self.marginals_.count(features), features)
 
@@ -230,30 +250,52 @@ class _Auto(BaseEstimator):
         return f"{target.name}_" if len(self.targets_) > 1 else ""
 
     def evaluate(
-        self, table: Any, *, costs: Any = None, abstain: float | None = None, by: str | None = None
+        self,
+        table: Any,
+        *,
+        costs: Any = None,
+        abstain: float | None = None,
+        by: str | None = None,
+        memory: str | int | None = None,
     ) -> Evaluation:
-        """Score the model on a table that holds the target, and with `by` on each group of that column.
+        """Score the model on a table of any length that holds the target, and with `by` on each group of that column.
 
         Rows are weighted if the table has the weight column.
         """
-        with threads(self.n_jobs):
+        with threads(self.n_jobs), memory_limit(memory):
             check_is_fitted(self)
-            whole = read_table(table)
-            answers, rows, notices = known_answers(whole, self.targets_)
-            table, features = self._read(whole.take(rows))
-            weight = groups = None
-            if self.weight is not None and table.matches(self.weight):
-                weight = row_weights(whole, self.weight, ~np.isin(np.arange(len(whole)), rows))[rows]
-            if self.group is not None and table.matches(self.group):
-                groups = row_groups(table, self.group)
-            each = self._each_dist(features)
-            answered = Answered(table, answers, each, self._joined(each), weight, groups)
-            members = {} if by is None else Subgroups(table, by)(table)
-            evaluation = evaluation_of(answered, self.targets_, costs, abstain, members)
-            self.territory_.add_notes(features)
-        evaluation.n_blank = len(whole) - len(rows)
-        evaluation.notices = notices + drift_notices(self._drift(features)) + row_notices(features)
+            sample, chunks = in_chunks(scan_table(table))
+            subgroups, notes = by and Subgroups(sample, by), NoteTally()
+            parts, n_rows, unseen = [], 0, Counter[Any]()
+            for chunk in chunks:
+                answers, rows = known_answers(chunk, self.targets_, unseen, is_all=chunk is sample)
+                n_rows += len(chunk)
+                if len(rows):
+                    answered = self._answered(chunk, rows, answers, notes)
+                    members = subgroups(answered.table) if subgroups else {}
+                    parts.append(evaluation_of(answered, self.targets_, costs, abstain, members))
+            if not parts:
+                raise InputError(
+                    "The target is blank in every row, so there is nothing to score. Use predict for such a table."
+                )
+            evaluation = merge_evaluations(parts)
+            evaluation.n_blank = n_rows - evaluation.assessment.n_rows
+            evaluation.notices = unseen_notices(unseen) + self.drift_notices(sample) + notes.notices()
         return evaluation
+
+    def _answered(
+        self, whole: Table, rows: np.ndarray, answers: list[np.ndarray], notes: NoteTally
+    ) -> Answered:
+        table, features = self._read(whole.take(rows))
+        weight = groups = None
+        if self.weight is not None and table.matches(self.weight):
+            weight = row_weights(whole, self.weight, ~np.isin(np.arange(len(whole)), rows))[rows]
+        if self.group is not None and table.matches(self.group):
+            groups = row_groups(table, self.group)
+        each = self._each_dist(features)
+        self.territory_.add_notes(features)
+        notes.add(features.notes.values())
+        return Answered(table, answers, each, self._joined(each), weight, groups)
 
     def save(self, path: Any) -> None:
         """Write the model to one file, which `likely.load` reads."""
@@ -309,12 +351,13 @@ class AutoRegressor(_Auto, Regressor):
         return "real"
 
 
+def seed_of(random_state: Any) -> int:
+    if isinstance(random_state, Integral):
+        return int(random_state) % 2**31
+    return int(check_random_state(random_state).randint(2**31))
+
+
 def deadline_of(budget: float | None) -> float:
     if budget is not None and not (isinstance(budget, Real) and budget > 0):
         raise InputError(f"The budget must be a number of seconds above 0, not {budget!r}.")
     return math.inf if budget is None else time.monotonic() + budget
-
-
-def order_of(given: Any, task: str | None, declared: list[Any]) -> Any:
-    """The order that was given, else the one that a single target declares by its type, if the task allows."""
-    return declared[0] if given is None and len(declared) == 1 and task in (None, "ordinal") else given

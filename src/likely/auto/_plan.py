@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -72,7 +73,10 @@ def choose_families(job: Job, wanted: Any) -> list[Family]:
             if not (has_base and family.applies(job) and family.promising(job)):
                 continue
             if family.essential or family.cost(job) <= _AFFORDABLE * job.seconds:
-                chosen[family.name] = family
+                # The others gain too little from rows beyond the sample to pay for their passes.
+                chosen[family.name] = replace(
+                    family, streams=family.streams and (family.essential or family.name == "boosted")
+                )
         return list(chosen.values())
     wanted = list(wanted) if isinstance(wanted, list | tuple | set) else [wanted]
     if not wanted:
@@ -105,8 +109,12 @@ def _own_families(estimators: Sequence[Any], job: Job) -> list[Family]:
         ):
             raise InputError(f"A family must be a name or a scikit-learn {kind}, but {name} is neither.")
         family = Family(
-            name, "your own estimator", lambda job, own=estimator: own, DenseEncoder, lambda job: 0.0
-        )  # type: ignore[misc]
+            name, "your own estimator", partial(_always, estimator), DenseEncoder, partial(_always, 0.0)
+        )
         n_alike = sum(type(other.build(job)) is type(estimator) for other in families)
         families.append(replace(family, name=f"{name} {n_alike + 1}") if n_alike else family)
     return families
+
+
+def _always(value: Any, job: Job) -> Any:
+    return value

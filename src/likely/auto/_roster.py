@@ -1,6 +1,7 @@
 """Which families get fitted, within any time limit, and which of them stay in the stack."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -8,8 +9,9 @@ import numpy as np
 from likely.auto._heads import Blend
 from likely.auto._job import Family, Job
 from likely.auto._members import Member, Training, cross_fit
-from likely.compute import OutOfTime, n_threads, time_left
+from likely.compute import OutOfTime, n_threads, progress, progress_between, time_left
 from likely.distributions import ClassCalibration
+from likely.trees import usual_seconds
 
 # A family with a smaller share of the stack is not worth its time at prediction.
 _LEAST_SHARE = 0.02
@@ -17,30 +19,37 @@ _LEAST_SHARE = 0.02
 _TRIAL_SHARE, _TRIAL_FOLDS, _TRIAL_ROWS = 0.1, 2, 200
 
 
-def fit_members(
-    families: Sequence[Family], job: Job, training: Training, report: Callable[[str, float], None]
-) -> list[Member]:
+def fit_members(families: Sequence[Family], job: Job, training: Training) -> list[Member]:
     """Those that time allowed. A family that failed its trial has models for its first folds only."""
     members: dict[str, Member] = {}
     waves = -(-len(training.folds) // n_threads())  # of folds that run side by side
-    costs = np.cumsum([0, *(family.cost(job) + 0.01 for family in families)])
-    for family, spent in zip(families, costs, strict=False):
-        report(f"Fitting {family.name}", 0.9 * spent / costs[-1])
+    jobs = [_job_for(family, job, training) for family in families]
+    costs = np.cumsum([0, *(family.cost(own) + 0.01 for family, own in zip(families, jobs, strict=True))])
+    for family, own, spent, until in zip(families, jobs, costs, costs[1:], strict=False):
+        share = 0.9 * spent / costs[-1], 0.9 * until / costs[-1]
+        progress(f"Fitting {family.name}", share[0])
         # Families that scale their effort get what time is left, if that is less than the plan gave them.
-        scaled = replace(job, seconds=min(job.seconds, 0.7 * time_left() / waves))
+        scaled = replace(own, seconds=min(own.seconds, 0.7 * time_left() / waves))
         has_base = family.builds_on is None or family.builds_on in members
         if not has_base or scaled.seconds <= 0 or waves * family.cost(scaled) > time_left():
             continue
-        try:
+        with suppress(OutOfTime), progress_between(*share, f"Fitting {family.name}"):
             if family.on_trial:
                 members[family.name] = _fit_on_trial(family, scaled, training, list(members.values()))
             else:
                 members[family.name] = cross_fit(
                     family, scaled, training, members.get(family.builds_on or "")
                 )
-        except OutOfTime:
-            continue
     return list(members.values())
+
+
+def _job_for(family: Family, job: Job, training: Training) -> Job:
+    """A family that learns from a stream has more rows, and one fold to spend its time on."""
+    if training.stream is None or not family.streams:
+        return job
+    n_rows = training.stream.rows.n_rows
+    seconds = 2 * usual_seconds(n_rows, job.n_columns, job.n_outputs)
+    return replace(job, n_rows=n_rows, n_characters=job.n_characters * n_rows // job.n_rows, seconds=seconds)
 
 
 def _fit_on_trial(family: Family, job: Job, training: Training, rivals: list[Member]) -> Member:
@@ -51,8 +60,8 @@ def _fit_on_trial(family: Family, job: Job, training: Training, rivals: list[Mem
     if _shares([*_complete(rivals, training), trial], job, training._replace(folds=first))[-1] < _TRIAL_SHARE:
         return trial
     others = cross_fit(family, replace(job, seed=job.seed + _TRIAL_FOLDS), training._replace(folds=rest))
-    return Member(
-        family.name, trial.models + others.models, np.concatenate([trial.held_out, others.held_out])
+    return trial._replace(
+        models=trial.models + others.models, held_out=np.concatenate([trial.held_out, others.held_out])
     )
 
 

@@ -35,7 +35,7 @@ def without_suspects(
     seed: int,
 ) -> Leak | None:
     """The leak, unless a fit without the suspected columns shows them to be honest."""
-    rest = replace(data, features=data.features.without(suspected), unlabelled=None)
+    rest = replace(data, features=data.features.without(suspected), unlabelled=None, all_rows=None)
     names = {member.name for stack in first.each for member in stack.members}
 
     def families_for(job: Job) -> list[Family]:

@@ -2,11 +2,12 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from likely.auto._all_rows import TargetRows
 from likely.auto._assessment import assess
 from likely.auto._base_rate import BaseRate
 from likely.auto._dataset import Dataset
@@ -17,9 +18,9 @@ from likely.auto._roster import fit_members, worth_keeping
 from likely.auto._target_model import Entry, TargetModel
 from likely.auto._targets import Target
 from likely.auto._warping import choose_warp
-from likely.compute import parallel_map, time_limit
+from likely.compute import parallel_map, progress, time_limit
 from likely.distributions import Distribution, Warp, mean_and_error, score_table
-from likely.selection import Fold, with_probes
+from likely.selection import Fold, make_folds, with_probes
 from likely.tables import TreeEncoder
 
 _ENOUGH_TO_RULE_OUT = 100  # rows
@@ -47,20 +48,19 @@ def fit_target(
     families: Sequence[Family],
     folds: Sequence[Fold],
     seconds: float,
-    report: Callable[[str, float], None],
 ) -> Stacked:
-    """`seconds` is the time allowed, infinite without a budget; `report(step, share_done)` shows progress."""
+    """`seconds` is the time allowed, infinite without a budget."""
     deadline, forward = time.monotonic() + seconds, data.times is not None
     training, probes, warp = _training(data, target, folds, job.seed)
     families = families if np.any(target.y != target.y[0]) else []
     with time_limit(deadline - time.monotonic() - _finishing_seconds(job, seconds)):
-        members = fit_members(families, job, training, report)
+        members = fit_members(families, job, training)
     unfinished = [family.name for family in families if all(family.name != member.name for member in members)]
 
-    report("Stacking", 0.9)
+    progress("Stacking", 0.9)
     _, y, weight, _ = training._replace(y=target.y).sample(None, training.tested)
     folds = [fold for fold in folds if len(fold.test)]
-    rows = HeldOut(data.features.take(training.tested), y, weight, _head_folds(folds, forward))
+    rows = HeldOut(data.features.take(training.tested), y, weight, _head_folds(folds, forward, data.groups))
     scored = training.tested[rows.scored]
     base_rate = BaseRate.fit(target, np.arange(len(target.y)), data.weight)
     base_rows = base_rate.rows(len(scored))
@@ -124,13 +124,12 @@ def _training(
 ) -> tuple[Training, list[np.ndarray], Warp]:
     """What the families are fitted to, each fold's probe rows, and the scale that a number is put on."""
     probes: list[np.ndarray] = []
-    if data.times is None and target.classes is None:
+    if data.times is None and data.fold is None and target.classes is None:
         folds, probes = with_probes(folds, data.groups, seed)
     training = Training(data.features, target.y, data.weight, folds, data.unlabelled)
-    if target.task != "real":
-        return training, probes, Warp()
-    warp = choose_warp(training)
-    return training._replace(y=warp(target.y)), probes, warp
+    warp = choose_warp(training) if target.task == "real" else None
+    stream = None if data.all_rows is None else TargetRows(data.all_rows, data.targets.index(target), warp)
+    return training._replace(y=warp(target.y) if warp else target.y, stream=stream), probes, warp or Warp()
 
 
 def _finishing_seconds(job: Job, seconds: float) -> float:
@@ -140,11 +139,14 @@ def _finishing_seconds(job: Job, seconds: float) -> float:
     return 0.15 * seconds + 0.05 + job.n_rows * (6e-6 * job.n_outputs if job.has_classes else 4e-5)
 
 
-def _head_folds(folds: Sequence[Fold], forward: bool) -> list[Fold]:
+def _head_folds(folds: Sequence[Fold], forward: bool, groups: np.ndarray | None) -> list[Fold]:
     """The same folds over the held-out rows alone. Forward in time, a head learns only from earlier folds."""
     fold_of = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
     if len(folds) == 1:
-        return [Fold(*[np.arange(len(fold_of))] * 2)]
+        units = np.arange(len(fold_of)) if groups is None else groups[folds[0].test]
+        if forward or len(np.unique(units)) < 2:
+            return [Fold(*[np.arange(len(fold_of))] * 2)]
+        return make_folds(len(units), 2, groups=units)
     learns_from = np.less if forward else np.not_equal
     return [
         Fold(np.flatnonzero(learns_from(fold_of, k)), np.flatnonzero(fold_of == k))
@@ -167,18 +169,20 @@ def _base_rate_member(job: Job, training: Training) -> Member:
     """What is stacked when no family has anything to add."""
     constant = Constant(objective_of(job).base_rate(training.y, training.weight))
     model = FoldModel(TreeEncoder().fit(training.features), constant)
-    return Member("base rate", [model] * len(training.folds), constant.predict(training.tested))
+    return Member("base rate", [model] * len(training.folds), constant.predict(training.tested), job.n_rows)
 
 
 def _leaderboard(
     members: list[Member], shares: dict[str, float], job: Job, rows: HeldOut, warp: Warp, n_folds: int
 ) -> list[Entry]:
     entries = []
-    for name, models, held_out in members:
+    for name, models, held_out, n_rows in members:
         y, weight = rows.y[: len(held_out)], rows.weight_of(slice(len(held_out)))
         if job.has_classes:
             score = np.average(objective_of(job).losses(held_out, y), weights=weight)
         else:
             score = np.sqrt(np.average((warp.inverse(held_out) - y) ** 2, weights=weight))
-        entries.append(Entry(name, float(score), float(shares.get(name, 0)), min(len(models), n_folds)))
+        entries.append(
+            Entry(name, float(score), float(shares.get(name, 0)), min(len(models), n_folds), n_rows)
+        )
     return sorted(entries, key=lambda entry: (-entry.folds, entry.score))

@@ -14,7 +14,7 @@ from likely.auto._job import Family, Job
 from likely.auto._joint import fit_dependence
 from likely.auto._plan import make_job
 from likely.auto._stacking import Stacked, fit_target
-from likely.compute import progress
+from likely.compute import progress_between
 from likely.distributions import score_table
 from likely.selection import Fold, make_folds
 
@@ -42,15 +42,12 @@ def fit_stacks(
     stacks: list[Stacked] = []
     for done, target in enumerate(data.targets):
         job = make_job(data, target, max(len(fold.train) for fold in folds), seed)
-
-        def report(step: str, share: float, done: int = done) -> None:
-            progress(step, (done + share) / len(data.targets))
-
         # With several targets, one more share of the time goes to joining them.
         shares_left = len(data.targets) - done + (len(data.targets) > 1)
         seconds = math.inf if math.isinf(deadline) else (deadline - time.monotonic()) / shares_left
         families, job = families_for(job), replace(job, seconds=effort * job.seconds)
-        stacks.append(fit_target(data, target, job, families, folds, seconds, report))
+        with progress_between(done / len(data.targets), (done + 1) / len(data.targets)):
+            stacks.append(fit_target(data, target, job, families, folds, seconds))
     if len(stacks) == 1:
         return Stacks(stacks, None, stacks[0].model.assessment)
     return Stacks(stacks, *_join(data, stacks, seed))

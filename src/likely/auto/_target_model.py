@@ -20,12 +20,13 @@ _BLOCK_CELLS = 1 << 21
 
 
 class Entry(NamedTuple):
-    """A family's own held-out score, its share of the stack, and the folds that it was scored on."""
+    """A family's own held-out score, its share of the stack, the folds that scored it, and the rows of one."""
 
     family: str
     score: float
     weight: float
     folds: int
+    rows: int
 
 
 @dataclass(eq=False)

@@ -9,6 +9,7 @@ import numpy as np
 
 from likely.distributions import match_labels
 from likely.errors import InputError
+from likely.tables import Table, read_labels
 
 TASKS = ("class", "ordinal", "multilabel", "real", "count")
 NUMBER_TASKS = ("real", "count")
@@ -32,6 +33,7 @@ class Target:
     y: np.ndarray
     values: np.ndarray  # what is scored: the target as the user wrote it
     classes: np.ndarray | None = None
+    sizes: np.ndarray | None = None  # the rows of each class, in the whole table
 
 
 def choose_task(columns: dict[str, np.ndarray], task: str | None, order: Sequence[Any] | None) -> str:
@@ -94,13 +96,17 @@ def _most_values(columns: dict[str, np.ndarray]) -> int:
 
 
 def make_target(
-    name: str, values: np.ndarray, task: str, order: Sequence[Any] | None, rows: np.ndarray
+    name: str, values: np.ndarray, task: str, order: Sequence[Any] | None, rows: np.ndarray, whole: Any = None
 ) -> Target:
-    """`rows` are the values' positions in the user's table, for messages."""
+    """`rows` are the values' positions in the user's table, for messages.
+
+    Where they are a sample, `whole` is the result of `count_labels`, which has the classes that they lack.
+    """
     if task in NUMBER_TASKS:
         y = _numbers(name, values, task, rows)
         return Target(name, task, _tamed(y), y)
-    classes, codes = np.unique(values, return_inverse=True)
+    classes = np.unique(values) if whole is None else whole.values
+    codes = np.searchsorted(classes, values if whole is None else np.concatenate([values, classes]))
     if task == "multilabel" and len(classes) > 2:
         raise InputError(
             f"Several targets must be all numbers or all yes/no, but {name!r} has {len(classes)} classes. "
@@ -113,7 +119,23 @@ def make_target(
         )
     if task == "ordinal":
         codes, classes = _ordered(name, classes, codes, order)
-    return Target(name, task if task == "ordinal" else "class", codes, classes[codes], classes)
+    codes, listed = codes[: len(values)], codes[len(values) :]
+    sizes = np.bincount(codes if whole is None else listed, whole and whole.counts, len(classes))
+    return Target(
+        name, task if task == "ordinal" else "class", codes, classes[codes], classes, sizes.astype(int)
+    )
+
+
+def fitted_values(chunk: Table, like: Target) -> tuple[np.ndarray, np.ndarray]:
+    """A chunk's target as `like.y` has it, and the mask of blank rows. Numbers stay near the range of `like`."""
+    if like.classes is not None:
+        labels, blank = read_labels(chunk, like.name, like.classes.tolist())
+        order = np.argsort(like.classes)
+        return order[np.searchsorted(like.classes, labels, sorter=order)], blank
+    y = chunk.numbers(like.name)
+    blank, low, high = np.isnan(y), like.y.min(), like.y.max()
+    _numbers(like.name, y[~blank], like.task, chunk.positions[~blank])
+    return np.clip(y, low - _WILD_JUMP * (high - low) * (low < 0), high + _WILD_JUMP * (high - low)), blank
 
 
 def _tamed(y: np.ndarray) -> np.ndarray:

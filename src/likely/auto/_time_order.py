@@ -97,7 +97,7 @@ def _has_long_runs(values: np.ndarray) -> bool:
 
 def _is_grouped(values: np.ndarray) -> bool:
     """Whether each value has its rows in one run, or two."""
-    return _has_long_runs(values) and np.count_nonzero(_steps(values)) < 2 * len(np.unique(values))
+    return _has_long_runs(values) and int(np.count_nonzero(_steps(values))) < 2 * len(np.unique(values))
 
 
 def _drifts(data: Dataset) -> bool:

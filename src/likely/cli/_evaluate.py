@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from likely.cli import _options as options
-from likely.cli._files import check_outputs, load_fitted, read, read_costs
+from likely.cli._files import check_outputs, load_fitted, read_costs, scan
 from likely.cli._scores import score_lines, scores_json, target_lines
 from likely.cli._terminal import aligned, note, progress_bar, say, say_json
 
@@ -27,6 +27,7 @@ def evaluate(
     ] = None,
     costs: options.Costs = None,
     abstain: options.Abstain = None,
+    memory: options.Memory = None,
     threads: options.Threads = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
@@ -51,9 +52,12 @@ def evaluate(
     with progress_bar("Scoring"):
         model = load_fitted(model_file, threads, "evaluate")
         cost_table = read_costs(costs, encoding, decimal)
-        data = read(table, sheet, encoding, sep, decimal, dates)
-        evaluation = model.evaluate(data, costs=cost_table, abstain=abstain, by=by)
-        if (data.source, len(data)) == (model.source_, model.n_rows_ + model.n_blank_):
+        data = scan(table, sheet, encoding, sep, decimal, dates)
+        evaluation = model.evaluate(data, costs=cost_table, abstain=abstain, by=by, memory=memory)
+        if (data.source, evaluation.assessment.n_rows + evaluation.n_blank) == (
+            model.source_,
+            model.n_rows_ + model.n_blank_,
+        ):
             evaluation.notices = [_SAME_TABLE, *evaluation.notices]
         if report is not None:
             reports.write_page(reports.render_evaluation(model, evaluation, table.name), report)

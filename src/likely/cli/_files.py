@@ -26,6 +26,18 @@ def read(
     return likely.read_table(table, sheet=sheet, encoding=encoding, sep=sep, decimal=decimal, dates=dates)
 
 
+def scan(
+    table: Path,
+    sheet: str | None,
+    encoding: str | None,
+    sep: str | None,
+    decimal: str | None,
+    dates: str | None,
+) -> Any:
+    """As `read`, but as a stream, for a command that need not hold all the rows."""
+    return likely.scan_table(table, sheet=sheet, encoding=encoding, sep=sep, decimal=decimal, dates=dates)
+
+
 def read_costs(path: Path | None, encoding: str | None, decimal: str | None) -> Any:
     """The cost table, if one was named."""
     from likely import tables
@@ -57,9 +69,15 @@ def named_after(table: Path, suffix: str) -> Path:
 def check_outputs(*outputs: Path | None, inputs: Iterable[Path | None]) -> None:
     """Refuse, before any work, outputs that cannot be written or would replace an input or each other."""
     from likely.storage import check_writable
-    from likely.tables import output_format
+    from likely.tables import output_format, table_files
 
     sources = [source for source in inputs if source is not None]
+    sources += [
+        part
+        for source in sources
+        if not source.exists() and source != Path("-")
+        for part in table_files(source)
+    ]
     wanted = [output for output in outputs if output is not None]
     for position, output in enumerate(wanted):
         if output == Path("-"):
@@ -87,7 +105,7 @@ def _collide(first: Path, second: Path) -> bool:
     return str(first.resolve()).casefold() == str(second.resolve()).casefold()
 
 
-def write_result(columns: Mapping[str, Any], path: Path | None) -> None:
+def write_result(columns: Mapping[str, Any] | Iterable[Mapping[str, Any]], path: Path | None) -> None:
     """Write a table to `path`, or else as CSV to stdout: in UTF-8 for a program, made printable for a person."""
     from likely.tables import write_table
 

@@ -8,7 +8,7 @@ from typer import BadParameter, Option
 
 from likely.cli import _options as options
 from likely.cli._budget import seconds_for_fitting
-from likely.cli._files import check_outputs, named_after, read, writing_page
+from likely.cli._files import check_outputs, named_after, scan, writing_page
 from likely.cli._scores import score_lines, scores_json, target_lines
 from likely.cli._terminal import note, progress_bar, say, say_json
 
@@ -83,6 +83,7 @@ def fit(
         float | None,
         Option(metavar="SECONDS", callback=_positive, help="A time limit for the whole command."),
     ] = None,
+    memory: options.Memory = None,
     threads: options.Threads = None,
     seed: options.Seed = 0,
     sheet: options.Sheet = None,
@@ -109,7 +110,7 @@ def fit(
     output, report = output or named_after(table, ".likely"), report or named_after(table, ".html")
     check_outputs(output, report, inputs=[table])
     with progress_bar("Reading the table"):
-        data = read(table, sheet, encoding, sep, decimal, dates)
+        data = scan(table, sheet, encoding, sep, decimal, dates)
         from likely import auto, reports
 
         if budget is not None:
@@ -127,6 +128,7 @@ def fit(
             order=options.listed(order) or None,
             families=options.listed(families) or None,
             budget=budget,
+            memory=memory,
             n_jobs=threads,
             random_state=seed,
         )
@@ -194,6 +196,7 @@ def _json(model: Any) -> dict[str, Any]:
                         target.leaderboard_score: entry.score,
                         "weight": entry.weight,
                         "folds": entry.folds,
+                        "rows": entry.rows,
                     }
                     for entry in target.leaderboard
                 ],

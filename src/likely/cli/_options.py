@@ -28,7 +28,8 @@ TableFile = Annotated[
     Argument(
         metavar="TABLE",
         parser=path,
-        help="A CSV, Parquet, JSON Lines or Excel file; a folder of documents or pictures; or - for stdin.",
+        help="A CSV, Parquet, JSON Lines or Excel file; a glob or folder of parts; a folder of documents or "
+        "pictures; or - for stdin.",
     ),
 ]
 
@@ -61,6 +62,10 @@ Abstain = Annotated[
     ),
 ]
 Threads = Annotated[int | None, Option(metavar="N", help="How many cores to use.  [default: all]")]
+Memory = Annotated[
+    str | None,
+    Option(metavar="SIZE", help="The most memory to take, such as 2GB.  [default: what is available]"),
+]
 Seed = Annotated[
     int,
     Option(

@@ -1,12 +1,14 @@
 """`likely predict`: a row of predictions for each row of a table."""
 
+import sys
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
 from likely.cli import _options as options
-from likely.cli._files import check_outputs, load_fitted, read, read_costs, write_result
+from likely.cli._files import check_outputs, load_fitted, read_costs, scan, write_result
 from likely.cli._terminal import note, progress_bar, say_json, tell
 
 
@@ -51,6 +53,7 @@ def predict(
     label_next: Annotated[
         int | None, Option(metavar="N", min=1, help="Write only the N rows that are most worth labelling.")
     ] = None,
+    memory: options.Memory = None,
     threads: options.Threads = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
@@ -76,31 +79,38 @@ def predict(
     levels = [_level(level, "--quantiles") for text in quantiles or [] for level in options.listed([text])]
     output = None if output == Path("-") else output
     check_outputs(output, inputs=[model_file, table, costs])
-    with progress_bar("Predicting"):
+    from likely import compute, tables
+
+    records: list[dict[str, Any]] = []
+
+    def to_records(chunks: Any, _: None) -> None:
+        for columns in chunks:
+            records.extend(
+                dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
+            )
+
+    # A bar would be drawn over predictions that go to the terminal.
+    bar = progress_bar("Predicting") if output is not None or not sys.stdout.isatty() else nullcontext()
+    with bar, compute.memory_limit(memory), compute.threads(threads):
         asked = {
             name: value for name, value in {"explain": explain, "label_next": label_next}.items() if value
         }
         model = load_fitted(model_file, threads, "explain" if asked else "prediction_columns")
-        cost_table = read_costs(costs, encoding, decimal)
-        predictions = model.prediction_columns(
-            read(table, sheet, encoding, sep, decimal, dates),
+        n_rows, names, notices = tables.write_predictions(
+            model,
+            scan(table, sheet, encoding, sep, decimal, dates),
+            output,
+            to_records if as_json and output is None else write_result,
             interval=interval,
             quantiles=levels,
-            costs=cost_table,
+            costs=read_costs(costs, encoding, decimal),
             abstain=abstain,
             keep=keep or (),
             **asked,
         )
-    columns = predictions.columns
-    n_rows = len(next(iter(columns.values())))
-    if output is not None or not as_json:
-        write_result(columns, output)
-    note(*predictions.notices)
+    note(*notices)
     if as_json:
-        result = {"rows": n_rows, "columns": list(columns), "output": output, "notices": predictions.notices}
-        if output is None:
-            rows = zip(*columns.values(), strict=True)
-            result["predictions"] = [dict(zip(columns, row, strict=True)) for row in rows]
-        say_json(result)
+        result = {"rows": n_rows, "columns": names, "output": output, "notices": notices}
+        say_json(result | ({"predictions": records} if output is None else {}))
     elif output is not None:
         tell(f"Wrote {n_rows:,} {'prediction' if n_rows == 1 else 'predictions'} to {output}")

@@ -47,6 +47,16 @@ class Rows:
             yield tuple(None if array is None else array[block] for array in self.arrays)
 
 
+class Mapped:
+    """The chunks of another source, each passed through `function` as it is read."""
+
+    def __init__(self, function: Callable[[Any], Any], source: Iterable[Any]) -> None:
+        self.function, self.source = function, source
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.function, self.source)
+
+
 def add(left: Any, right: Any) -> Any:
     """`left + right`, field by field for tuples and named tuples."""
     if isinstance(left, tuple):
@@ -57,6 +67,9 @@ def add(left: Any, right: Any) -> Any:
 
 def map_reduce(function: Callable[[C], R], chunks: Iterable[C], merge: Callable[[R, R], R] = add) -> R:
     """One pass over a chunk source: `function` of each chunk, merged by the associative `merge`."""
+    if isinstance(chunks, Mapped):  # its function is work for the pool too
+        inner = chunks.function
+        return map_reduce(lambda chunk: function(inner(chunk)), chunks.source, merge)
     return reduce(merge, parallel_iter(function, chunks))
 
 

@@ -1,8 +1,13 @@
 """How much memory is really available, and the refusal of jobs that need more."""
 
+import math
+import re
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from pathlib import Path
 
+from likely.compute._context import setting
 from likely.errors import InputError
 
 _MEMBERSHIP = Path("/proc/self/cgroup")
@@ -15,20 +20,54 @@ _CGROUP_FILES = {
 }
 # Less than the interpreter and its libraries take, so not worth a look at the system.
 _ALWAYS_FITS = 1 << 25
+_LIBRARIES = 450 << 20  # what the process takes once Numba, LightGBM and Matplotlib are at work too
+_SIZE = re.compile(r"(?i)\s*(\d+\.?\d*|\.\d+)\s*([kmgt])i?b?\s*")
+
+_bound: ContextVar[float] = ContextVar("memory_bound", default=math.inf)
+
+
+def memory_limit(size: str | float | None) -> AbstractContextManager[None]:
+    """Plan the work in the block so that the whole process stays within `size`: bytes, or such as "2GB"."""
+    if isinstance(size, str) and (match := _SIZE.fullmatch(size)):
+        size = float(match[1]) * 1024 ** (1 + "kmgt".index(match[2].lower()))
+    if size is not None and (isinstance(size, str) or not size > 0):
+        raise InputError(f"The memory must be a size such as 2GB or 800MB, not {size!r}.")
+    return setting(_bound, min(_bound.get(), size or math.inf))
+
+
+def working_memory(least: float, job: str) -> int:
+    """Bytes that a job may plan with, once its libraries are loaded. It is refused if they are under `least`.
+
+    They are rounded down coarsely, so that the same command nearly always makes the same plan.
+    """
+    import psutil
+
+    held = psutil.Process().memory_info().rss
+    room = available_memory() - max(_LIBRARIES - held, 0)
+    if room < least:
+        needed = 50 * math.ceil((max(held, _LIBRARIES) + least) / (50 << 20))
+        if needed << 20 > _bound.get():
+            raise InputError(
+                f"{job} cannot be done within {_in_words(_bound.get())}. Give it --memory {needed}MB or more."
+            )
+        raise InputError(
+            f"{job} needs at least {needed} MB of memory, which is not available. Close other programs."
+        )
+    return int(max(least, 2 ** (math.floor(16 * math.log2(max(room, 1))) / 16)))
 
 
 def available_memory() -> int:
-    """Bytes that this process can still take, within the machine, its container and `ulimit -v`."""
+    """Bytes that this process can still take, within `memory_limit`, the machine, its container and `ulimit -v`."""
     import psutil
 
-    room = [psutil.virtual_memory().available]
+    process = psutil.Process()
+    room = [psutil.virtual_memory().available, _bound.get() - process.memory_info().rss]
     if psutil.LINUX:
-        process = psutil.Process()
         address_space, _ = process.rlimit(psutil.RLIMIT_AS)
         if address_space != psutil.RLIM_INFINITY:
             room.append(address_space - process.memory_info().vms)
         room.extend(_container_room())
-    return max(0, min(room))
+    return int(max(0, min(room)))
 
 
 def require_memory(n_bytes: float, job: str, remedy: str) -> None:

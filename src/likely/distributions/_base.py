@@ -68,7 +68,7 @@ class Distribution(ABC):
         """Quantiles, (n, len(levels)), or (n,) for one level."""
         p = np.asarray(levels, float)
         if p.ndim > 1 or not np.all((p >= 0) & (p <= 1)):
-            raise InputError(f"Quantile levels lie between 0 and 1, such as 0.05 for 5%; got {levels}.")
+            raise InputError(f"Quantile levels lie between 0 and 1, such as 0.05 for 5%; got {levels!s}.")
         values = np.swapaxes(self.inverse_cdf(p.reshape(-1, 1)), 0, 1)
         return values[:, 0] if p.ndim == 0 else values
 

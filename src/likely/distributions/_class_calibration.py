@@ -1,6 +1,7 @@
 """Calibrated class probabilities from held-out scores of one model or several."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import linalg, optimize, special
@@ -47,9 +48,8 @@ class ClassCalibration:
         precision = np.concatenate([np.full(m, _POWER_PRECISION), np.full(K, _BIAS_PRECISION)])
 
         def objective(theta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-            loss, gradient, hessian = map_reduce(
-                lambda chunk: _loss_terms(*chunk, theta[:m], log_base + theta[m:], doubt), chunks
-            )
+            terms = partial(_loss_terms, power=theta[:m], offset=log_base + theta[m:], doubt=doubt)
+            loss, gradient, hessian = map_reduce(lambda chunk: terms(*chunk), chunks)
             pull = precision * (theta - centre)
             return loss + pull @ (theta - centre) / 2, gradient + pull, hessian + np.diag(precision)
 

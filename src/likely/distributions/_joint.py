@@ -35,8 +35,8 @@ class MultiTarget(Distribution):
         """One target's distribution, by name or position."""
         if target in self.names:
             return self.marginals[self.names.index(target)]
-        if isinstance(target, Integral) and 0 <= target < len(self.names):
-            return self.marginals[target]
+        if isinstance(target, Integral) and 0 <= int(target) < len(self.names):
+            return self.marginals[int(target)]
         raise InputError(f"There is no target {target!r}. The targets are {', '.join(map(str, self.names))}.")
 
     def columns(self, y: Any) -> list[np.ndarray]:

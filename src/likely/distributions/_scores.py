@@ -88,7 +88,9 @@ def score_table(dist: Distribution, y: ArrayLike) -> dict[str, np.ndarray]:
     if isinstance(dist, MultiTarget):
         tables = [score_table(*pair) for pair in zip(dist.marginals, dist.columns(y), strict=True)]
         unitless = [name for name in ("accuracy", "brier", "coverage") if name in tables[0]]
-        means = {name: np.mean([table[name] for table in tables], axis=0) for name in unitless}
+        means: dict[str, np.ndarray] = {
+            name: np.mean([table[name] for table in tables], axis=0) for name in unitless
+        }
         return {"log_loss": _log_losses(dist, y), **means}
     y = _checked(dist, y)
     if isinstance(dist, Categorical):

@@ -1,6 +1,6 @@
 """Folds, cross-validation and complexity curves."""
 
-from likely.selection._copies import copy_groups
+from likely.selection._copies import copy_groups, row_keys
 from likely.selection._cross_validate import CrossValidation, cross_validate, validation_curve, weight_option
 from likely.selection._curve import Curve
 from likely.selection._folds import Fold, make_folds, merge_groups
@@ -17,6 +17,7 @@ __all__ = [
     "cross_validate",
     "make_folds",
     "merge_groups",
+    "row_keys",
     "validation_curve",
     "weight_option",
     "with_probes",

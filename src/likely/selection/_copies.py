@@ -18,7 +18,7 @@ def copy_groups(X: Any, y: np.ndarray | None = None) -> np.ndarray | None:
     Rows whose inputs are common enough to recur by chance are not copies: new data will hold
     them too, and keeping them in one fold would make every model look worse than it is.
     """
-    keys = map_rows(lambda chunk: _row_keys(chunk[0]), Rows(X.tocsr() if sparse.issparse(X) else X))
+    keys = map_rows(lambda chunk: row_keys(chunk[0]), Rows(X.tocsr() if sparse.issparse(X) else X))
     _, first_row, input_labels, sizes = np.unique(
         keys, return_index=True, return_inverse=True, return_counts=True
     )
@@ -44,7 +44,7 @@ def copy_groups(X: Any, y: np.ndarray | None = None) -> np.ndarray | None:
     return None if len(distinct) == n_rows else labels
 
 
-def _row_keys(X: Any) -> np.ndarray:
+def row_keys(X: Any) -> np.ndarray:
     """A 64-bit hash of each row."""
     if sparse.issparse(X):
         cells = np.where(X.data == 0, np.uint64(0), _cell_keys(X.data, X.indices))

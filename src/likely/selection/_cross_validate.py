@@ -129,7 +129,7 @@ def validation_curve(
     best = np.argmax(held_out) if score in _HIGHER_IS_BETTER else np.argmin(held_out)
     tried = np.array(values) if all(np.isscalar(value) for value in values) else np.fromiter(values, object)
     return Curve(
-        parameter, tried, np.array(held_out), str(score), values[best], np.array(errors), np.array(train)
+        parameter, tried, np.array(held_out), str(score), values[int(best)], np.array(errors), np.array(train)
     )
 
 

@@ -10,7 +10,14 @@ from likely.tables._infer import infer_schema
 from likely.tables._labels import count_labels, read_costs, read_labels
 from likely.tables._open import table_files
 from likely.tables._pictures import picture_files, read_picture, write_picture
-from likely.tables._predictions import Predictions, predictions_for, row_notices
+from likely.tables._predictions import (
+    NoteTally,
+    Predictions,
+    in_chunks,
+    predictions_for,
+    row_notices,
+    write_predictions,
+)
 from likely.tables._read import read_table
 from likely.tables._scaling import Scaling
 from likely.tables._schema import Column, Schema
@@ -26,6 +33,7 @@ __all__ = [
     "Column",
     "DenseEncoder",
     "Features",
+    "NoteTally",
     "Predictions",
     "Scaling",
     "Schema",
@@ -37,6 +45,7 @@ __all__ = [
     "as_table",
     "count_labels",
     "declared_order",
+    "in_chunks",
     "infer_schema",
     "is_array",
     "output_format",
@@ -51,6 +60,7 @@ __all__ = [
     "table_files",
     "to_frame",
     "write_picture",
+    "write_predictions",
     "write_table",
 ]
 

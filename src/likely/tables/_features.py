@@ -82,7 +82,8 @@ class Features:
     def without(self, columns: Collection[str]) -> "Features":
         """Less the features that come from these columns."""
         kept = [j for j, source in enumerate(self.sources) if source not in columns]
-        sources, parts, levels = ([each[j] for j in kept] for each in (self.sources, self.parts, self.levels))
+        sources, parts = ([each[j] for j in kept] for each in (self.sources, self.parts))
+        levels = [self.levels[j] for j in kept]
         texts = {name: strings for name, strings in self.texts.items() if name not in columns}
         return Features(self.values.T[kept].T, sources, parts, levels, texts, self.notes)
 

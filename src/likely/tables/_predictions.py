@@ -1,15 +1,22 @@
 """Any model's predictions as the table that `likely predict` writes."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from likely.compute import progress, progress_between, working_memory
 from likely.errors import counted
 from likely.tables._features import Features
 from likely.tables._schema import Schema
+from likely.tables._stream import TableStream
 from likely.tables._table import Table
+from likely.tables._write import write_table
+
+_MOST_NOTES, _SAMPLE_ROWS = 1000, 20_000
+# Predicting takes this many times a table's own memory, and this much a chunk at a time.
+_WORK_OVER_TABLE, _CHUNK_WORK, _MOST_AT_ONCE = 4, 300 << 20, 1 << 30
 
 
 class Predictions(NamedTuple):
@@ -51,12 +58,79 @@ def predictions_for(
 
 def row_notices(features: Features) -> list[str]:
     """What was odd in the rows, in one sentence; nothing if all was as in training."""
-    if not features.notes:
-        return []
-    commonest = Counter(note for notes in features.notes.values() for note in notes.split("; ")).most_common(
-        3
-    )
-    examples = "; ".join(f"{note} ({counted(n, 'row')})" for note, n in commonest)
-    return [
-        f"{counted(len(features.notes), 'row differs', 'rows differ')} from the training table. {examples}."
-    ]
+    tally = NoteTally()
+    tally.add(features.notes.values())
+    return tally.notices()
+
+
+class NoteTally:
+    """Counts the rows' notes, chunk after chunk."""
+
+    def __init__(self) -> None:
+        self._n_rows, self._counts = 0, Counter[str]()
+
+    def add(self, notes: Collection[str]) -> None:
+        self._n_rows += len(notes)
+        self._counts.update(note for row in notes for note in row.split("; "))
+        self._counts = Counter(dict(self._counts.most_common(_MOST_NOTES)))
+
+    def notices(self) -> list[str]:
+        examples = "; ".join(f"{note} ({counted(n, 'row')})" for note, n in self._counts.most_common(3))
+        rows = counted(self._n_rows, "row differs", "rows differ")
+        return [f"{rows} from the training table. {examples}."] if self._n_rows else []
+
+
+def in_chunks(stream: TableStream, n_sample: int = _SAMPLE_ROWS) -> tuple[Table, Iterable[Table]]:
+    """A sample and the chunks of a large table. A small one is its own sample, and its only chunk."""
+    needed = _WORK_OVER_TABLE * stream.estimated_bytes
+    room = working_memory(least=min(needed, _CHUNK_WORK), job="Reading and predicting this table")
+    if needed <= min(room, _MOST_AT_ONCE):
+        table = stream.read()
+        return table, [table]
+
+    def chunks() -> Iterator[Table]:
+        for chunk in stream:
+            yield chunk
+            progress(
+                "Predicting", 0.2 + 0.8 * (chunk.positions[-1] + 1) / stream.n_rows if len(chunk) else 0.2
+            )
+
+    with progress_between(0, 0.2):
+        return stream.sample(int(np.clip(room / 4 * stream.estimated_rows / needed, 100, n_sample))), chunks()
+
+
+class Written(NamedTuple):
+    n_rows: int
+    names: list[str]
+    notices: list[str]
+
+
+def write_predictions(
+    model: Any,
+    stream: TableStream,
+    path: Any,
+    write: Callable[[Any, Any], None] = write_table,
+    **options: Any,
+) -> Written:
+    """Write `model.prediction_columns` of a table of any length, in row order, a chunk at a time.
+
+    Of a large table, the rows to label next are picked from a sample, and drift is judged on one.
+    """
+    is_picking = options.get("label_next") is not None
+    sample, chunks = in_chunks(stream, _SAMPLE_ROWS * (10 if is_picking else 1))
+    if is_picking or isinstance(chunks, list):
+        columns, notices = model.prediction_columns(sample, **options)
+        write([columns], path)
+        return Written(len(next(iter(columns.values()))), list(columns), notices)
+    names: list[str] = []
+    notes = NoteTally()
+
+    def predicted(chunk: Table) -> dict[str, np.ndarray]:
+        columns = model.prediction_columns(chunk, **options).columns
+        names[:] = columns
+        notes.add([note for note in columns.get("note", ()) if note])
+        return columns
+
+    write(map(predicted, chunks), path)
+    drift = model.drift_notices(sample) if hasattr(model, "drift_notices") else []
+    return Written(stream.n_rows, names, drift + notes.notices())

@@ -253,7 +253,9 @@ class _Sample:
     def __init__(self, n: int, seed: int) -> None:
         if n < 1:
             raise InputError(f"A sample needs at least 1 row, not {n}.")
-        self._n, self._rng, self._n_seen, self._limit = n, np.random.default_rng(seed), 0, 1.0
+        # A child generator, or a column that was simulated from the same seed would be the keys themselves.
+        self._rng = np.random.default_rng(seed).spawn(1)[0]
+        self._n, self._n_seen, self._limit = n, 0, 1.0
         self._pieces: list[tuple[np.ndarray, np.ndarray, list[Cells]]] = []  # keys, positions and columns
 
     def add(self, columns: list[Cells]) -> None:

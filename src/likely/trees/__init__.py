@@ -2,7 +2,7 @@
 
 from likely.trees._boosted import BoostedClassifier, BoostedRegressor
 from likely.trees._boosting import BoostedTrees, boost_folds
-from likely.trees._ensemble import Ensemble, Sample, Split
+from likely.trees._ensemble import Ensemble, Sample, SampleStream, Split
 from likely.trees._forest import ForestClassifier, ForestRegressor, Grove, forest_cost
 from likely.trees._objectives import ClassObjective, NumberObjective
 from likely.trees._recipes import Recipe, boosting_recipe, usual_seconds
@@ -24,6 +24,7 @@ __all__ = [
     "NumberObjective",
     "Recipe",
     "Sample",
+    "SampleStream",
     "Split",
     "Spread",
     "TreeClassifier",

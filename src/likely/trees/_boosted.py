@@ -34,7 +34,8 @@ class _Boosted:
     def _grow(
         self, splits: Sequence[Split], everything: Sample, objective: Objective, seed: int
     ) -> list[np.ndarray]:
-        sizes = (*splits[0].train.X.shape, getattr(objective, "n_classes", 1))
+        n_rows, n_columns = splits[0].train.X.shape
+        sizes = n_rows, n_columns, getattr(objective, "n_classes", 1)
         settings, max_rounds = boosting_recipe(*sizes, usual_seconds(*sizes))
         settings["num_leaves"] = whole_or_auto("n_leaves", self.n_leaves, 2) or settings["num_leaves"]
         if isinstance(self.learning_rate, Real) and 0 < float(self.learning_rate) <= 1:

@@ -3,11 +3,12 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from likely.compute import checkpoint, parallel_map, time_left
+from likely.compute import Mapped, checkpoint, parallel_map, progress, time_left
 from likely.selection import Curve
 from likely.trees._ensemble import Ensemble, Sample, Split, new_booster
 from likely.trees._objectives import NumberObjective, Objective
@@ -64,8 +65,17 @@ class _Fold:
                 part._replace(offset=scores.squeeze(1) if len(start) == 1 else scores)
                 for part, scores in zip((train, test), raw, strict=True)
             ]
-        settings = objective.settings | {"boost_from_average": False} | settings
-        self.booster = new_booster(parts[0], split.categorical, settings, parts[1])
+        stream = split.stream
+        # A stream's start goes into its first tree, which spares an array of offsets.
+        self.start_is_in_trees = stream is not None and not self.on_residuals
+        if self.start_is_in_trees:
+            parts = [part._replace(offset=None) for part in parts]
+        elif stream is not None:
+            stream = stream._replace(
+                chunks=Mapped(partial(_as_residuals, start[0], self.unit), stream.chunks)
+            )
+        settings = objective.settings | {"boost_from_average": self.start_is_in_trees} | settings
+        self.booster = new_booster(parts[0], split.categorical, settings, parts[1], stream)
 
     def grow(self, rounds: int) -> None:
         if self.booster is None:
@@ -88,7 +98,13 @@ class _Fold:
     def trees(self, rounds: int) -> BoostedTrees:
         grown = self.booster is not None and rounds > 0
         text = self.booster.model_to_string(num_iteration=rounds) if grown else ""
-        return BoostedTrees(Ensemble(text, self.start, self.unit), self.objective)
+        return BoostedTrees(
+            Ensemble(text, self.start * (not (grown and self.start_is_in_trees)), self.unit), self.objective
+        )
+
+
+def _as_residuals(start: float, unit: float, chunk: tuple[Any, ...]) -> tuple[Any, ...]:
+    return chunk[0], (chunk[1] - start) / unit, chunk[2]
 
 
 def boost_folds(
@@ -109,7 +125,7 @@ def boost_folds(
     folds = parallel_map(lambda split: _Fold(split, objective, settings), splits)
     rounds, losses = [0], [np.array([fold.total_loss() for fold in folds])]
     held_out = [fold.prediction for fold in folds]
-    others_best = losses[0].sum() - losses[0]
+    others_best = _of_others(losses[0])
     seconds_a_round = (time.monotonic() - started) / _MOST_STRIDE
     while rounds[-1] < max_rounds and not (stop_early and _has_stalled(rounds, np.sum(losses, axis=1))):
         stride = min(max(_FIRST_STRIDE, rounds[-1] // 5), _MOST_STRIDE, max_rounds - rounds[-1])
@@ -118,12 +134,13 @@ def boost_folds(
         stride = int(min(stride, spare / max(2 * seconds_a_round, 1e-9)))
         if stride < 1:
             break
+        progress("Boosting", rounds[-1] / max_rounds)
         before = time.monotonic()
         parallel_map(lambda fold, stride=stride: fold.grow(stride), folds)  # type: ignore[misc]
         seconds_a_round = (time.monotonic() - before) / stride
         rounds.append(rounds[-1] + stride)
         losses.append(np.array([fold.total_loss() for fold in folds]))
-        others = losses[-1].sum() - losses[-1]
+        others = _of_others(losses[-1])
         for k in np.flatnonzero((others <= others_best) | (not stop_early)):
             held_out[k], others_best[k] = folds[k].prediction, others[k]
     total_weight = sum(len(s.test.y) if s.test.weight is None else s.test.weight.sum() for s in splits)
@@ -131,6 +148,11 @@ def boost_folds(
     best = rounds[int(np.argmin(scores))] if stop_early else rounds[-1]
     curve = Curve("n_rounds", np.array(rounds), scores, objective.score_name, best)
     return Boosted(parallel_map(lambda fold: fold.trees(best), folds), held_out, curve)
+
+
+def _of_others(losses: np.ndarray) -> np.ndarray:
+    """For each fold, the loss of the others. A lone fold has only its own to go by."""
+    return losses.sum() - losses * (len(losses) > 1)
 
 
 def _has_stalled(rounds: list[int], losses: np.ndarray) -> bool:

@@ -1,11 +1,11 @@
 """Trees grown by LightGBM, and the rows that they are grown on.
 
-LightGBM always gets one thread, and the pool runs folds or blocks of rows side by side. That keeps
+Except on a stream, LightGBM gets one thread, and the pool runs folds or blocks of rows side by side. That keeps
 results the same on any machine, and keeps OpenMP, which does not survive a fork, out of play.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from likely.compute import Rows, map_rows, row_counts
+from likely.compute import Rows, map_rows, n_threads, row_counts
 from likely.trees._nodes import Nodes, read_nodes
 
 # Our own walk pays for loading Numba only on large batches, and its time grows with a tree's leaves.
@@ -35,12 +35,23 @@ class Sample(NamedTuple):
         )
 
 
+class SampleStream(NamedTuple):
+    """More rows than memory holds: a chunk source of (X, y, weight), and the number of rows in each chunk."""
+
+    chunks: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray | None]]
+    sizes: Sequence[int]
+
+
 class Split(NamedTuple):
-    """One fold's rows; `test` may be empty. `categorical` lists the columns of X that hold codes."""
+    """One fold's rows; `test` may be empty. `categorical` lists the columns of X that hold codes.
+
+    With a `stream`, the trees learn from that, and `train` is a sample of it that only settles the bins.
+    """
 
     train: Sample
     test: Sample
     categorical: Sequence[int] = ()
+    stream: SampleStream | None = None
 
 
 @dataclass(eq=False)
@@ -85,7 +96,11 @@ class Ensemble:
 
 
 def new_booster(
-    train: Sample, categorical: Sequence[int], settings: dict[str, Any], test: Sample | None = None
+    train: Sample,
+    categorical: Sequence[int],
+    settings: dict[str, Any],
+    test: Sample | None = None,
+    stream: SampleStream | None = None,
 ) -> Any:
     """A booster with no trees yet, or None if no column can be split. Bins come from `train` alone."""
     import lightgbm
@@ -104,12 +119,44 @@ def new_booster(
     ).construct()
     if not any(data.feature_num_bin(j) > 1 for j in range(train.X.shape[1])):
         return None
+    if stream is not None:
+        settings |= {"num_threads": n_threads()}  # there are no other folds to keep the cores busy
+        data = _binned(stream, data, train.weight is not None, settings)
     booster = lightgbm.Booster(settings, data)
     if test is not None and len(test.y):
         booster.add_valid(
             data.create_valid(test.X, test.y, init_score=test.offset, params=settings), "held out"
         )
     return booster
+
+
+def _binned(stream: SampleStream, bins: Any, is_weighted: bool, settings: dict[str, Any]) -> Any:
+    """The stream as a LightGBM dataset, which takes about a byte a cell."""
+    import lightgbm
+
+    ends = np.cumsum(stream.sizes)
+    labels, weights = (np.empty(ends[-1] if needed else 0, np.float32) for needed in (True, is_weighted))
+    chunks = (chunk for chunk in stream.chunks if len(chunk[1]))
+
+    class Chunk(lightgbm.Sequence):
+        """Given the bins, LightGBM reads each chunk once, in order, and then the labels."""
+
+        def __init__(self, size: int, end: int) -> None:
+            self.batch_size, self.rows = size, slice(end - size, end)
+
+        def __len__(self) -> int:
+            return self.batch_size
+
+        def __getitem__(self, _: Any) -> np.ndarray:
+            X, labels[self.rows], weight = next(chunks)
+            if is_weighted:
+                weights[self.rows] = weight
+            return X
+
+    pieces: Any = [Chunk(size, end) for size, end in zip(stream.sizes, ends, strict=True) if size]
+    return lightgbm.Dataset(
+        pieces, labels, bins, weights if is_weighted else None, params=settings
+    ).construct()
 
 
 def log_proba(raw_scores: np.ndarray) -> np.ndarray:

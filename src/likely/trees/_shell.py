@@ -146,7 +146,7 @@ class TreeRegressorShell(_TreeShell, Regressor):
 
 def whole_or_auto(name: str, value: Any, least: int = 1) -> int | None:
     """A complexity parameter's number, or None for "auto"."""
-    if isinstance(value, Integral) and value >= least:
+    if isinstance(value, Integral) and int(value) >= least:
         return int(value)
     if isinstance(value, str) and value == "auto":
         return None
