@@ -37,7 +37,7 @@ def _simulated(n_users, n_items, n_ratings):
     return Split(pairs[:n_ratings], ratings[:n_ratings], pairs[n_ratings:], ratings[n_ratings:])
 
 
-def _our_ratings(split):
+def our_ratings(split):
     from likely import Recommender
 
     return Recommender().fit(split.pairs, split.ratings).predict_dist(split.test_pairs)
@@ -58,7 +58,7 @@ def _myfm(split):
     return model.predict(encoder.transform(split.test_pairs), n_workers=threads()).clip(1, 5)
 
 
-def _rating_quality(split, result):
+def rating_quality(split, result):
     truth = split.test_ratings
     if isinstance(result, np.ndarray):
         return {"rmse": np.sqrt(np.mean((result - truth) ** 2))}
@@ -74,7 +74,7 @@ def _rating_quality(split, result):
     }
 
 
-def _our_clicks(split):
+def our_clicks(split):
     from likely import Recommender
 
     lists = Recommender().fit(split.pairs).recommend(np.unique(split.test_pairs[:, 0]), n=10)
@@ -114,14 +114,12 @@ def _cases(kind, contenders, quality):
 
 _DEFAULT_ALS = partial(als, factors=100, regularization=0.01, alpha=1.0)
 CASES = [
-    *_cases("ratings", {"likely": _our_ratings, "myFM": _myfm}, _rating_quality),
+    *_cases("ratings", {"likely": our_ratings, "myFM": _myfm}, rating_quality),
     *_cases(
-        "clicks", {"likely": _our_clicks, "implicit": als, "implicit-default": _DEFAULT_ALS}, click_quality
+        "clicks", {"likely": our_clicks, "implicit": als, "implicit-default": _DEFAULT_ALS}, click_quality
     ),
     *(
-        Case(
-            f"recommender/size-{name}", partial(_simulated, *size), {"likely": _our_ratings}, _rating_quality
-        )
+        Case(f"recommender/size-{name}", partial(_simulated, *size), {"likely": our_ratings}, rating_quality)
         for name, size in [
             ("1m", (7_000, 4_000, 1_000_000)),
             ("10m", (70_000, 10_000, 10_000_000)),

@@ -12,6 +12,7 @@ from likely.completion.recommender._columns import Description
 from likely.completion.recommender._estimator import Recommender
 from likely.completion.recommender._identifiers import Identifiers
 from likely.completion.recommender._interactions import Interactions
+from likely.completion.recommender._log import read_log
 from likely.completion.recommender._ratings import Habits, RatingModel, Scale
 from likely.completion.recommender._variational import Beliefs, Prior
 
@@ -43,4 +44,4 @@ SAVED_CLASSES = (
     ),
 )
 
-__all__ = ["Blanks", "Imputer", "Recommender"]
+__all__ = ["Blanks", "Imputer", "Recommender", "read_log"]

@@ -93,11 +93,11 @@ class LevelCoding(NamedTuple):
 
     @property
     def width(self) -> int:
-        return int(self.groups.max())
+        return len(self.group_rates) - 1
 
     @property
     def group_rates(self) -> np.ndarray:
-        return np.bincount(self.groups, self.rates)
+        return np.bincount(self.groups, self.rates, minlength=2)  # a constant too has one indicator
 
     @property
     def floor(self) -> np.ndarray:

@@ -10,7 +10,7 @@ from likely.errors import InputError
 from likely.tables import Column, Features, Schema, Table, infer_schema, is_array
 
 _MOST_COLUMNS, _MOST_LEVELS, _MOST_DECIMALS = 10_000, 1000, 6
-_LEFT_OUT = "it was left out"
+LEFT_OUT = "it was left out"
 
 
 class Target(NamedTuple):
@@ -83,7 +83,7 @@ def _settled(column: Column | None, name: str, table: Table, is_code: bool) -> C
     """The inferred column, except where filling it calls for another kind."""
     cells = table.columns[name]
     if column is None:
-        return Column(name, "constant", _LEFT_OUT)
+        return Column(name, "constant", LEFT_OUT)
     if cells.empty().all():
         return Column(name, "constant", "it is blank in every row")
     if is_code or (column.kind == "constant" and not (cells.is_number or cells.is_time)):
@@ -115,13 +115,14 @@ def _target(table: Table, features: Features, j: int, position: int) -> Target:
 
 
 def _decimals(known: np.ndarray) -> int:
-    """The fewest decimals that write every value, or else enough for six digits of their spread."""
-    if np.array_equal(known, known.round()):
-        return 0
-    for decimals in range(1, _MOST_DECIMALS + 1):
-        if np.allclose(known[:5000], known[:5000].round(decimals), rtol=1e-13, atol=0):
+    """The fewest decimals that write all but a stray few of the values, or else six digits of their spread."""
+    distinct = np.unique(known)
+    spread = np.subtract(*np.quantile(distinct, [0.75, 0.25])) or abs(distinct[0])
+    for decimals in range(_MOST_DECIMALS + 1):
+        errors = np.abs(distinct.round(decimals) - distinct)
+        if np.count_nonzero(errors > 1e-7 * spread) <= len(distinct) // 15:
             return decimals
-    return max(_MOST_DECIMALS, _MOST_DECIMALS - int(np.log10(np.ptp(known) or np.abs(known).max())))
+    return max(_MOST_DECIMALS, _MOST_DECIMALS - int(np.log10(spread)))
 
 
 def written_like(numbers: np.ndarray, decimals: int, table: Table, name: str) -> list[Any]:

@@ -12,11 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 from likely.completion._settings import fixed_size, whole_number
 from likely.completion.imputer._columns import Target, lay_out
 from likely.completion.imputer._group import Group, fit_groups
-from likely.completion.imputer._output import Fill, as_columns, like_input, unused_name
+from likely.completion.imputer._notices import kept_notices, sparse_notices, unfilled_notices
+from likely.completion.imputer._output import Fill, as_columns, like_input, summary, unused_name
 from likely.compute import progress, require_memory, row_blocks, threads
 from likely.distributions import Categorical, Distribution
-from likely.errors import InputError, counted
-from likely.tables import Predictions, Table, as_table, row_notices, to_frame
+from likely.errors import InputError
+from likely.tables import Predictions, Table, as_table, row_notices
 
 _BLOCK_CELLS = 1 << 19  # rows are filled a block at a time, which bounds the memory
 _MOST_COMPONENTS = 32
@@ -62,6 +63,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     held_out_ : dict
         For each column that can be filled, the `error` on held-out cells (the RMSE, or the share of wrong
         categories) and the `baseline` error of filling in the mean or the commonest value.
+    n_blanks_ : dict
+        How many blanks each of those columns had in training.
     unfilled_ : dict
         For each other column, such as dates, free text or one that is wholly blank, why it is left as it is.
     findings_ : list of str
@@ -119,8 +122,14 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.layout_, self.unfilled_ = layout, layout.unfilled
         self.n_components_ = max(int(group.folds[0].sizes[-1]) for group in self.groups_)
         reading = _Reading(table, values, layout.blanks(table, values), [])
-        gaps = self._unfilled_notices(table)
-        self.findings_ = [*layout.schema.notices, *gaps, *self._kept_notices(reading)]
+        self.n_blanks_ = {t.name: int(np.count_nonzero(reading.blank[:, t.position])) for t in layout.targets}
+        gaps = unfilled_notices(self.layout_, table)
+        self.findings_ = [
+            *layout.schema.notices,
+            *gaps,
+            *sparse_notices(self.n_blanks_, len(table)),
+            *kept_notices(self.layout_, reading.values, reading.blank),
+        ]
         for notice in gaps:
             warnings.warn(notice, stacklevel=1)
         return reading
@@ -182,8 +191,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         notices = [
             *table.notices,
             *reading.notices,
-            *self._unfilled_notices(table),
-            *self._kept_notices(reading),
+            *unfilled_notices(self.layout_, table),
+            *kept_notices(self.layout_, reading.values, reading.blank),
         ]
         if n_draws is None:
             return Predictions(as_columns(table, fills, as_text=as_text), notices)
@@ -241,7 +250,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             for block in self._blocks(reading):
                 progress("Filling the blanks", block.start / len(reading.values))
                 for j, dist in self._distributions(reading.values[block], reading.blank[block]).items():
-                    parts[j].append(_summary(dist, target_at[j], interval))
+                    parts[j].append(summary(dist, target_at[j], interval))
         fills = {}
         for name, target, rows in self._targets(reading):
             own = parts[target.position]
@@ -266,24 +275,6 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                 for name, target, rows in self._targets(reading)
             }
 
-    def _unfilled_notices(self, table: Table) -> list[str]:
-        names, dropped = defaultdict(list), set(_names(table, []))
-        for name, reason in self.unfilled_.items():
-            own = self.layout_.name_in(table, name)
-            if own is not None and name not in dropped and table.codes(own).min(initial=0) < 0:
-                names[reason].append(name)
-        return [
-            f"The blanks of {', '.join(map(repr, some[:5]))}"
-            f"{f' and {len(some) - 5:,} more' if len(some) > 5 else ''} stay blank, because {reason}."
-            for reason, some in names.items()
-        ]
-
-    def _kept_notices(self, reading: _Reading) -> list[str]:
-        positions = [target.position for target in self.layout_.targets]
-        n_kept = int(np.count_nonzero((np.isnan(reading.values) & ~reading.blank)[:, positions]))
-        cells = counted(n_kept, "cell is", "cells are")
-        return [f"{cells} not blank but of no use to the model, and kept as written."] if n_kept else []
-
 
 def _names(table: Table, columns: Sequence[str | int] | str) -> list[str]:
     listed = [columns] if isinstance(columns, str) else columns
@@ -295,12 +286,3 @@ def _labelled(dist: Distribution, target: Target) -> Distribution:
     if target.labels is None or not isinstance(dist, Categorical):
         return dist
     return Categorical(dist.proba, target.labels[dist.classes.astype(int)])
-
-
-def _summary(dist: Distribution, target: Target, interval: float | None) -> dict[str, np.ndarray]:
-    if target.labels is not None and isinstance(dist, Categorical):
-        return {"value": dist.mode()} | ({"probability": dist.proba.max(axis=1).round(4)} if interval else {})
-    if not interval:
-        return {"value": dist.mean()}
-    lower, upper = (end.round(target.decimals) + 0.0 for end in dist.interval(interval))
-    return {"value": dist.mean(), "lower": lower, "upper": upper}

@@ -86,7 +86,7 @@ def fit_groups(
 ) -> list[Group]:
     """Every column must have a known cell. `finest` fixes the most components of a mixture."""
     codings = [fit_coding(column, flag) for column, flag in zip(values.T, is_category, strict=True)]
-    order = rng.permutation(len(values))[: min(MOST_ROWS, _MOST_CELLS // _widths(codings).sum().clip(1))]
+    order = rng.permutation(len(values))[: min(MOST_ROWS, _MOST_CELLS // _widths(codings).sum())]
     # Copies of a row stay together, or held-out cells would seem easier than they are.
     if len(values) <= _MOST_FOLDS * _FEWEST_HELD_OUT and (copies := copy_groups(values)) is not None:
         order = order[np.argsort(rng.random(len(values))[copies[order]], kind="stable")]
@@ -111,7 +111,7 @@ def _related_columns(codings: list[Coding], values: np.ndarray) -> list[list[int
     distances = 1 - np.abs(firsts @ firsts.T)[np.triu_indices(len(firsts), 1)]
     order = hierarchy.leaves_list(hierarchy.linkage(distances.clip(0), "average"))
     n_runs = -(-widths.sum() // _MOST_VARIABLES)
-    run = (widths[order].cumsum() - 1).clip(0) * n_runs // widths.sum()
+    run = (widths[order].cumsum() - 1) * n_runs // widths.sum()
     return [np.sort(order[run == number]).tolist() for number in range(n_runs)]
 
 

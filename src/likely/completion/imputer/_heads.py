@@ -6,7 +6,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import nnls
+from scipy import linalg, optimize
 
 from likely.completion._steps import Steps
 from likely.completion.imputer._coding import LevelCoding, NumberCoding
@@ -30,6 +30,11 @@ class Skill(NamedTuple):
     error: float = np.nan
     baseline: float = np.nan  # of filling in the mean or the commonest value
 
+    @property
+    def gain(self) -> float:
+        """The share of the baseline's error that is removed; NaN where that was not measured."""
+        return max(0, 1 - self.error / self.baseline) if self.baseline > 0 else np.nan
+
 
 class NumberHead(NamedTuple):
     coding: NumberCoding
@@ -51,9 +56,7 @@ class NumberHead(NamedTuple):
         else:
             mean, sd = coding.restored(mean, sd)
             head = head._replace(shape=ResidualShape.fit(_untied(values / unit), mean / unit, sd / unit))
-        rmse = (
-            unit * float(np.sqrt(np.mean(((values - guess) / unit) ** 2))) for guess in (mean, values.mean())
-        )
+        rmse = (float(linalg.norm(values - guess) / np.sqrt(len(values))) for guess in (mean, values.mean()))
         return head._replace(skill=Skill(*rmse))
 
     def _pooled(self, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -92,7 +95,7 @@ def _convex_weights(errors: np.ndarray) -> np.ndarray:
     # Minimising w'Gw + (1 - sum w)^2 gives the constrained solution up to its scale.
     values, vectors = np.linalg.eigh(gram)
     root = np.sqrt(values.clip(0))[:, None] * vectors.T
-    weights = nnls(np.vstack([root, np.ones(n_members)]), np.eye(n_members + 1)[-1])[0]
+    weights = optimize.nnls(np.vstack([root, np.ones(n_members)]), np.eye(n_members + 1)[-1])[0]
     return weights / weights.sum()
 
 
@@ -128,7 +131,9 @@ class LevelHead(NamedTuple):
             proba = np.tile(rates, (moments.shape[1], 1))
         else:
             proba = self.calibration(self._scores(moments))
-        return Categorical((proba / rates)[:, coding.groups] * coding.rates, coding.levels, ordered=True)
+        return Categorical(
+            proba[:, coding.groups] * (coding.rates / rates[coding.groups]), coding.levels, ordered=True
+        )
 
 
 Head = NumberHead | LevelHead

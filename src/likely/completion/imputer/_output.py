@@ -7,6 +7,7 @@ import numpy as np
 from narwhals.dependencies import is_pandas_dataframe
 
 from likely.completion.imputer._columns import Target, written_like
+from likely.distributions import Categorical, Distribution
 from likely.tables import Table, is_array, to_frame
 
 
@@ -24,6 +25,23 @@ class Fill(NamedTuple):
         return self.values.round(self.target.decimals) + 0.0 if rounded else self.values
 
 
+def summary(dist: Distribution, target: Target, interval: float | None) -> dict[str, np.ndarray]:
+    """The `value` to fill in and, with an `interval`, the doubts of a `Fill`."""
+    if target.labels is not None and isinstance(dist, Categorical):
+        return {"value": dist.mode()} | ({"probability": dist.proba.max(axis=1).round(4)} if interval else {})
+    mean = dist.mean()
+    if not interval:
+        return {"value": mean}
+    # Rounded inwards, an interval holds the same recordable values; it always holds one, the nearest its middle.
+    (low, high), steps = dist.interval(interval), 10.0**target.decimals
+    middle = np.round((low / 2 + high / 2) * steps)
+    lower, upper = (
+        np.minimum(np.ceil(low * steps - 1e-6), middle),
+        np.maximum(np.floor(high * steps + 1e-6), middle),
+    )
+    return {"value": mean, "lower": lower / steps + 0.0, "upper": upper / steps + 0.0}
+
+
 def filled_column(table: Table, name: str, fill: Fill | None, *, as_text: bool) -> np.ndarray:
     """The known cells as the table has them, and filled numbers to the column's own decimals.
 
@@ -31,10 +49,8 @@ def filled_column(table: Table, name: str, fill: Fill | None, *, as_text: bool) 
     """
     cells = table.columns[name]
     is_number = fill is not None and fill.target.labels is None
-    if cells.is_number and not as_text and cells.given is None:
-        column = np.array(cells.values)
-    else:
-        column = table.cells(name)
+    is_typed = cells.is_number and not as_text and cells.given is None
+    column = np.array(cells.values) if is_typed else table.cells(name)
     if fill is None:
         return column
     if column.dtype.kind == "f" and is_number:

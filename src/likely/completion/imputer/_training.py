@@ -14,6 +14,7 @@ from likely.compute import parallel_map, row_blocks
 
 _SMALL_BATCH, _LARGE_BATCH = 2000, 10_000
 _FEWEST_STEPS, _MOST_STEPS = 7, 20
+_MOST_SINGLE_STEPS, _TOLERANCE = 40, 0.02
 _LEAST_RESP = 0.02  # a row with a smaller share in a component is left out of its sums
 _PRIOR_ROWS = 0.5  # for each variable: the weight of the pooled covariance, and of its diagonal in that
 MOST_ROWS = _LARGE_BATCH * _MOST_STEPS
@@ -54,12 +55,16 @@ def _fit_single(Z: np.ndarray, batch: np.ndarray, floor: np.ndarray) -> Mixtures
     # Pairs need not agree with each other. The most negative eigenvalue shows how much is noise.
     correlation = (vectors * values.clip(max(0.01, -values[0]))) @ vectors.T
     start = correlation * np.outer(sd, sd) + np.diag(floor)
-    single, chunks = (
-        Mixtures(_ONE, np.ones(1), np.zeros((1, len(sd))), start[None]),
-        list(alike_rows(batch, 1)),
-    )
-    for _ in range(4):
-        single = maximise(expected_sums(single, chunks), _ONE, floor)
+    single = Mixtures(_ONE, np.ones(1), np.zeros((1, len(sd))), start[None])
+    chunks = list(alike_rows(batch, 1))
+    for _ in range(_MOST_SINGLE_STEPS):
+        before, single = single, maximise(expected_sums(single, chunks), _ONE, floor)
+        # A step goes only the known share of the way, so the way that is left is longer than the last step.
+        moves = np.abs(single.means - before.means)[0] + np.abs(single.covariances - before.covariances)[
+            0
+        ].max(0)
+        if np.max(moves / (known.mean(axis=0) + 0.05)) < _TOLERANCE:
+            break
     return single
 
 
@@ -86,7 +91,7 @@ def _split(
 
 def _completed(mixtures: Mixtures, chunk: Alike) -> tuple[np.ndarray, ...]:
     """A row (1, x) for each component that shares in it, times the root of its share, and the blanks' spread."""
-    (K, d), (resp, means, covariances) = mixtures.means.shape, mixtures.posterior(chunk)
+    d, (resp, means, covariances) = chunk.values.shape[1], mixtures.posterior(chunk)
     rows, components = np.nonzero(resp > _LEAST_RESP)
     share, blanks = resp[rows, components], chunk.blanks[:, rows]
     filled = np.column_stack([np.ones(len(resp)), chunk.values])[rows]

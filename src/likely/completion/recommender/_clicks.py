@@ -55,10 +55,9 @@ class ClickModel(NamedTuple):
         lift, fame = self._terms(users, rows)
         logits = np.log(self.popularity) + theta[0] * lift + theta[1] * fame
         logits[rows.nonzero()] = -np.inf
-        # The last item stands for any unknown one, and counts only where nothing else is left.
-        peak = logits.max(axis=1, keepdims=True)
-        logits -= peak
-        return logits - np.log(np.maximum(np.exp(logits[:, :-1]).sum(axis=1, keepdims=True), 1))
+        logits -= logits.max(axis=1, keepdims=True)
+        # The last item stands for any unknown one, which takes no share from the known.
+        return np.minimum(logits - np.log(np.exp(logits[:, :-1]).sum(axis=1, keepdims=True) + 1e-30), 0)
 
     def distribution(self, users: np.ndarray, items: np.ndarray, seen: Interactions) -> Categorical:
         distinct, places = np.unique(users, return_inverse=True)

@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, Self
 
+import narwhals as nw
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from likely.completion._settings import fixed_size, whole_number
 from likely.completion.recommender._clicks import SCORES_PER_BLOCK, ClickModel, fit_clicks
@@ -196,7 +197,7 @@ class Recommender(Regressor):
         Its columns are `user`, `rank`, `item`, then `mean`, `lower` and `upper` of the rating, or for clicks
         the `probability` of being the next pick, and a `note` that flags a new user or item.
         """
-        return to_frame(self.recommendation_columns(users, n, interval=interval), users)
+        return to_frame(self.recommendation_columns(users, n, interval=interval), _frame_of(users))
 
     def recommendation_columns(
         self, users: Any = None, n: int = 10, *, interval: float = 0.9
@@ -231,7 +232,7 @@ class Recommender(Regressor):
         The table has `item`, `rank`, `similar_item` and a `similarity` up to 1, which is lower where either
         item is little known.
         """
-        return to_frame(self.similarity_columns(items, n), items)
+        return to_frame(self.similarity_columns(items, n), _frame_of(items))
 
     def similarity_columns(self, items: Any = None, n: int = 10) -> dict[str, np.ndarray]:
         """The table of `similar_items` as plain arrays."""
@@ -353,14 +354,23 @@ def _asked(values: Any, known: Identifiers, role: str) -> tuple[np.ndarray, np.n
     return named.values(), known.codes(named)
 
 
+def _frame_of(values: Any) -> Any:
+    """A frame of the kind that a Polars or Arrow series belongs to; None for pandas and anything else."""
+    series = nw.from_native(values, series_only=True, pass_through=True)
+    is_other = isinstance(series, nw.Series) and not series.implementation.is_pandas()
+    return series.to_frame().to_native() if is_other else None
+
+
 def _checked(ratings: Any, n_pairs: int) -> np.ndarray | None:
     if ratings is None:
         return None
-    values = np.asarray(ratings)
     try:
+        values = column_or_1d(ratings, warn=True)
         values = values if values.dtype.kind in "fiu" else values.astype(float)
     except (TypeError, ValueError) as error:
-        raise InputError(f"Ratings must be numbers ({error}). Leave them out for clicks.") from error
+        raise InputError(
+            f"Ratings must be numbers, in one column ({error}). Leave them out for clicks."
+        ) from error
     if values.shape != (n_pairs,):
         raise InputError(
             f"There are {n_pairs:,} pairs, but the ratings have shape {values.shape}. Give each pair one."

@@ -66,7 +66,7 @@ class Habits(NamedTuple):
         habits = (
             np.column_stack([np.log1p(counts.clip(*self.count_range)), directions]) - self.centre
         ) / self.scale
-        habits[counts == 0, 1:] = 0
+        habits[counts == 0] = 0
         intercept = np.full(len(counts), 10.0)  # large, so that the ridge leaves it free
         return np.column_stack([intercept, habits, columns / 3]).astype(np.float32)
 

@@ -23,6 +23,7 @@ from likely.completion.recommender._interactions import Block, Interactions
 from likely.compute import parallel_iter, parallel_map, row_blocks
 
 _CHUNK_CELLS = 1 << 18
+_EARLY_SWEEPS, _TURNS = 4, (4, 8)
 _NOISE_PRIOR = 25.0  # ratings' worth of belief that a user or item is as noisy as any other
 _RIDGE = 3.0  # features of total variance 1 are expected to explain a third as much as they leave
 _SPREAD_PRIOR = 10.0  # users' or items' worth of belief in the first Sigma
@@ -120,8 +121,13 @@ def update(
     features: np.ndarray,
     prior: Prior,
     noise_var: float,
+    *,
+    as_points: bool = False,
 ) -> Update:
-    """New posteriors for some users or items, given the other side's `sums`."""
+    """New posteriors for some users or items, given the other side's `sums`.
+
+    With `as_points` they pass on no doubt and keep their weights, as in alternating least squares.
+    """
     m = len(prior.covariance)
     places, precision = _places(m + 1), np.linalg.inv(prior.covariance)
     pulls = features @ (prior.coef @ precision).astype(np.float32)
@@ -134,10 +140,12 @@ def update(
         C, _ = invert_stack(gram * trust + precision)
         means = np.einsum("ijn,jn->in", C, target * trust + pulls[rows].T)
         variances, covariance_sum = np.einsum("iin->ni", C).copy(), C @ (n > 0).astype(np.float32)
+        C *= not as_points
         C += means[:, None] * means
         error = sums.weight[rows] - 2 * first[m] + second[-1] - 2 * np.einsum("in,in->n", means, target)
         error = np.maximum(error + np.einsum("ijn,ijn->n", gram, C), 0)
         new = ((_NOISE_PRIOR + n) / (_NOISE_PRIOR + error / noise_var)).astype(np.float32)
+        new = weights[rows] if as_points else new
         beliefs = Beliefs(means.T, variances, new)
         return Update(beliefs, _moments(means, C, new), covariance_sum.astype(float), float(error @ new))
 
@@ -184,12 +192,14 @@ class Fit:
 
     def sweep(self, data: Interactions) -> None:
         users, items, user_counts = self.users, self.items, data.user_counts()
+        # Until the factors have found their directions, doubt about them would switch them off.
+        is_early = self.n_sweeps < _EARLY_SWEEPS
 
         def of_block(rows: slice) -> tuple[Block, Beliefs, np.ndarray, Moments]:
             block = data.block(rows)
             sums = sums_over(block, self._item_moments.take(block.items))
             own = user_counts[rows], users.beliefs.weights[rows], users.features[rows]
-            new = update(sums, *own, users.prior, self.noise_var)
+            new = update(sums, *own, users.prior, self.noise_var, as_points=is_early)
             return block, new.beliefs, new.covariance_sum, sums_over(block, new.moments, by_item=True)
 
         item_sums = Moments(*map(np.zeros_like, self._item_moments))
@@ -201,12 +211,24 @@ class Fit:
                 field[block.items] += part
             item_counts[block.items] += np.bincount(block.ones.indices)
             covariance_sum += covariances
-        new = update(
-            item_sums, item_counts, items.beliefs.weights, items.features, items.prior, self.noise_var
-        )
+        own = item_counts, items.beliefs.weights, items.features
+        new = update(item_sums, *own, items.prior, self.noise_var, as_points=is_early)
         items.beliefs, self._item_moments = new.beliefs, new.moments
-        self.noise_var = max(new.squared_error / len(data.items), _LEAST_NOISE_VAR)
         self.n_sweeps += 1
-        # Until the factors have found their directions, learning their spread would switch them off.
-        users.learn_prior(user_counts > 0, covariance_sum, spread_too=self.n_sweeps > 3)
-        items.learn_prior(item_counts > 0, new.covariance_sum, spread_too=self.n_sweeps > 3)
+        users.learn_prior(user_counts > 0, covariance_sum, spread_too=not is_early)
+        items.learn_prior(item_counts > 0, new.covariance_sum, spread_too=not is_early)
+        if not is_early:
+            self.noise_var = max(new.squared_error / len(data.items), _LEAST_NOISE_VAR)
+        if self.n_sweeps in _TURNS:
+            self._turn()
+
+    def _turn(self) -> None:
+        """Turn the factors to the items' principal axes, where a variance for each says nearly all."""
+        factors = self.items.beliefs.means[:, :-1].astype(float)
+        rotation = linalg.block_diag(np.linalg.eigh(factors.T @ factors)[1][:, ::-1], 1)
+        for side in self.users, self.items:
+            (means, variances, weights), (coef, covariance) = side.beliefs, side.prior
+            single = rotation.astype(np.float32)
+            side.beliefs = Beliefs(means @ single, variances @ single**2, weights)
+            side.prior = Prior(coef @ rotation, rotation.T @ covariance @ rotation)
+        self._item_moments = moments_of(self.items.beliefs)
