@@ -6,6 +6,7 @@ from sklearn.gaussian_process import kernels as reference
 
 from benchmarks.data import arrays
 from likely.distributions import coverage, log_loss
+from likely.errors import InputError
 from likely.kernels import RBF, GPRegressor, Linear, Matern, Periodic
 from likely.kernels._evidence import Hyperparameters
 from likely.kernels._gp_regression import inducing_fit
@@ -63,6 +64,13 @@ def test_joint_samples_have_the_posterior_covariance(n_inducing, rng):
     np.testing.assert_allclose(samples.mean(axis=0), mean, atol=0.03)
     np.testing.assert_allclose(np.cov(samples.T), covariance, rtol=0.05, atol=0.003)
     np.testing.assert_allclose(samples[:, 0], samples[:, 1], atol=1e-6)
+
+
+@pytest.mark.parametrize("n_samples", [-1, 2.5, 10**14])
+def test_impossible_numbers_of_samples_are_refused(n_samples, rng):
+    X, y = draw(rng, 5)
+    with pytest.raises(InputError, match="n_samples"):
+        fixed().fit(X, y).sample_functions(X, n_samples)
 
 
 def test_the_search_reaches_the_evidence_that_scikit_learn_does(rng):

@@ -63,6 +63,6 @@ def svm_cost(n_rows: int, n_columns: int, n_outputs: int, *, search_rows: int = 
     searched = min(size, search_rows)
     n_searched = min(n_machines, max(1, 3 * search_rows // max(searched, 300)))
     entry = 3e-8 * (0.3 + n_columns / 1000)
-    solves = (2 if n_outputs == 1 else 1) * (0.03 + 1.1e-4 * searched)
+    solves = (3 if n_outputs == 1 else 1) * (0.03 + 1.1e-4 * searched)
     search = n_searched * (solves + 1.5 * searched**2 * entry)
     return search + n_machines * (0.4 * size**2 * entry + 2e-3)

@@ -1,5 +1,6 @@
 """Gaussian process regression."""
 
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -7,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from likely.compute import Rows, map_reduce, require_memory, threads
 from likely.distributions import Regressor, StudentT
+from likely.errors import InputError
 from likely.kernels._cost import regression_sizes
 from likely.kernels._evidence import Hyperparameters, regression_evidence
 from likely.kernels._gp_base import FLOATS, GaussianProcess
@@ -180,11 +182,17 @@ class GPRegressor(GaussianProcess, Regressor):
         check_is_fitted(self)
         return self._observed(*self.left_out_)
 
-    def sample_functions(self, X: Any, n_samples: int = 1, random_state: Any = None) -> np.ndarray:
+    def sample_functions(self, X: Any, n_samples: Any = 1, random_state: Any = None) -> np.ndarray:
         """Joint draws of the noise-free function at the rows of X, (n_samples, n)."""
         X = self._centred(self._query_data(X, dtype=FLOATS))
+        if not isinstance(n_samples, Integral) or n_samples < 1:
+            raise InputError(f"n_samples must be a whole number, 1 or more, not {n_samples!r}.")
         n, m = len(X), len(self.posterior_.points)
-        require_memory(8 * n * (5 * n + 3 * m), f"A joint sample at {n:,} rows", "Pass fewer rows.")
+        require_memory(
+            8.0 * n * (5 * n + 3 * m + 4 * int(n_samples)),
+            f"Drawing {n_samples:,} functions at {n:,} rows",
+            "Pass fewer rows, or lower n_samples.",
+        )
         with threads(self.n_jobs):
             # Not Cholesky: close rows make the covariance singular, and rounding makes it indefinite.
             variances, axes = np.linalg.eigh(self.posterior_.covariance(X))

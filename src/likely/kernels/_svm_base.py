@@ -52,10 +52,10 @@ class SupportVectorMachine:
     def _linear_function(self) -> tuple[np.ndarray, np.ndarray]:
         """Each machine's weights, (machines, d), and intercept, on the columns as they came."""
         check_is_fitted(self)
-        if not isinstance(getattr(self, "machines_", None), LinearMachines):
+        if not isinstance(machines := getattr(self, "machines_", None), LinearMachines):
             raise AttributeError('Only a model with kernel="linear" has weights.')
-        weights = self.machines_.weights.T / (1.0 if self.spread_ is None else self.spread_)
-        return weights, self.machines_.bias - (self.centre_ @ weights.T).ravel()
+        weights = machines.weights.T / (1.0 if self.spread_ is None else self.spread_)
+        return weights, machines.bias - (self.centre_ @ weights.T).ravel()
 
     def _learn_scale(self, X: Any) -> None:
         require_one_of("kernel", self.kernel, ("rbf", "linear"))
