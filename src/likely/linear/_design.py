@@ -8,7 +8,7 @@ from scipy import linalg, sparse
 
 from likely.compute import Rows, map_reduce, parallel_map
 from likely.linear._products import column_blocks, gram, with_values
-from likely.linear._scaling import Scaling, column_scaling
+from likely.linear._scaling import FEW_COLUMNS, Scaling, column_scaling
 
 R = TypeVar("R")
 
@@ -97,7 +97,7 @@ def scale_rows(X: Any, origin: np.ndarray, factor: np.ndarray, dtype: Any) -> An
         Z -= (origin - rounded).astype(dtype)
         Z *= factor.astype(dtype)
         return Z
-    Z = X - origin
+    Z = np.subtract(X, origin, order="F" if X.shape[1] < FEW_COLUMNS else "K")
     Z *= factor
     return Z.astype(dtype, copy=False)
 

@@ -170,7 +170,7 @@ def _fit_l1(problem: Problem, penalty: Penalty) -> Fitted:
     alpha, curve, converged = l1_path(fits, penalty, 1e-5, finest if small or penalty.alpha else 1e-6)
     intercept, coef = problem.split(fits.theta)
     if coef.any():
-        fits.work_on(coef.any(axis=0))
+        fits.work_on(np.count_nonzero(coef, axis=0) > 0)
     score = score_at(fits, alpha, penalty.l1_ratio)
     spread, typical = Spread.constant(score.variance), score.variance
     if coef.any():

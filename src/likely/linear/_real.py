@@ -41,9 +41,10 @@ class RealFitter:
         # Residuals show the noise only where the fit has left most of it.
         if noise == "constant" or fit.degrees_of_freedom >= self.n / 3:
             return fit
-        found = self._noise(fit, y, noise)[0]
+        mean = _fitted(fit, self.data)
+        found = self._noise(fit, y, mean, noise)[0]
         if found.trend is not None and fit.errors is not None and fit.spread.axes is not None:
-            fit = fit._replace(robust_errors=robust_errors(self.data, y, fit))
+            fit = fit._replace(robust_errors=robust_errors(self.data, y - mean, fit, fit.spread.axes))
         return fit._replace(noise=found)
 
     def fit_mean(self, y: np.ndarray) -> Fit:
@@ -117,10 +118,9 @@ class RealFitter:
         evidence, _ = ridge.log_evidence(u, float(self.data.weight @ target**2), alphas)
         return ridge.coef(u, alphas[evidence.argmax()]) if evidence.max() > evidence[-1] + 3 else None
 
-    def _noise(self, fit: Fit, y: np.ndarray, kind: str) -> tuple[Noise, np.ndarray]:
+    def _noise(self, fit: Fit, y: np.ndarray, mean: np.ndarray, kind: str) -> tuple[Noise, np.ndarray]:
         """The noise that the residuals show, and each row's precision under it."""
         (X, weight, _), n, noise = self.data, self.n, fit.noise
-        mean = fit.predictor(X)[:, 0] + fit.intercept[0]
         squares = (y - mean) ** 2 * (n / max(n - fit.degrees_of_freedom, 1))
         trend, relative = None, np.ones(len(y))
         if squares.max() <= (1e-13 * np.abs(y).max()) ** 2:  # nothing is left but rounding
@@ -145,7 +145,7 @@ class RealFitter:
         """Refit with each row weighted by its precision. For Student-t noise this is EM."""
         X, weight, scaling = self.data
         penalty, curve = self.penalty, fit.curve
-        noise, precision = self._noise(fit, y, kind)
+        noise, precision = self._noise(fit, y, _fitted(fit, self.data), kind)
         for done in range(1, _MAX_ROUNDS + 1):
             used = weight * precision * (self.n / (weight @ precision))
             data = Training(X, used, scaling._replace(mean=used @ X / self.n))
@@ -153,7 +153,7 @@ class RealFitter:
             curve = fit.curve or curve
             if done == _ROUNDS_TO_CHOOSE:
                 penalty = penalty._replace(alpha=fit.alpha)
-            noise, precision = self._noise(fit, y, kind)
+            noise, precision = self._noise(fit, y, _fitted(fit, self.data), kind)
             # Two rounds of varying noise get nearly all that reweighting can give.
             settled = weight @ (precision - previous) ** 2 < 1e-7 * self.n if kind == "student" else done == 2
             if settled:
@@ -167,6 +167,10 @@ class RealFitter:
         # Reweighted fits share no evidence, so bases are compared by Akaike's estimate of the held-out loss.
         loss = fit.degrees_of_freedom - weight @ predictive(fit, X).logpdf(y)
         return fit._replace(log_evidence=None, held_out_loss=float(loss))
+
+
+def _fitted(fit: Fit, data: Training) -> np.ndarray:
+    return fit.predictor(data.X)[:, 0] + fit.intercept[0]
 
 
 def _echoes_noise(mean: np.ndarray, y: np.ndarray, weight: np.ndarray) -> bool:

@@ -18,25 +18,24 @@ from likely.linear._products import dense, gram, thin_rows
 from likely.linear._results import Errors, Fit, errors_of
 
 
-def robust_errors(data: Training, y: np.ndarray, fit: Fit) -> Errors:
-    """For a fit whose `spread` has axes, on all the columns."""
+def robust_errors(data: Training, residuals: np.ndarray, fit: Fit, axes: np.ndarray) -> Errors:
+    """`axes` are those of the fit's spread, on all the columns."""
     X, weight, scaling = data
     n, d, variances = float(weight.sum()), X.shape[1], fit.spread.variances
     root = np.zeros((d + 1, len(variances) + 1))  # its square is A, with the intercept first
-    root[0, 0], root[1:, 1:] = n**-0.5, fit.spread.axes * np.sqrt(variances)
-    turn = root[1:].astype(np.float32 if fit.spread.axes.dtype == np.float32 else float)
+    root[0, 0], root[1:, 1:] = n**-0.5, axes * np.sqrt(variances)
+    turn = root[1:].astype(axes.dtype)
 
     def of_chunk(chunk: tuple[Any, ...]) -> np.ndarray:
-        rows, target, w = chunk
+        rows, residual, w = chunk
         T = scale_rows(dense(rows), scaling.mean, scaling.factor, turn.dtype) @ turn
         T[:, 0] = root[0, 0]
         left = 1 - np.minimum(w, 1) * np.einsum("ij,ij->i", T, T)
-        residual = target - fit.predictor(rows)[:, 0] - fit.intercept[0]
         # A row that has a coefficient to itself shows nothing of its noise.
         squares = np.where(left > 1e-4, (residual / np.maximum(left, 1e-4)) ** 2, fit.noise.variance)
         return gram(T, w * squares / fit.noise.variance)
 
-    middle = map_reduce(of_chunk, thin_rows(X, y, weight, width=2 * d))
+    middle = map_reduce(of_chunk, thin_rows(X, residuals, weight, width=max(2 * d, 128)))
     middle[np.diag_indices_from(middle)] += fit.alpha * np.r_[0, variances]
     whole = (root @ stable_cholesky(middle)[0]).T
     return errors_of(whole, 1, scaling, scaling.mean, penalised=False).scaled(fit.noise.variance)

@@ -9,6 +9,9 @@ from scipy import sparse
 from likely.compute import Moments, map_reduce
 from likely.errors import InputError
 
+# NumPy is slow along shorter rows than this, so such columns are laid out one after another.
+FEW_COLUMNS = 32
+
 
 class Scaling(NamedTuple):
     """Columns are fitted as `(x - mean) * factor`. A constant column has the factor 0."""
@@ -34,8 +37,11 @@ def column_scaling(chunks: Iterable[tuple[Any, np.ndarray]], standardize: bool) 
     """
 
     def describe(chunk: tuple[Any, np.ndarray]) -> tuple[Any, ...]:
+        X, weight = chunk
+        if not sparse.issparse(X) and X.shape[1] < FEW_COLUMNS:
+            X = np.asfortranarray(X)
         with np.errstate(over="ignore", invalid="ignore"):
-            return _moments(*chunk), *(_range(*chunk) if standardize else (0, 0))
+            return _moments(X, weight), *(_range(X, weight) if standardize else (0, 0))
 
     moments, low, high = map_reduce(describe, chunks, _merge)
     mean, variance = moments.mean, moments.variance

@@ -130,7 +130,7 @@ class MultiLabelClassifier(LinearModel, Classifier):
             "given": [self.labels_[parent] for _, parent, _ in ties],
             "log_odds_ratio": [strength for _, _, strength in ties],
         }
-        return nw.from_dict(table, backend=self.frame_kind_ or "pandas").to_native()  # type: ignore[arg-type]
+        return nw.from_dict(table, backend=self.frame_kind_ or "pandas").to_native()
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose whole set of labels is predicted rightly."""
