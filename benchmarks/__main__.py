@@ -29,6 +29,17 @@ def run(case: Case, contender: str, python: str, threads: int) -> dict | str:
     return json.loads(done.stdout.splitlines()[-1])
 
 
+def with_kept(results: dict[str, dict | str], path: Path, key: str) -> dict[str, dict | str]:
+    """The results, with those that the file has for other contenders. The file gains the new ones."""
+    kept = json.loads(path.read_text()) if path.exists() else {}
+    kept[key] = kept.get(key, {}) | {
+        name: result for name, result in results.items() if isinstance(result, dict)
+    }
+    lines = [f"{json.dumps(name)}: {json.dumps(each)}" for name, each in kept.items()]
+    path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    return kept[key] | results
+
+
 def print_case(results: dict[str, dict | str]) -> None:
     measured = {name: result for name, result in results.items() if isinstance(result, dict)}
     peer_times = [result["seconds"] for name, result in measured.items() if not name.startswith("likely")]
@@ -71,6 +82,12 @@ def main() -> int:
         metavar="PEER=PATH",
         help="the interpreter for a peer that needs an environment of its own",
     )
+    parser.add_argument(
+        "--keep",
+        type=Path,
+        metavar="FILE",
+        help="add the results to this JSON file, and show its others beside them",
+    )
     arguments = parser.parse_args()
     if not arguments.patterns:
         print("\n".join(case.name for case in find("*")))
@@ -87,6 +104,8 @@ def main() -> int:
         print(case.name, flush=True)
         names = [name for name in case.contenders if fnmatch(name, arguments.only)]
         finished.append({n: run(case, n, pythons.get(n, sys.executable), arguments.threads) for n in names})
+        if arguments.keep is not None:
+            finished[-1] = with_kept(finished[-1], arguments.keep, f"{case.name} on {arguments.threads}")
         print_case(finished[-1])
     if len(finished) > 1:
         print("total time, and geometric means")

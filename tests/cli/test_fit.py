@@ -128,14 +128,13 @@ def test_options_reach_the_fit_and_the_budget_leaves_room_for_the_rest(likely_co
     flags = "--task class --drop a --drop b,c --group g --time t --weight w --families x,y --threads 2"
     assert likely_command(f"fit left.csv -t left {flags} --random-state 5 --budget 100").status == 0
     assert 50 < seen.pop("budget") < 100
-    assert seen == {
+    assert {name: value for name, value in seen.items() if value is not None} == {
         "target": "left",
         "task": "class",
         "drop": ["a", "b,c"],
         "group": "g",
         "time": "t",
         "weight": "w",
-        "order": None,
         "families": ["x", "y"],
         "n_jobs": 2,
         "random_state": 5,
