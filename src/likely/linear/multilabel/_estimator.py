@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 from sklearn.utils.validation import check_is_fitted
 
-from likely.compute import parallel_map, row_counts, threads
+from likely.compute import parallel_map, threads
 from likely.distributions import Categorical, Classifier
 from likely.linear._average import Average
 from likely.linear._logistic import LogisticClassifier, moderated_logits
@@ -81,7 +81,7 @@ class MultiLabelClassifier(LinearModel, Classifier):
         self._note_frame(X)
         X, Y, weight = self._weighted_rows(X, codes, sample_weight, multi_output=True, **self._input_options)
         settings = {name: getattr(self, name) for name in LogisticClassifier().get_params()}
-        counts = row_counts(weight, len(Y))
+        counts = self._copies(weight, len(Y))
 
         def fit_label(y: np.ndarray) -> tuple[Average, np.ndarray]:
             model = LogisticClassifier(**settings).fit(X, y, weight).models_[0]
