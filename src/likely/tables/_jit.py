@@ -80,7 +80,7 @@ def read_plain(data, edges, quote, markers, powers, values, points):
             if points[j] < 0:
                 continue
             i, end = np.int64(edges[row, j]) + 1, np.int64(edges[row, j + 1])
-            if data[np.uint32(i)] < _MINUS or data[np.uint32(end - 1)] < _MINUS:
+            if i < end and (data[np.uint32(i)] < _MINUS or data[np.uint32(end - 1)] < _MINUS):
                 i, end = _trimmed(data, i, end, quote)
             start = i
             negative = data[np.uint32(i)] == _MINUS
