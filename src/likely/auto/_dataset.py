@@ -23,7 +23,7 @@ from likely.tables import (
     read_labels,
 )
 
-_FEW_GROUPS = 10
+_FEW_GROUPS, _FEW_VALUES = 10, 10
 _MOST_UNLABELLED = 10_000
 
 
@@ -250,6 +250,11 @@ def _findings(data: Dataset) -> list[str]:
                 findings.append(
                     f"Too rare to learn or to score well, as a class of {target.name!r}: {cases}."
                 )
+        elif len(values := np.unique(target.y)) <= _FEW_VALUES and values[0] > 0 and not any(values % 1):
+            findings.append(
+                f"{target.name!r} takes only {len(values)} whole values, and was predicted as a number. If they name "
+                "kinds, use --task class; if ranks, --task ordinal."
+            )
     return findings
 
 

@@ -173,11 +173,12 @@ def _ordered(
     name: str, classes: np.ndarray, codes: np.ndarray, order: Sequence[Any] | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Codes and classes in the declared order. A declared level that never occurs keeps its place."""
-    listed = ",".join(map(str, classes[:12]))
+    listed = ", ".join(map(str, classes[:12]))
     if order is None:
         if not _is_number(classes):
             raise InputError(
-                f"The levels of {name!r} need an order. List them, lowest first: --order {listed}"
+                f"The levels of {name!r} need an order. They are {listed}: list them with --order, lowest first, "
+                'as in --order "too few,enough,too many".'
             )
         return codes, classes
     order = list(order)

@@ -60,9 +60,8 @@ def weighted_quantile(values: np.ndarray, levels: ArrayLike, weight: np.ndarray 
 def row_counts(weight: np.ndarray | None, n_rows: int) -> np.ndarray:
     """How many rows each row counts for as evidence.
 
-    A weight of 3 is three copies. Weights that average below 1 or above 10 are plainly shares or
-    survey factors, not copies, and are scaled into that range.
+    A weight of 3 is three copies, up to an average of 10. Fractions cannot be copies, so only their ratios count.
     """
     if weight is None:
         return np.ones(n_rows)
-    return weight * (np.clip(weight.mean(), 1, 10) / weight.mean())
+    return weight * ((1 if np.any(weight % 1) else np.clip(weight.mean(), 1, 10)) / weight.mean())

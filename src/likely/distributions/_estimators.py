@@ -89,7 +89,14 @@ def validated(estimator: Any, X: Any, y: Any = "no_validation", *, reset: bool =
     try:
         return validate_data(estimator, X, y, reset=reset, **options)
     except ValueError as error:
-        raise InputError(str(error)) from error
+        message = str(error)
+        if message.startswith(("Input X contains NaN", "could not convert string")):
+            cause = message.splitlines()[0].rstrip(".")
+            message = (
+                f"{cause}. {type(estimator).__name__} takes only numbers, without gaps: for a table with blanks or "
+                "text, use likely.fit or likely.TableModel."
+            )
+        raise InputError(message) from error
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
