@@ -82,10 +82,12 @@ def _miceforest(holes):
 
 
 def quality(holes, result):
+    """`coverage` counts a value on an end of its 90% interval as inside, so it is above 90% wherever a column
+    has few values. `coverage_shared` counts it by the part of its own probability that lies inside."""
     filled, model = result
     filled = _decoded(holes, filled) if isinstance(filled, np.ndarray) else filled
     cells = model.predict_cells(holes.frame) if model else {}
-    errors, inside = [], []
+    errors, inside, shared = [], [], []
     for (name, column), hidden in zip(holes.frame.items(), holes.hidden.T, strict=True):
         truth, guess = holes.truth[name].to_numpy(), np.asarray(filled[name])
         if column.dtype == "category":
@@ -93,10 +95,18 @@ def quality(holes, result):
             continue
         errors.append(np.linalg.norm((guess - truth)[hidden]) / np.linalg.norm(truth[hidden] - column.mean()))
         if name in cells:
-            rows, dist = cells[name]
+            dist = cells[name].dist[hidden[cells[name].rows]]
             low, high = dist.interval(0.9)
-            inside += ((low <= truth[rows]) & (truth[rows] <= high))[hidden[rows]].tolist()
-    return {"error": np.mean(errors)} | ({"coverage": np.mean(inside)} if inside else {})
+            inside += ((low <= truth[hidden]) & (truth[hidden] <= high)).tolist()
+            shared += share_inside(dist, truth[hidden]).tolist()
+    coverages = {"coverage": np.mean(inside), "coverage_shared": np.mean(shared)} if inside else {}
+    return {"error": np.mean(errors)} | coverages
+
+
+def share_inside(dist, truth):
+    """How much of each true value's step in the cdf lies between 5% and 95%; 0 or 1 where there is no step."""
+    below, upto = dist.cdf(np.nextafter(truth, -np.inf, dtype=float)) - 1e-9, dist.cdf(truth)
+    return (upto.clip(0.05, 0.95) - below.clip(0.05, 0.95)) / (upto - below)
 
 
 def _load(name):

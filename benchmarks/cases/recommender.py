@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from benchmarks.case import Case
+from benchmarks.cases.imputer import share_inside
 from benchmarks.data import data_path, threads
 
 
@@ -64,12 +65,9 @@ def rating_quality(split, result):
         return {"rmse": np.sqrt(np.mean((result - truth) ** 2))}
     from likely.distributions import calibration_error
 
-    # Stars come in whole steps, so each counts by the share of its step that lies between 5% and 95%.
-    below, upto = result.cdf(truth - 0.5), result.cdf(truth)
-    inside = (upto.clip(0.05, 0.95) - below.clip(0.05, 0.95)) / (upto - below).clip(1e-12)
     return {
         "rmse": np.sqrt(np.mean((result.mean() - truth) ** 2)),
-        "coverage": inside.mean(),
+        "coverage_shared": share_inside(result, truth).mean(),
         "calibration_error": calibration_error(result, truth),
     }
 

@@ -280,6 +280,4 @@ def test_less_error_than_scikit_learn(data_dir, name):
         benchmark.quality(holes, run(holes)) for run in (benchmark.ours, benchmark.iterative, benchmark.knn)
     )
     assert ours["error"] < min(peer["error"] for peer in peers)
-    assert abs(ours["coverage"] - 0.9) < (
-        0.03 if name == "abalone" else 0.05
-    )  # penguins hides only 250 numbers
+    assert abs(ours["coverage_shared"] - 0.9) < (0.03 if name == "abalone" else 0.05)  # of 250 numbers

@@ -307,7 +307,7 @@ def test_movielens(data_dir):
     split = benchmark.movielens(1)
     quality = benchmark.rating_quality(split, benchmark.our_ratings(split))
     assert quality["rmse"] < 0.906  # myFM's, on this split
-    assert 0.88 < quality["coverage"] < 0.92 and quality["calibration_error"] < 0.02
+    assert 0.88 < quality["coverage_shared"] < 0.92 and quality["calibration_error"] < 0.02
     assert (
         benchmark.click_quality(split, benchmark.our_clicks(split))["recall_at_10"] > 0.185
     )  # popularity: 0.1

@@ -37,7 +37,7 @@ class Group(NamedTuple):
             return {}
         codings, wanted = [head.coding for head in self.heads], wanted[rows]
         moments = _column_moments(
-            self.folds, _encoded(codings, values[np.ix_(rows, self.columns)]), codings, wanted
+            self.folds, _encoded(codings, values[rows][:, self.columns]), codings, wanted
         )
         asked = np.flatnonzero(wanted.any(axis=0)).tolist()
         dists = parallel_map(lambda j: self.heads[j](moments[j]), asked)
@@ -82,7 +82,7 @@ def _column_moments(
 
 
 def fit_groups(
-    values: np.ndarray, is_category: Sequence[bool], finest: int | None, rng: np.random.Generator
+    values: np.ndarray, is_category: np.ndarray, finest: int | None, rng: np.random.Generator
 ) -> list[Group]:
     """Every column must have a known cell. `finest` fixes the most components of a mixture."""
     codings = [fit_coding(column, flag) for column, flag in zip(values.T, is_category, strict=True)]
@@ -90,7 +90,8 @@ def fit_groups(
     # Copies of a row stay together, or held-out cells would seem easier than they are.
     if len(values) <= _MOST_FOLDS * _FEWEST_HELD_OUT and (copies := copy_groups(values)) is not None:
         order = order[np.argsort(rng.random(len(values))[copies[order]], kind="stable")]
-    values, groups = values[order], []
+    values = values[order]
+    groups: list[Group] = []
     for columns in (runs := _related_columns(codings, values)):
         progress("Learning how the columns go together", len(groups) / len(runs))
         groups.append(_fit_group(columns, [codings[j] for j in columns], values[:, columns], finest, rng))

@@ -1,7 +1,7 @@
 """The model of clicks or purchases: the chance that each unseen item is the next one that a user picks.
 
 A user's row is projected on the main directions of all rows, each kept by a share that falls with its
-eigenvalue, as in the posterior mean of a Gaussian factor model. The positive part, as a share q of the user's
+eigenvalue, as in the posterior mean of probabilistic PCA. The positive part, as a share q of the user's
 total, gives logits against each item's share p of all clicks:
 
     log p + theta_0 log(q / p + floor) + theta_1 log p n / (n + 1),    for a user with n clicks
@@ -49,12 +49,17 @@ class ClickModel(NamedTuple):
         counts = np.diff(rows.indptr).astype(np.float32)[:, None]
         return np.log(shares / self.popularity + _FLOOR), counts / (counts + 1) * np.log(self.popularity)
 
+    def logits(self, users: np.ndarray, seen: Interactions) -> np.ndarray:
+        rows, theta = seen.rows(users), self.theta.astype(np.float32)
+        logits, fame = self._terms(users, rows)
+        logits *= theta[0]
+        logits += theta[1] * fame + np.log(self.popularity)
+        logits[rows.nonzero()] = -np.inf
+        return logits
+
     def preferences(self, users: np.ndarray, seen: Interactions) -> np.ndarray:
         """(users, items): the log chance of being the next pick."""
-        rows, theta = seen.rows(users), self.theta.astype(np.float32)
-        lift, fame = self._terms(users, rows)
-        logits = np.log(self.popularity) + theta[0] * lift + theta[1] * fame
-        logits[rows.nonzero()] = -np.inf
+        logits = self.logits(users, seen)
         logits -= logits.max(axis=1, keepdims=True)
         # The last item stands for any unknown one, which takes no share from the known.
         return np.minimum(logits - np.log(np.exp(logits[:, :-1]).sum(axis=1, keepdims=True) + 1e-30), 0)
@@ -106,8 +111,8 @@ def _unfiltered(data: Interactions, spectrum: Spectrum, columns: tuple[np.ndarra
 
 
 def _filtered(model: ClickModel, values: np.ndarray, rank: int) -> ClickModel:
-    """With the first `rank` directions, of which the one a quarter of the way down counts by half."""
-    kept = (values / (values + values[min(rank // 4, len(values) - 1)]))[:rank].astype(np.float32)
+    """With the first `rank` directions, each less the share of it that noise as large as the next would make."""
+    kept = (1 - np.append(values, 0)[min(rank, len(values))] / values[:rank]).astype(np.float32)
     return model._replace(
         projection=np.ascontiguousarray(model.projection[:, :rank]),
         appeal=model.appeal[:, :rank] * kept,
@@ -121,7 +126,7 @@ def fit_clicks(
     """The model, the held-out NDCG of each number of directions, and its held-out scores."""
     held = data.held_out(rng)
     smaller_side = min(len(data.starts) - 2, data.n_items - 1)
-    most = max(min(smaller_side // 8, _MOST_RANK, _MOST_ITEM_CELLS // data.n_items), min(smaller_side, 16))
+    most = max(min(smaller_side // 7, _MOST_RANK, _MOST_ITEM_CELLS // data.n_items), min(smaller_side, 16))
     progress("Finding the main tastes", 0)
     train = data.without(held.positions)
     spectrum = find_spectrum(train, rank or most, rng)
@@ -133,11 +138,8 @@ def fit_clicks(
         _unfiltered(train, spectrum, columns),
     )
     progress("Choosing how many to keep", 0.5)
-    most = min(rank or most, len(spectrum.values))
-    ranks = [most] if rank else np.unique(np.minimum(2 ** np.arange(1, 9), most)).tolist()
-    places = [_places(_filtered(whole, spectrum.values, r), train, held) for r in ranks]
-    gains = np.array([np.mean(1 / np.log2(2 + found)) for found in places])
-    best = ranks[gains.argmax()]
+    curve = None if rank else _rank_curve(whole, spectrum.values[: most + 1], train, held)
+    best = curve.chosen if curve else rank or most
     trial = _filtered(whole, spectrum.values, best)
     theta = _calibration(trial, train, _of_some_users(held, _MOST_CALIBRATING // data.n_items, rng))
     scores = {
@@ -147,7 +149,17 @@ def fit_clicks(
     progress("Refitting on every click", 0.8)
     spectrum = find_spectrum(data, best, rng, start=spectrum)
     model = _filtered(_unfiltered(data, spectrum, columns), spectrum.values, best)._replace(theta=theta)
-    return model, None if rank else Curve("n_factors", np.array(ranks), gains, "ndcg", best), scores
+    return model, curve, scores
+
+
+def _rank_curve(whole: ClickModel, values: np.ndarray, train: Interactions, held: HeldOut) -> Curve:
+    """Halves the number of directions until that has twice been no better."""
+    gains: dict[int, float] = {}
+    best = rank = 1 << max(len(values) - 1, 1).bit_length() - 1
+    while rank >= max(1, best // 4):
+        gains[rank] = float(np.mean(1 / np.log2(2 + _places(_filtered(whole, values, rank), train, held))))
+        best, rank = max(gains, key=gains.__getitem__), rank // 2
+    return Curve("n_factors", np.array([*gains][::-1]), np.array([*gains.values()][::-1]), "ndcg", best)
 
 
 def _of_some_users(held: HeldOut, most: int, rng: np.random.Generator) -> HeldOut:
@@ -160,9 +172,10 @@ def _places(model: ClickModel, train: Interactions, held: HeldOut) -> np.ndarray
 
     def of_block(block: slice) -> np.ndarray:
         users, rows = np.unique(held.users[block], return_inverse=True)
-        scores = model.preferences(users, train)[rows]
+        scores = model.logits(users, train)[rows]
         own = scores[np.arange(len(rows)), held.items[block], None]
-        return (np.count_nonzero(scores > own, axis=1) + np.count_nonzero(scores >= own, axis=1) - 1) / 2
+        twice: np.ndarray = ((scores > own).view(np.uint8) + (scores >= own)).sum(axis=1, dtype=np.int32)
+        return (twice - 1) / 2
 
     return np.concatenate(
         parallel_map(of_block, row_blocks(len(held.users), SCORES_PER_BLOCK // train.n_items))

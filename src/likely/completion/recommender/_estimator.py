@@ -2,21 +2,22 @@
 
 import copy
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Self
 
-import narwhals as nw
 import numpy as np
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_is_fitted
 
-from likely.completion._settings import fixed_size, whole_number
-from likely.completion.recommender._clicks import SCORES_PER_BLOCK, ClickModel, fit_clicks
-from likely.completion.recommender._columns import Description, Listing, features_of
-from likely.completion.recommender._identifiers import Identifiers, mentions, read_pairs
+from likely.completion._settings import fixed_size
+from likely.completion.recommender._clicks import ClickModel, fit_clicks
+from likely.completion.recommender._columns import Listing, features_of
+from likely.completion.recommender._identifiers import Identifiers, read_pairs
 from likely.completion.recommender._interactions import Interactions
-from likely.completion.recommender._ratings import RatingModel, Scale, default_factors, fit_ratings
-from likely.compute import map_rows, require_memory, row_blocks, threads
+from likely.completion.recommender._lists import asked_for, best_items, frame_like
+from likely.completion.recommender._ratings import RatingModel, default_factors, fit_ratings
+from likely.completion.recommender._training_data import checked_ratings, read_training
+from likely.compute import map_rows, row_blocks, threads
 from likely.distributions import Distribution, Regressor
 from likely.errors import InputError, counted
 from likely.tables import Predictions, read_table, to_frame
@@ -90,9 +91,10 @@ class Recommender(Regressor):
             fixed_size("n_factors", self.n_factors, most),
             np.random.default_rng(self.random_state),
         )
-        vars(self).pop("_item_points", None)
+        self.__dict__.pop("_item_points", None)
         with threads(self.n_jobs):
-            data, scale, columns = self._read_training(pairs, ratings, users, items)
+            given = read_training(pairs, ratings, users, items)
+            data, scale, columns = given.data, given.scale, given.columns
             self.model_: RatingModel | ClickModel
             if scale is None:
                 self.model_, self.selection_, self.held_out_ = fit_clicks(data, columns, n_factors, rng)
@@ -104,47 +106,14 @@ class Recommender(Regressor):
             self.model_.n_factors,
             2,
         )
-        self.item_counts_ = data.item_counts()
+        self.known_users_, self.known_items_, self.pair_names_ = given.users, given.items, given.names
+        self.item_counts_, self.user_description_ = data.item_counts(), given.user_description
+        self.findings_ = given.notices
         if not self.held_out_:
             self.findings_.append(
                 "With under 100 pairs none can be held out, so the spread is not calibrated."
             )
         return self
-
-    def _read_training(
-        self, pairs: Any, ratings: Any, users: Any, items: Any
-    ) -> tuple[Interactions, Scale | None, tuple[np.ndarray, np.ndarray]]:
-        *named, self.pair_names_ = read_pairs(pairs, None)
-        if (n_pairs := len(named[0].codes)) < 2:
-            raise InputError(
-                f"A recommender cannot be fitted to {n_pairs} sample(s). Give at least two pairs."
-            )
-        values, scale = _checked(ratings, n_pairs), None
-        if values is not None:
-            if values.min() == values.max():
-                raise InputError(
-                    f"Every rating is {values[0]:g}. Leave the ratings out, to model them as clicks."
-                )
-            values = (scale := Scale.of(values))(values)
-        listings = list(map(Listing.read, (users, items), self.pair_names_ or (None, None), ("user", "item")))
-        known = [
-            Identifiers.of(own, rows and rows.mentions) for own, rows in zip(named, listings, strict=True)
-        ]
-        descriptions = list(map(Description.fit, listings))
-        (self.known_users_, self.known_items_), self.user_description_ = known, descriptions[0]
-        self.findings_ = []
-        for listing, own, ids in zip(listings, named, known, strict=True):
-            if listing is not None:
-                self.findings_ += listing.notices(own, ids)
-        codes = self.known_users_.codes(named.pop(0)), self.known_items_.codes(named.pop(0))
-        data = Interactions.of(*codes, values, (len(known[0]) + 1, len(known[1]) + 1))
-        if n_repeats := n_pairs - len(data.items):
-            counts = "Each pair counts once." if values is None else "The last rating of each counts."
-            self.findings_.append(
-                f"{counted(n_repeats, 'row repeats', 'rows repeat')} an earlier pair. {counts}"
-            )
-        user_columns, item_columns = map(features_of, descriptions, listings, known)
-        return data, scale, (user_columns, item_columns)
 
     @property
     def users_(self) -> np.ndarray:
@@ -197,14 +166,14 @@ class Recommender(Regressor):
         Its columns are `user`, `rank`, `item`, then `mean`, `lower` and `upper` of the rating, or for clicks
         the `probability` of being the next pick, and a `note` that flags a new user or item.
         """
-        return to_frame(self.recommendation_columns(users, n, interval=interval), _frame_of(users))
+        return to_frame(self.recommendation_columns(users, n, interval=interval), frame_like(users))
 
     def recommendation_columns(
         self, users: Any = None, n: int = 10, *, interval: float = 0.9
     ) -> dict[str, np.ndarray]:
         """The table of `recommend` as plain arrays."""
         check_is_fitted(self)
-        asked, codes = _asked(users, self.known_users_, "user")
+        asked, codes = asked_for(users, self.known_users_, "user")
 
         def scores(block: slice) -> np.ndarray:
             found = self.model_.preferences(codes[block], self.seen_)
@@ -212,7 +181,7 @@ class Recommender(Regressor):
             return found
 
         with threads(self.n_jobs):
-            rows, ranks, items, best = self._top(scores, len(codes), n)
+            rows, ranks, items, best = best_items(scores, len(codes), len(self.items_), n)
             if self.has_ratings:
                 described = self._described(codes[rows], items, interval, ())
                 # The spread moves a mean a little, so the order within a list follows the mean itself.
@@ -232,12 +201,12 @@ class Recommender(Regressor):
         The table has `item`, `rank`, `similar_item` and a `similarity` up to 1, which is lower where either
         item is little known.
         """
-        return to_frame(self.similarity_columns(items, n), _frame_of(items))
+        return to_frame(self.similarity_columns(items, n), frame_like(items))
 
     def similarity_columns(self, items: Any = None, n: int = 10) -> dict[str, np.ndarray]:
         """The table of `similar_items` as plain arrays."""
         check_is_fitted(self)
-        asked, codes = _asked(items, self.known_items_, "item")
+        asked, codes = asked_for(items, self.known_items_, "item")
         if (unknown := codes == len(self.items_)).any():
             raise InputError(
                 f"The model knows no item {asked.item(unknown.argmax())!r}. Name one that it was fitted on."
@@ -250,30 +219,12 @@ class Recommender(Regressor):
 
         with threads(self.n_jobs):
             points = self._item_points
-            rows, ranks, others, best = self._top(scores, len(codes), n)
+            rows, ranks, others, best = best_items(scores, len(codes), len(self.items_), n)
         return {"item": asked[rows], "rank": ranks, "similar_item": self.items_[others], "similarity": best}
 
     @cached_property
     def _item_points(self) -> np.ndarray:
         return self.model_.item_points()
-
-    def _top(self, scores: Callable[[slice], np.ndarray], n_rows: int, n: int) -> tuple[np.ndarray, ...]:
-        """The row, rank, item and score of each row's `n` best finite scores."""
-        n = min(whole_number("The length of a list", n), len(self.items_))
-        require_memory(
-            200 * n * n_rows, f"Making {n_rows:,} lists of {n:,} items", "Ask for fewer or shorter lists."
-        )
-
-        def of_block(block: slice) -> tuple[np.ndarray, ...]:
-            found = scores(block)[:, :-1]
-            items = np.sort(np.argpartition(found, -n, axis=1)[:, -n:], axis=1)
-            order = np.argsort(-np.take_along_axis(found, items, axis=1), axis=1, kind="stable")
-            items = np.take_along_axis(items, order, axis=1)
-            best = np.take_along_axis(found, items, axis=1)
-            rows, places = np.nonzero(best > -np.inf)
-            return rows + block.start, places + 1, items[rows, places], best[rows, places]
-
-        return map_rows(of_block, row_blocks(n_rows, SCORES_PER_BLOCK // len(self.items_)))
 
     def with_users(self, pairs: Any, ratings: Any = None, *, users: Any = None) -> Self:
         """A model that serves the users in `pairs` (and in the table `users`) without a refit.
@@ -286,8 +237,8 @@ class Recommender(Regressor):
             kind = "ratings, so it needs them" if self.has_ratings else "clicks, so it takes no ratings"
             raise InputError(f"This model was fitted on {kind} for new users too.")
         named, items, _ = read_pairs(pairs, self.pair_names_)
-        listing = Listing.read(users, self.pair_names_ and self.pair_names_[0], "user")
-        served, values = copy.copy(self), _checked(ratings, len(named.codes))
+        listing = Listing.read(users, self.pair_names_[0] if self.pair_names_ else None, "user")
+        served, values = copy.copy(self), checked_ratings(ratings, len(named.codes))
         served.known_users_ = known = Identifiers.of(named, listing and listing.mentions)
         codes = self.known_items_.codes(items)
         usable = codes < len(self.items_)
@@ -344,39 +295,3 @@ class Recommender(Regressor):
         kept = [table.find(name, "column to keep") for name in [*(names or []), *keep]]
         copied = {f"input_{name}" if name in own else name: table.cells(name) for name in kept}
         return Predictions(copied | own, self._unknown_notices(users, items))
-
-
-def _asked(values: Any, known: Identifiers, role: str) -> tuple[np.ndarray, np.ndarray]:
-    """The identifiers as the caller gave them, and their codes. None asks for all."""
-    if values is None:
-        return known.labels, np.arange(len(known))
-    named = mentions(values, role)
-    return named.values(), known.codes(named)
-
-
-def _frame_of(values: Any) -> Any:
-    """A frame of the kind that a Polars or Arrow series belongs to; None for pandas and anything else."""
-    series = nw.from_native(values, series_only=True, pass_through=True)
-    is_other = isinstance(series, nw.Series) and not series.implementation.is_pandas()
-    return series.to_frame().to_native() if is_other else None
-
-
-def _checked(ratings: Any, n_pairs: int) -> np.ndarray | None:
-    if ratings is None:
-        return None
-    try:
-        values = column_or_1d(ratings, warn=True)
-        values = values if values.dtype.kind in "fiu" else values.astype(float)
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            f"Ratings must be numbers, in one column ({error}). Leave them out for clicks."
-        ) from error
-    if values.shape != (n_pairs,):
-        raise InputError(
-            f"There are {n_pairs:,} pairs, but the ratings have shape {values.shape}. Give each pair one."
-        )
-    if (odd := ~np.isfinite(values)).any():
-        raise InputError(
-            f"The rating in row {odd.argmax() + 1} is {values[odd.argmax()]}. Leave that row out."
-        )
-    return values

@@ -172,9 +172,8 @@ def fit_ratings(
     projection = np.ascontiguousarray(vectors[:, 1:] * damping(counts[1])[:, None])
     directions = _user_directions(train, projection), vectors[:, 1:] * np.sqrt(values[1:])
     habits = list(map(Habits.fit, directions, counts))
-    fit = Fit(
-        *map(Habits.features, habits, directions, counts, columns), _first_factors(vectors[:, 1:], k, rng)
-    )
+    user_features, item_features = map(Habits.features, habits, directions, counts, columns)
+    fit = Fit(user_features, item_features, _first_factors(vectors[:, 1:], k, rng))
     errors = _sweep_until_steady(fit, train, held, truth)
     mean, sd = _held_out(fit, counts, held)
     del train

@@ -151,7 +151,10 @@ def update(
 
     beliefs, moments, covariances, errors = zip(*parallel_map(of_chunk, _chunks(pulls)), strict=True)
     return Update(
-        Beliefs(*_joined(list(beliefs))), Moments(*_joined(list(moments))), sum(covariances), sum(errors)
+        Beliefs(*_joined(list(beliefs))),
+        Moments(*_joined(list(moments))),
+        np.sum(covariances, axis=0),
+        sum(errors),
     )
 
 
@@ -163,7 +166,8 @@ class Side:
         self._first = np.diag(np.r_[np.full(n_factors, _FIRST_FACTOR_VAR), _FIRST_BIAS_VAR])
         self.prior = Prior(np.zeros((features.shape[1], n_factors + 1)), self._first)
         shape = len(features), n_factors + 1
-        self.beliefs = Beliefs(*np.zeros((2, *shape), np.float32), np.ones(len(features), np.float32))
+        means, variances = np.zeros((2, *shape), np.float32)
+        self.beliefs = Beliefs(means, variances, np.ones(len(features), np.float32))
 
     def learn_prior(self, is_rated: np.ndarray, covariance_sum: np.ndarray, *, spread_too: bool) -> None:
         """The M step: a ridge regression of the posterior means on the features."""
