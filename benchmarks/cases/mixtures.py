@@ -34,6 +34,13 @@ def measurements(name, n_rows):
     return X[:n_rows], X[n_rows : n_rows + 5000]
 
 
+def unrounded_letters():
+    """The held-out whole numbers are spread over their steps, so that a spike on each step earns nothing."""
+    train, test = measurements("letter", 16_000)
+    steps = [np.diff(np.unique(column)).min() for column in train.T]
+    return train, test + np.random.default_rng(0).uniform(-0.5, 0.5, test.shape) * steps
+
+
 def likely_mixture(split):
     from likely import Mixture
 
@@ -78,6 +85,7 @@ _LOADS = {
     "protein": partial(measurements, "protein", 20_000),
     "california": partial(measurements, "california_housing", 16_000),
     "letter": partial(measurements, "letter", 16_000),
+    "letter-unrounded": unrounded_letters,
 }
 CASES = [Case(f"mixtures/k-{name}", load, _MIXTURES, score, few_rows) for name, load in _LOADS.items()]
 CASES += [

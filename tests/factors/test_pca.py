@@ -155,3 +155,11 @@ def test_em_reaches_a_maximum_of_the_known_cells_likelihood(rng, monkeypatch, n_
     for _ in range(10):
         nudged = Latent(rng.normal(mean, 0.02), rng.normal(W, 0.02), noise_var * rng.uniform(0.97, 1.03))
         assert posterior(nudged, X).log_density.sum() < best
+
+
+def test_a_wide_table_gets_a_density_that_holds_for_new_rows(rng):
+    X = rng.normal(size=(140, 600)) / np.sqrt(np.arange(1, 601))
+    train, test = X[:40], X[40:]
+    best = max(PCA(k).fit(train).score(test) for k in (1, 3, 10, 20))
+    assert PCA().fit(train).score(test) > best - 0.1 * X.shape[1]
+    assert best > stats.norm.logpdf(test, train.mean(axis=0), train.std()).sum(axis=1).mean()

@@ -111,6 +111,7 @@ def test_bad_input_is_refused(alpha, X, message):
         GraphicalLasso(alpha).fit(X)
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore:graphical_lasso")  # scikit-learn's
 def test_recovers_as_much_of_the_sachs_network_as_scikit_learn(data_dir):
     frame = pd.read_csv(data_dir / "graphs/sachs.csv.gz")
     consensus = set(map(frozenset, pd.read_csv(data_dir / "graphs/sachs_edges.csv").to_numpy()))

@@ -47,7 +47,7 @@ class DocumentModel(FactorModel):
         """A CSR matrix with a row for each document, no cell stored twice, and none zero."""
         texts = _as_texts(X)
         if fitting:
-            vars(self).pop("_vectorizer", None)
+            self.__dict__.pop("_vectorizer", None)
             self.vocabulary_ = None
         else:
             check_is_fitted(self)

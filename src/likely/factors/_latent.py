@@ -167,7 +167,7 @@ def _extrapolated(start: Latent, first: Latent, second: Latent, least_noise: np.
         for mean, W, noise_var in (start, first, second)
     )
     pace, bend = b - a, c - 2 * b + a
-    reach = np.clip(np.linalg.norm(pace) / max(1e-300, np.linalg.norm(bend)), 1, _MOST_REACH)
+    reach = np.clip(np.linalg.norm(pace) / (np.linalg.norm(bend) + 1e-300), 1, _MOST_REACH)
     far = a + 2 * reach * pace + reach**2 * bend
     noise_var = np.maximum(np.exp(far[:, -1].clip(c[:, -1] - 3, c[:, -1] + 3)), least_noise)
     return Latent(start.mean + far[:, 0] * unit[:, 0], far[:, 1:-1] * unit, noise_var)

@@ -110,8 +110,8 @@ class _Chain:
             own[kept], loss[gone], loss[:, gone] = surprise(counts[kept]), np.inf, np.inf
             joined = surprise(counts[kept] + counts) - own - own[kept]
             loss[kept] = loss[:, kept] = np.where(np.isinf(loss[kept]), np.inf, joined)
-        labels = np.unique(labels, return_inverse=True)[1].astype(np.uint16)
-        self.topics, self.alpha = labels[self.topics], np.bincount(labels, self.alpha)
+        merged = np.unique(labels, return_inverse=True)[1].astype(np.uint16)
+        self.topics, self.alpha = merged[self.topics], np.bincount(merged, self.alpha)
         self._count()
 
     def learn_priors(self, pull: np.ndarray) -> None:

@@ -57,11 +57,13 @@ class LSA(DocumentModel):
         with threads(self.n_jobs):
             spectrum = spectrum_of(weights, wanted or MOST_ITERATED, centre=False)
             self.selection_ = None if wanted else choose_components(spectrum, MOST_ITERATED)
-            k = self._at_most(self.selection_.chosen if self.selection_ else wanted, len(spectrum.values))
+            k = self._at_most(
+                self.selection_.chosen if self.selection_ else wanted or 1, len(spectrum.values)
+            )
             self.n_components_, self.components_ = k, spectrum.axes(k)
         self.singular_values_ = np.sqrt((n - 1) * spectrum.values[:k])
         self.embedding_ = (weights @ self.components_.T).astype(np.float32)
-        vars(self).pop("_search", None)
+        self.__dict__.pop("_search", None)
         return self
 
     def _weighted(self, counts: Any) -> Any:
@@ -82,7 +84,7 @@ class LSA(DocumentModel):
         queries, (index, searched) = self.transform(X), self._search
         with threads(self.n_jobs):
             distances, rows = index.query(normalize(queries), min(k, len(searched)))
-        return np.where(queries.any(axis=1)[:, None], 1 - distances**2 / 2, 0.0), searched[rows]
+        return np.where(queries.any(axis=1, keepdims=True), 1 - distances**2 / 2, 0.0), searched[rows]
 
     @cached_property
     def _search(self) -> tuple[Any, np.ndarray]:

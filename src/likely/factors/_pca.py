@@ -26,8 +26,9 @@ class PCA(GaussianFactors):
     Parameters
     ----------
     n_components : "auto", int, float or None
-        "auto" keeps the number with the highest evidence. A float between 0 and 1 keeps enough to explain
-        that share of the variance, and None keeps all. None of them keeps more than the data's rank.
+        "auto" keeps the number with the highest evidence; with more columns than rows, at most half as many
+        as rows. A float between 0 and 1 keeps enough to explain that share of the variance, and None keeps
+        all. None of them keeps more than the data's rank.
     whiten : bool
         Scale each score to unit variance.
     n_jobs : int, optional
@@ -84,7 +85,9 @@ class PCA(GaussianFactors):
         values, total = spectrum.values, spectrum.column_variance.sum()
         k = self._at_most(wanted or len(values), len(values))
         if self.n_components == "auto":
-            self.selection_ = choose_components(spectrum)
+            # Beyond half of the rows of a wide table, too little is left to tell the noise from.
+            n = spectrum.n_rows
+            self.selection_ = choose_components(spectrum, n // 2 if len(spectrum.mean) >= n else None)
             k = self.selection_.chosen
         elif isinstance(self.n_components, float):
             k = min(k, int(np.searchsorted(np.cumsum(values) / total, self.n_components, "right")) + 1)
@@ -117,6 +120,9 @@ class PCA(GaussianFactors):
         variance, (k, d) = self.explained_variance_, self.components_.shape
         # With every axis kept, any noise below the least variance gives the same density.
         noise = variance[-1] / 2 if k == d else max(self.noise_variance_, LEAST_NOISE * variance[-1])
+        if k < self.n_samples_ <= d:
+            # The axes fit the noise of their own rows, and miss new ones: Akaike's final prediction error.
+            noise *= (self.n_samples_ + k) / (self.n_samples_ - k)
         return Latent(self.mean_, self.components_.T * np.sqrt((variance - noise).clip(0)), np.full(d, noise))
 
     def transform(self, X: Any) -> np.ndarray:

@@ -200,9 +200,9 @@ def _read_columns(
             notices.append(f"Left out, as no part of the picture: {_listed(unused)}.")
     elif unused := [column.name for column in schema.used if column.kind == "text"]:
         notices.append(f"Left out, as free text: {_listed(unused)}. For text, use `likely topics`.")
-    schema = Schema(
-        [column for column in schema.columns if column.name not in unused], schema.notices, schema.named
-    )
+    # A date counts once, as a time: its weekday and month would claim components of their own.
+    kept = [column._replace(parts=column.parts[:1]) for column in schema.columns if column.name not in unused]
+    schema = Schema(kept, schema.notices, schema.named)
     if not schema.used:
         raise InputError(
             "No column is left to reduce: each is dropped, constant, free text or an identifier. "

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from likely.compute import Rows, map_rows, threads
 from likely.errors import InputError
 from likely.factors._latent import Fit, Latent, chunk_rows, posterior
+from likely.selection import Curve
 
 FLOATS = [np.float64, np.float32]
 
@@ -24,6 +25,8 @@ class FactorModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     n_components: Any
     n_jobs: int | None
     components_: np.ndarray
+    n_components_: int
+    selection_: Curve | None
 
     @property
     def _n_features_out(self) -> int:

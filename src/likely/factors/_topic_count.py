@@ -28,15 +28,11 @@ def choose_topics(counts: Any, most: int, rng: np.random.Generator) -> tuple[Lda
     lengths = counts.sum(axis=1)
     order = rng.permutation(np.flatnonzero(lengths))
     reached = np.cumsum(lengths[order])
-    n_held = max(
-        1, min(int(_HELD_OUT_SHARE * len(order)), max(200, np.searchsorted(reached, _MOST_HELD_OUT)))
-    )
-    held, rest = order[:n_held], order[n_held : max(10 * n_held, np.searchsorted(reached, _MOST_TOKENS))]
-    tokens, test, seed = (
-        Tokens.of(counts[rest if len(rest) else held], rng),
-        counts[held],
-        rng.integers(2**63),
-    )
+    enough, ample = np.searchsorted(reached, [_MOST_HELD_OUT, _MOST_TOKENS]).tolist()
+    n_held = max(1, min(int(_HELD_OUT_SHARE * len(order)), max(200, enough)))
+    held, rest = order[:n_held], order[n_held : max(10 * n_held, ample)]
+    tokens, test = Tokens.of(counts[rest if len(rest) else held], rng), counts[held]
+    seed = int(rng.integers(2**63))
     fits: dict[int, Lda] = {}
     scores: dict[int, np.ndarray] = {}
 

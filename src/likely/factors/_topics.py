@@ -80,12 +80,10 @@ class Topics(DocumentModel):
             fit = fit_lda(tokens, k, sweeps_for(len(tokens.words)), rng, start)
         sizes = fit.word_topic.sum(axis=0, dtype=float) + fit.beta
         order = np.argsort(-sizes, kind="stable")
-        self.n_components_, self.components_, self.shares_ = (
-            k,
-            np.asfortranarray(fit.phi.T[order]),
-            sizes[order] / sizes.sum(),
-        )
-        self.doc_topic_prior_, self.topic_word_prior_ = fit.alpha[order], fit.beta
+        self.n_components_, self.components_ = k, np.asfortranarray(fit.phi.T[order])
+        self.shares_: np.ndarray = sizes[order] / sizes.sum()
+        self.doc_topic_prior_: np.ndarray = fit.alpha[order]
+        self.topic_word_prior_ = fit.beta
         return self
 
     @property

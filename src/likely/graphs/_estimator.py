@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from likely.compute import Moments, Rows, map_reduce, map_rows, moments, require_memory, threads
 from likely.errors import InputError
 from likely.graphs._path import LEAST_ALPHA, choose_penalty, correlation_of, fit_at, scale_of
-from likely.selection import copy_groups, make_folds
+from likely.selection import Curve, copy_groups, make_folds
 from likely.tables import to_frame
 
 MOST_COLUMNS = 5000
@@ -54,6 +54,9 @@ class GraphicalLasso(DensityMixin, BaseEstimator):
     [['x1', 'x2'], ['x0', 'x1']]
     """
 
+    selection_: Curve | None
+    frame_kind_: Any  # the name of the package that X came from
+
     def __init__(
         self,
         alpha: Any = "auto",
@@ -85,7 +88,7 @@ class GraphicalLasso(DensityMixin, BaseEstimator):
         if not self.converged_:
             warnings.warn("The graph did not converge. Set a larger alpha.", ConvergenceWarning, stacklevel=1)
         for derived in "_root", "covariance_", "edges_":
-            vars(self).pop(derived, None)
+            self.__dict__.pop(derived, None)
         return self
 
     def _validated(self, X: Any, *, reset: bool) -> np.ndarray:

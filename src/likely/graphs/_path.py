@@ -67,11 +67,8 @@ def choose_penalty(parts: Sequence[Moments], least: float) -> Curve:
         for part in parts
     ]
     d, shares = len(whole.mean), np.array([part.weight for part in parts]) / whole.weight
-    alphas, solutions, scores = (
-        penalties(correlation_of(whole), least),
-        [Solution.empty(d)] * len(folds),
-        [],
-    )
+    alphas, solutions = penalties(correlation_of(whole), least), [Solution.empty(d)] * len(folds)
+    scores: list[list[float]] = []
     for alpha in alphas:
         progress(f"Trying the penalty {alpha:.2g}", 0.9 * len(scores) / len(alphas))
         jobs = [(fold.S, alpha, start, _ROUGH_GAP) for fold, start in zip(folds, solutions, strict=True)]

@@ -68,23 +68,6 @@ class MixtureClassifier(MixtureShell, Classifier):
     ['b']
     """
 
-    def __init__(
-        self,
-        n_components: int | str = "auto",
-        max_components: int = 16,
-        *,
-        covariance: str = "auto",
-        categorical: Any = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_components = n_components
-        self.max_components = max_components
-        self.covariance = covariance
-        self.categorical = categorical
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, unlabelled: Any = None) -> Self:
         """`unlabelled` rows have the columns of `X`, and are taken to come from the same classes."""
         self._check_settings()
@@ -93,7 +76,7 @@ class MixtureClassifier(MixtureShell, Classifier):
             name: vars(self)[name] for name in ("n_features_in_", "feature_names_in_") if name in vars(self)
         }
         X, codes, weight = self._training_data(X, y, sample_weight, **ARRAY)
-        vars(self).update(named)  # validation saw only the columns that are used, and no names
+        self.__dict__.update(named)  # validation saw only the columns that are used, and no names
         weight = row_counts(weight, len(X))
         unlabelled = self._read_query(unlabelled) if unlabelled is not None and len(unlabelled) else None
         seed = int(generator(self.random_state).integers(2**31))

@@ -27,7 +27,7 @@ class Binned:
         self.names, self.is_ordered = names, is_ordered
         n_bins = int(np.clip(np.sqrt(len(values) / 8), 2, _MOST_BINS))
         self.bins = np.full(values.T.shape, _MOST_BINS, np.int16)
-        self.ranks = np.full(values.T.shape, np.nan, np.float32)
+        self.ranks: np.ndarray = np.full(values.T.shape, np.nan, np.float32)
         for j, column in enumerate(values.T):
             known = ~np.isnan(column)
             _, codes, counts = np.unique(column[known], return_inverse=True, return_counts=True)
@@ -99,8 +99,9 @@ class Binned:
     def _correlation(self, i: int, j: int) -> float:
         if not (self.is_ordered[i] and self.is_ordered[j]):
             return np.nan
-        both = self.ranks[[i, j]]
-        return float(np.corrcoef(both[:, ~np.isnan(both).any(axis=0)])[0, 1])
+        first, second = self.ranks[[i, j]]
+        known = ~np.isnan(first + second)
+        return float(np.asarray(np.corrcoef(first[known], second[known]))[0, 1])
 
 
 def _equal_bins(counts: np.ndarray, n_bins: int) -> np.ndarray:

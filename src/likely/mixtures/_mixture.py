@@ -76,23 +76,6 @@ class Mixture(DensityMixin, MixtureShell):
     (2, [1])
     """
 
-    def __init__(
-        self,
-        n_components: int | str = "auto",
-        max_components: int = 16,
-        *,
-        covariance: str = "auto",
-        categorical: Any = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_components = n_components
-        self.max_components = max_components
-        self.covariance = covariance
-        self.categorical = categorical
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """`X` is an array or a data frame, and `y` is ignored."""
         self._check_settings()

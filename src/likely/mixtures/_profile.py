@@ -36,7 +36,7 @@ def profile(table: Table, column: Column, features: Features, position: int | No
     if position is None or column.kind == "category":
         top = np.argsort(-counts, kind="stable")[:_MOST_COMMON]
         if position is None:
-            names = table.select([column.name]).take(known[first[top]]).cells(column.name)
+            names = table.select([column.name]).take(known[first[top]]).cells(column.name).tolist()
         else:
             names = [written(features, position, code) for code in distinct[top]]
         return plain._replace(

@@ -59,13 +59,25 @@ def plain_schema(table: Table) -> Schema:
 
 
 class MixtureShell(BaseEstimator):
-    n_components: int | str
-    max_components: int
-    covariance: str
-    categorical: Any
-    n_jobs: int | None
     encoding_: Encoding
     components_: Components
+
+    def __init__(
+        self,
+        n_components: int | str = "auto",
+        max_components: int = 16,
+        *,
+        covariance: str = "auto",
+        categorical: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.max_components = max_components
+        self.covariance = covariance
+        self.categorical = categorical
+        self.n_jobs = n_jobs
+        self.random_state = random_state
 
     def _check_settings(self) -> None:
         check_count("n_components", self.n_components, may_be_auto=True)
@@ -76,7 +88,7 @@ class MixtureShell(BaseEstimator):
 
     def _read_training(self, X: Any) -> tuple[np.ndarray, list[int]]:
         """X as numbers and codes, and the positions of its categories. Sets `schema_` and `column_names_`."""
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         self.schema_: Schema | None = None
         self.column_names_: list[str] | None = None
         if not is_table(X):
