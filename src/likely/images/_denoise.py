@@ -19,7 +19,7 @@ _LEAST_VARIANCE = 1e-12  # in a range of 1: near the rounding of float32
 _BLOCK = 1 << 18
 # The filter's own variance takes its pilot for the truth. These were fitted to its errors on photos other
 # than those of the benchmarks: its own weight, that of the change from the pilot, and that of the noise.
-_OWN, _UNSETTLED, _FLOOR = 2.3, 1.6, 0.008
+_OWN, _UNSETTLED, _FLOOR = 1.9, 1.4, 0.008
 
 
 def denoise(image: Any, *, noise_sd: float | None = None, n_jobs: int | None = None) -> Restored:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from likely.compute import parallel_map, progress, row_blocks
-from likely.errors import InputError, counted
+from likely.errors import InputError
 from likely.images._convnet import window_side
 from likely.images._pixels import as_grey, resized
 from likely.images._training import Examples
@@ -45,9 +45,7 @@ def read_examples(
     progress("Reading patches", 0)
     numbers = np.flatnonzero(is_positive)
     if len(numbers) < _FEWEST:
-        raise InputError(
-            f"There are {counted(len(numbers), 'positive patch', 'positive patches')}. Give at least {_FEWEST}."
-        )
+        raise InputError(f"Training needs at least {_FEWEST} positive patches, not {len(numbers)}. Add more.")
     height, width = np.median([_grey(patches, i).shape for i in numbers[:: len(numbers) // 100 + 1]], axis=0)
     cells = _cells(height), _cells(width)
     if (excess := np.sqrt(height * width) / _LARGEST_WINDOW) > 1:
@@ -77,8 +75,8 @@ def read_examples(
     negatives = np.array([*windows[~is_positive], *crops])
     if len(negatives) < _FEWEST:
         raise InputError(
-            f"There are {counted(len(negatives), 'negative patch', 'negative patches')}. "
-            f"Give at least {_FEWEST}, or a whole photo without the object."
+            f"Training needs at least {_FEWEST} negative patches, not {len(negatives)}. "
+            "Add more, or a whole photo without the object."
         )
     return Examples(windows[is_positive], negatives, backgrounds), cells, (float(height), float(width))
 

@@ -58,6 +58,17 @@ def smoothed(planes: np.ndarray) -> np.ndarray:
     return second
 
 
+def widened(marked: np.ndarray) -> np.ndarray:
+    """The marked pixels and their eight neighbours. SciPy's dilation is far slower."""
+    across = marked.copy()
+    across[:, 1:] |= marked[:, :-1]
+    across[:, :-1] |= marked[:, 1:]
+    around = across.copy()
+    around[1:] |= across[:-1]
+    around[:-1] |= across[1:]
+    return around
+
+
 def _near(marked: np.ndarray, first: int, side: int) -> np.ndarray:
     """The numbers of the lines within reach of the marked ones, which are counted from `first`."""
     numbers = np.flatnonzero(np.convolve(marked, np.ones(2 * _REACH + 1))) + (first - _REACH)
@@ -104,12 +115,6 @@ def _conduction(u: np.ndarray, cells: np.ndarray) -> np.ndarray:
 
 def _runs(free: np.ndarray) -> np.ndarray:
     """(start, stop) of flat stretches that cover the free pixels and their neighbours."""
-    near = free.ravel()
-    for stride in 1, free.shape[1]:
-        wider = near.copy()
-        wider[stride:] |= near[:-stride]
-        wider[:-stride] |= near[stride:]
-        near = wider
-    words = near.view(np.uint64)
+    words = widened(free).ravel().view(np.uint64)
     active = (words[::2] | words[1::2]) > 0  # two words hold one run's worth of pixels
     return (_RUN * (1 + np.flatnonzero(active[1:] != active[:-1]))).astype(np.uint64).reshape(-1, 2)

@@ -1,6 +1,6 @@
 """Collaborative filtering of groups of alike patches (BM3D; Dabov, Foi, Katkovnik and Egiazarian 2007).
 
-A group is a stack of 8 x 8 patches, which a cosine transform of each and a Haar transform across them
+A group is a stack of 8 x 8 patches, which a transform of each and a Haar transform across them
 make sparse. The first pass drops small coefficients. Its result is the pilot of the second, which takes
 each coefficient to be N(0, pilot^2) and gives its posterior mean and variance.
 """
@@ -15,16 +15,40 @@ from scipy import fft
 from likely.compute import parallel_iter, progress, row_blocks
 
 SIDE = 8
-_STEP, _RADIUS, _GROUP, _TILE = 4, 12, 16, 48
-_THRESHOLD = 2.8
+_STEP, _RADIUS, _GROUP, _TILE = 4, 15, 16, 48
+_THRESHOLD = 2.8  # standard deviations
+_PILOT_SHRINKAGE = 0.75  # the share of a coefficient's power that the pilot is taken to have kept
+_RAW_SHARE = 0.2  # of the noisy image in the second matching, for detail that the pilot lost
 _BATCH = 48  # groups that are transformed together, within the cache
-_LINE = fft.dct(np.eye(SIDE), norm="ortho", axis=0).astype(np.float32)
-COSINES = np.kron(_LINE, _LINE)  # a row for each frequency, a column for each pixel of a patch
-_TAPER = np.kaiser(SIDE, 2).astype(np.float32)
-_TAPERED_COSINES = COSINES * np.kron(_TAPER, _TAPER)
+_TAPER = np.kaiser(SIDE, 2.5).astype(np.float32)
 
 # From the mean brightness of n patches to their noise variance in each channel, (channels, n).
 NoiseCurve = Callable[[np.ndarray], np.ndarray]
+
+
+def _wavelet(size: int, smoothing: float) -> np.ndarray:
+    """A periodic wavelet transform whose first row is the mean: Haar's for 0, the 1.3 spline's for 1/8."""
+    if size == 1:
+        return np.ones((1, 1))
+    sums, gaps = (np.kron(np.eye(size // 2), pair) for pair in ([1, 1], [1, -1]))
+    sums += smoothing * (np.roll(gaps, -1, axis=0) - np.roll(gaps, 1, axis=0))
+    return np.vstack([_wavelet(size // 2, smoothing) @ sums, gaps])
+
+
+def _unit_rows(matrix: np.ndarray) -> np.ndarray:
+    return (matrix / np.linalg.norm(matrix, axis=1, keepdims=True)).astype(np.float32)
+
+
+def _basis(line: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The matrices that take a row of 64 pixels to its coefficients, and those to tapered pixels."""
+    forward = _unit_rows(np.kron(line, line)).T
+    return forward, np.linalg.inv(forward) * np.kron(_TAPER, _TAPER)
+
+
+# The passes use different bases, so that the second does not confirm the errors of the first.
+_WAVELETS, _COSINES = _basis(_wavelet(SIDE, 1 / 8)), _basis(fft.dct(np.eye(SIDE), axis=0))
+_HAAR = _unit_rows(_wavelet(_GROUP, 0))
+TO_FREQUENCIES = _COSINES[0]
 
 
 def filtered(planes: np.ndarray, noise_var: NoiseCurve) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -71,14 +95,6 @@ def _offsets() -> np.ndarray:
     return offsets[np.argsort(distance, kind="stable")[: np.count_nonzero(distance < _RADIUS + 0.9)]]
 
 
-@cache
-def _haar(size: int) -> np.ndarray:
-    if size == 1:
-        return np.ones((1, 1), np.float32)
-    halves = np.kron(_haar(size // 2), [1, 1]), np.kron(np.eye(size // 2), [1, -1])
-    return (np.vstack(halves) / np.sqrt(2)).astype(np.float32)
-
-
 def _filter_tile(noisy: np.ndarray, pilot: np.ndarray | None, noise_var: NoiseCurve) -> np.ndarray:
     """Weighted sums of the estimates, of 1 and of the variances: (3, channels, height, width)."""
     from likely.images._jit_groups import scatter
@@ -86,25 +102,26 @@ def _filter_tile(noisy: np.ndarray, pilot: np.ndarray | None, noise_var: NoiseCu
     noisy = np.ascontiguousarray(noisy)
     guide = noisy if pilot is None else np.ascontiguousarray(pilot)
     channels, height, width = noisy.shape
-    members = _members(guide[0])
+    forward, backward = _WAVELETS if pilot is None else _COSINES
+    members = _members(guide[0] + _RAW_SHARE * (noisy[0] - guide[0]))
     variances = noise_var(_patches(guide[0], members[0]).mean(axis=1)).astype(np.float32)
     sums = np.zeros((3, channels, height * width), np.float32)
     for c, variance in enumerate(variances):
         weight, doubt = np.empty_like(variance), np.empty_like(variance)
         for batch in row_blocks(len(variance), _BATCH):
             corners, noise = members[:, batch].ravel(), variance[batch, None]
-            spectra = _spectra(noisy[c], corners)
+            spectra = _spectra(noisy[c], corners, forward)
             if pilot is None:
                 gain = (np.square(spectra) > _THRESHOLD**2 * noise).astype(np.float32)
             else:
-                gain = np.square(_spectra(guide[c], corners))
-                gain /= gain + noise
+                gain = np.square(_spectra(guide[c], corners, forward))
+                gain /= gain + _PILOT_SHRINKAGE * noise
             gain[0, :, 0] = 1  # the group's mean, so that the result does not depend on where zero lies
             weight[batch] = 1 / (variance[batch] * np.einsum("mgk,mgk->g", gain, gain))
             doubt[batch] = variance[batch] * np.einsum("mgk->g", gain) / (_GROUP * SIDE**2)
             spectra *= gain
             spectra *= weight[batch, None]
-            patches = (_haar(_GROUP).T @ spectra.reshape(_GROUP, -1)).reshape(-1, SIDE**2) @ _TAPERED_COSINES
+            patches = (_HAAR.T @ spectra.reshape(_GROUP, -1)).reshape(-1, SIDE**2) @ backward
             scatter(sums[0, c], width, corners, patches)
         for row, tally in enumerate((weight, weight * doubt), start=1):
             sums[row, c] = np.bincount(members.ravel(), np.tile(tally, _GROUP), height * width)
@@ -132,10 +149,10 @@ def _patches(plane: np.ndarray, corners: np.ndarray) -> np.ndarray:
     return patches
 
 
-def _spectra(plane: np.ndarray, corners: np.ndarray) -> np.ndarray:
+def _spectra(plane: np.ndarray, corners: np.ndarray, forward: np.ndarray) -> np.ndarray:
     """(members, groups, 64): the transform of each group."""
-    each = _patches(plane, corners) @ COSINES.T
-    return (_haar(_GROUP) @ each.reshape(_GROUP, -1)).reshape(_GROUP, -1, SIDE**2)
+    each = _patches(plane, corners) @ forward
+    return (_HAAR @ each.reshape(_GROUP, -1)).reshape(_GROUP, -1, SIDE**2)
 
 
 def _over_patches(tallies: np.ndarray, width: int) -> np.ndarray:

@@ -85,7 +85,7 @@ def _estimates(pixels: np.ndarray, missing: np.ndarray, holes: np.ndarray) -> tu
     planes = np.subtract(colours, low[..., None], out=np.empty(colours.shape, np.float32))
     planes /= np.float32(span)
     doubt = fill(planes, missing)
-    mean, variance = (part.reshape(len(planes), -1).take(holes, axis=1) for part in (planes, doubt.variance))
+    mean, variance = (part.reshape(len(planes), -1).take(holes, axis=1) for part in (planes, doubt))
     return (low + span * mean).clip(low, high), span * np.sqrt(variance)
 
 

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special
 
-from likely.images._groups import COSINES, SIDE
+from likely.images._groups import SIDE, TO_FREQUENCIES
 
 _MOST_PATCHES, _PATCHES_PER_BAND, _MOST_BANDS = 60_000, 4000, 8
 _FLAT_SHARE, _FEWEST_FLAT = 0.08, 30
 _MOST_CLIPPED, _MOST_TEXTURE = 0.6, 1.3
 _FREQUENCY = np.add.outer(np.arange(SIDE), np.arange(SIDE)).ravel()
-_FINE, _COARSE = _FREQUENCY >= SIDE, (_FREQUENCY > 0) & (_FREQUENCY < SIDE)
+_FINE, _COARSE = _FREQUENCY >= SIDE, (_FREQUENCY > 1) & (_FREQUENCY < SIDE)  # a slope is no detail
 
 
 class Noise(NamedTuple):
@@ -36,7 +36,7 @@ def estimate_noise(colours: np.ndarray, mixing: np.ndarray, limits: tuple[float,
     step = 1 + int(np.sqrt(patches.shape[1] * patches.shape[2] / _MOST_PATCHES))
     patches = patches[:, ::step, ::step].reshape(len(colours), -1, SIDE**2)
     clipped = np.array([(patches <= limits[0]).mean(axis=(0, 2)), (patches >= limits[1]).mean(axis=(0, 2))])
-    spectra = np.tensordot(mixing, patches, 1) @ COSINES.T
+    spectra = np.tensordot(mixing, patches, 1) @ TO_FREQUENCIES
     level = spectra[0, :, 0] / SIDE
     fine, coarse = (np.square(spectra[..., part]).mean(axis=2) for part in (_FINE, _COARSE))
     is_blank = ~np.ptp(patches, axis=2).any(axis=0)

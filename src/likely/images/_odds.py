@@ -9,12 +9,13 @@ from sklearn.linear_model import LogisticRegression
 from likely.compute import parallel_map, progress
 from likely.images._convnet import ConvNet
 from likely.images._pixels import resized
-from likely.images._scanning import find_boxes, overlap
+from likely.images._scanning import LOWEST_BOX_SCORE, find_boxes, overlap
 from likely.images._training import Examples, empty_scene, scores_of, some
 from likely.images._variations import varied
 
 # Boxes are calibrated for one object in this many pixels, at the scale where the smallest box is a window.
 _PHOTO_PIXELS = 200_000
+_SURE_SCORE = 6.0
 _PASTED_PER_SIDE, _ZOOM, _RIM = 3, 1.4, 3
 
 
@@ -23,13 +24,14 @@ class Odds(NamedTuple):
     intercept: float
 
     @classmethod
-    def fit(cls, true: np.ndarray, false: np.ndarray, prior_shift: float = 0.0) -> "Odds":
-        """Logistic regression on the scores of true and false cases, with its log odds moved by `prior_shift`."""
+    def fit(cls, true: np.ndarray, false: np.ndarray, true_weight: float = 1.0) -> "Odds":
+        """Logistic regression on the scores of true and false cases, each true one counting as `true_weight`."""
         scores = np.concatenate([true, false]).astype(float)[:, None]
-        model = LogisticRegression(C=10).fit(scores, np.arange(len(scores)) < len(true))
+        is_true = np.arange(len(scores)) < len(true)
+        model = LogisticRegression(C=10).fit(scores, is_true, np.where(is_true, true_weight, 1))
         if model.coef_.item() <= 0:  # the scores know nothing
-            return cls(0.0, float(np.log(len(true) / len(false))) + prior_shift)
-        return cls(model.coef_.item(), model.intercept_.item() + prior_shift)
+            return cls(0.0, float(np.log(true_weight * len(true) / len(false))))
+        return cls(model.coef_.item(), model.intercept_.item())
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         """Log odds."""
@@ -63,10 +65,9 @@ def box_odds(
     false, sizes = zip(*parallel_map(false_scores, rng.spawn(n_scenes)), strict=True)
     true = parallel_map(true_scores, rng.spawn(n_scenes))
     pasted_per_photo = n_scenes * _PASTED_PER_SIDE**2 * _PHOTO_PIXELS / sum(sizes)
-    # One box of each kind is taken as given, the false one being the weakest there can be.
-    return Odds.fit(
-        np.concatenate([[3], *true]), np.concatenate([[-3], *false]), -float(np.log(pasted_per_photo))
-    )
+    # One box of each kind is taken as given, in case none was found.
+    strong, weak = np.concatenate([[_SURE_SCORE], *true]), np.concatenate([[LOWEST_BOX_SCORE], *false])
+    return Odds.fit(strong, weak, 1 / pasted_per_photo)
 
 
 def box_probabilities(log_odds: np.ndarray, scanned_pixels: float) -> np.ndarray:

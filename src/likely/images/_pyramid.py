@@ -1,58 +1,56 @@
 """Filling holes from coarse to fine, and the variance of what is filled.
 
-An image is a sum of detail at every scale. A missing pixel lacks that of each scale at which it is still
-inside a hole, so its variance is a sum, over those scales, of the detail in the known pixels around it.
+A missing pixel's error follows the detail in the known pixels around it. Deep in a hole those are known
+only at a coarser scale, whose detail is larger.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
 from likely.compute import checkpoint
 from likely.images import _jit_field as jit
-from likely.images._field import relax, smoothed
+from likely.images._field import relax, smoothed, widened
 
 _BRIEF, _THOROUGH = (12,), (8, 24)
 # These were fitted to the errors on photos other than those of the benchmarks.
-_MISSED_ALONE, _MISSED_IN_HOLE = 0.28, 2.3  # error over detail, where all around is known and where none is
-_HANDED_ON = 0.62  # the part of a coarser scale's variance that remains
-_FINER, _PRIOR_PIXELS = 2.0, 0.02  # detail inside a hole over that of the coarser scale, and its weight
+_MISSED_ALONE, _MISSED_IN_HOLE = 0.17, 2.8  # squared error over detail, where all around is known and none is
+_INHERITED, _PRIOR_PIXELS = 1.4, 0.02  # detail inside a hole over that of the coarser scale, and its weight
 
 
-class Doubt(NamedTuple):
-    variance: np.ndarray  # (channels, height, width); 0 at known pixels
-    detail: np.ndarray  # at half size: the local mean square of what this scale adds to the next coarser
+def fill(planes: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    """Fill (channels, height, width) float32 planes in place, and return the variance of the filled pixels.
+
+    The planes are finite, and some pixel is known.
+    """
+    detail, share_known = _fill_scale(planes, missing)
+    detail *= _MISSED_IN_HOLE + (_MISSED_ALONE - _MISSED_IN_HOLE) * share_known
+    return _doubled(detail, np.empty_like(planes))
 
 
-def fill(planes: np.ndarray, missing: np.ndarray) -> Doubt:
-    """Fill (channels, height, width) float32 planes in place. They are finite, and some pixel is known."""
+def _fill_scale(planes: np.ndarray, missing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns, at half size, the local mean square of what this scale adds to the next, and the share known."""
     checkpoint()
     coarse, counts = _pooled(planes, missing)
     coarse /= counts.clip(1, 4)
-    coarse_missing = counts[0] == 0
-    coarser = fill(coarse, coarse_missing) if coarse_missing.any() else None
+    # At a hole's rim, the known part of a block lies off its centre. Whole blocks beside it say more.
+    empty, whole = counts[0] == 0, counts[0] == 4
+    coarse_missing = empty | (~whole & widened(empty) & widened(whole))
+    coarser_detail = _fill_scale(coarse, coarse_missing)[0] if empty.any() else None
 
-    # One array serves in turn for the guess, its errors and the variance: fresh memory is the main cost here.
-    work = _doubled(coarse, np.empty_like(planes))
-    holes = np.flatnonzero(missing)
-    for plane, guess in zip(planes, work, strict=True):
-        plane.ravel()[holes] = guess.take(holes)
-    work -= planes
-    squares = _pooled(np.square(work, out=work), missing)[0]
-    if coarser is None:
+    guess, holes = _doubled(coarse, np.empty_like(planes)), np.flatnonzero(missing)
+    for plane, values in zip(planes, guess, strict=True):
+        plane.ravel()[holes] = values.take(holes)
+    errors = np.subtract(guess, planes, out=guess)
+    squares = _pooled(np.square(errors, out=errors), missing)[0]
+    if coarser_detail is None:
         prior = squares.sum(axis=(1, 2), keepdims=True) / counts[0].sum()
     else:
-        prior = _FINER * _doubled(coarser.detail, coarse)
+        prior = _INHERITED * _doubled(coarser_detail, coarse)
     n_known = _around(counts[:1])
-    detail = (_around(squares) + _PRIOR_PIXELS * prior) / (n_known + _PRIOR_PIXELS)
-    missed = detail * (_MISSED_IN_HOLE + (_MISSED_ALONE - _MISSED_IN_HOLE) / 4 * n_known)
-    variance = _doubled(missed if coarser is None else missed + _HANDED_ON * coarser.variance, work)
-    variance *= missing
 
     # Pixels that are missing one by one are settled by their neighbours at once.
-    is_deep = 4 * np.count_nonzero(coarse_missing) > 0.05 * len(holes)
+    is_deep = 4 * np.count_nonzero(empty) > 0.05 * len(holes)
     relax(planes, missing, _THOROUGH if is_deep else _BRIEF)
-    return Doubt(variance, detail)
+    return (_around(squares) + _PRIOR_PIXELS * prior) / (n_known + _PRIOR_PIXELS), n_known / 4
 
 
 def _pooled(planes: np.ndarray, missing: np.ndarray) -> np.ndarray:

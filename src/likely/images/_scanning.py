@@ -11,7 +11,7 @@ from likely.images._pixels import resized
 
 _SIZE_STEP = 2 ** (1 / 5)
 _BLOCK = 64  # windows along the side of one piece of work, which then stays in cache
-_LOWEST_SCORE = -3.0
+_LOWEST_SCORE, LOWEST_BOX_SCORE = -3.0, 0.0  # windows and boxes below these stand no chance
 _SAME_PLACE, _SAME_OBJECT = 0.5, 0.4
 
 
@@ -37,7 +37,7 @@ def _merged(windows: Boxes) -> Boxes:
     of the windows on the strongest one, and its score is the log of their total weight.
     """
     order = np.argsort(-windows.scores, kind="stable")
-    edges, weights = windows.edges[order], np.logaddexp(0, windows.scores[order].astype(float))
+    edges, weights = windows.edges[order], np.logaddexp(0, windows.scores[order].astype(float)) ** 2
     taken = np.zeros(len(edges), bool)
     by_top = np.argsort(edges[:, 0])
     tops = edges[by_top, 0]
@@ -52,6 +52,7 @@ def _merged(windows: Boxes) -> Boxes:
         taken[group] = True
         found.append([*(weights[group] @ edges[group] / weights[group].sum()), np.log(weights[group].sum())])
     table = np.reshape(found, (-1, 5))
+    table = table[table[:, 4] > LOWEST_BOX_SCORE]
     return Boxes(table[:, :4], table[:, 4])
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_TILT, _ZOOM, _STRETCH, _SHEAR, _SHIFT = 0.13, 0.08, 0.06, 0.08, 0.05  # standard deviations
+_TILT, _ZOOM, _STRETCH, _SHEAR, _SHIFT = 0.17, 0.08, 0.06, 0.08, 0.05  # standard deviations
 _BEND = 0.035
 
 
