@@ -39,6 +39,7 @@ _PUBLIC = {
     "tables": ["read_table", "scan_table", "TableModel"],
     "selection": ["cross_validate", "validation_curve"],
     "distributions": ["decide", "predict_dist", "scorer", "Asymmetric", "CostTable"],
+    "compute": ["cluster"],
     "storage": ["save", "load"],
     "errors": ["InputError"],
 }

@@ -16,6 +16,7 @@ from likely.tables import Features, Schema, Table, TableStream
 # The shares of the sample that are held out. Whole groups, or the latest rows, cost far more training rows.
 _HELD, _HELD_GROUPS, _HELD_LATEST = 1 / 3, 0.1, 0.05
 _MANY_COPIES = 25
+_COUNTING = "Counting the training rows"
 
 
 class Batch(NamedTuple):
@@ -96,9 +97,9 @@ class AllRows:
 
     @classmethod
     def of(cls, stream: TableStream, selection: Selection) -> "AllRows":
-        progress("Counting the training rows", 0.0)
+        progress(_COUNTING, 0.0)
         batches = Mapped(selection, stream)
-        return cls(batches, map_reduce(_size, batches), selection.share == 1)
+        return cls(batches, map_reduce(_size, batches, step=_COUNTING), selection.share == 1)
 
     @property
     def n_rows(self) -> int:

@@ -7,7 +7,7 @@ from likely.auto._dataset import Roles, listed
 from likely.auto._loading import load_dataset
 from likely.auto._model import AutoClassifier, AutoRegressor, deadline_of, seed_of
 from likely.auto._targets import NUMBER_TASKS
-from likely.compute import memory_limit, progress, progress_between, threads
+from likely.compute import cluster, memory_limit, progress, progress_between, threads
 from likely.errors import InputError
 from likely.tables import TableStream, scan_table
 
@@ -27,6 +27,7 @@ def fit(
     families: Any = None,
     budget: float | None = None,
     memory: str | int | None = None,
+    dask: Any = None,
     n_jobs: int | None = None,
     random_state: Any = 0,
 ) -> AutoClassifier | AutoRegressor:
@@ -34,7 +35,7 @@ def fit(
 
     Parameters
     ----------
-    table : path, or pandas, Polars or Arrow table
+    table : path, or pandas, Polars, Arrow or Dask table
         A folder of documents or pictures, with a subfolder for each class, needs no `target`.
     target : str or list of str
         Several targets are all numbers, or all yes/no labels.
@@ -53,6 +54,9 @@ def fit(
     memory : str or int, optional
         The most that the whole process may take, such as "2GB"; by default, what is available. A table that is
         too large for it is streamed.
+    dask : str or Client, optional
+        A trusted Dask cluster, on which a streamed table is fitted; see `likely.cluster`. A Dask data frame uses
+        the current client. The model keeps no trace of it.
     n_jobs : int, optional
         Threads; all usable cores by default.
 
@@ -85,7 +89,7 @@ def fit(
         "n_jobs": n_jobs,
         "random_state": random_state,
     }
-    with threads(n_jobs), memory_limit(memory):
+    with threads(n_jobs), memory_limit(memory), cluster(dask):
         progress("Reading the table", 0.0)
         stream, seed = scan_table(table), seed_of(random_state)
         with progress_between(0, _READING):

@@ -4,6 +4,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -33,7 +34,7 @@ from likely.auto._subgroups import Subgroups
 from likely.auto._target_model import TargetModel
 from likely.auto._targets import NUMBER_TASKS
 from likely.auto._territory import Territory
-from likely.compute import memory_limit, progress, threads
+from likely.compute import cluster, memory_limit, progress, threads
 from likely.distributions import Classifier, Distribution, Regressor, check_weights, match_labels
 from likely.errors import InputError
 from likely.tables import (
@@ -43,6 +44,7 @@ from likely.tables import (
     Table,
     as_table,
     declared_order,
+    for_each_chunk,
     in_chunks,
     predictions_for,
     scan_table,
@@ -210,10 +212,10 @@ class _Auto(BaseEstimator):
         return to_frame(self.prediction_columns(table, **options).columns, like=table)
 
     def write_predictions(
-        self, table: Any, path: Any, *, memory: str | int | None = None, **options: Any
+        self, table: Any, path: Any, *, memory: str | int | None = None, dask: Any = None, **options: Any
     ) -> list[str]:
         """Write what `likely predict` does, for a table of any length, and return the notices."""
-        with memory_limit(memory):
+        with memory_limit(memory), cluster(dask):
             return write_predictions(self, scan_table(table), path, **options).notices
 
     def explain(self, table: Any) -> Any:
@@ -257,23 +259,22 @@ class _Auto(BaseEstimator):
         abstain: float | None = None,
         by: str | None = None,
         memory: str | int | None = None,
+        dask: Any = None,
     ) -> Evaluation:
         """Score the model on a table of any length that holds the target, and with `by` on each group of that column.
 
         Rows are weighted if the table has the weight column.
         """
-        with threads(self.n_jobs), memory_limit(memory):
+        with threads(self.n_jobs), memory_limit(memory), cluster(dask):
             check_is_fitted(self)
             sample, chunks = in_chunks(scan_table(table))
             subgroups, notes = by and Subgroups(sample, by), NoteTally()
             parts, n_rows, unseen = [], 0, Counter[Any]()
-            for chunk in chunks:
-                answers, rows = known_answers(chunk, self.targets_, unseen, is_all=chunk is sample)
-                n_rows += len(chunk)
-                if len(rows):
-                    answered = self._answered(chunk, rows, answers, notes)
-                    members = subgroups(answered.table) if subgroups else {}
-                    parts.append(evaluation_of(answered, self.targets_, costs, abstain, members))
+            score = partial(self._scored, subgroups, costs, abstain, isinstance(chunks, list))
+            for part, n_part, own_unseen, own_notes in for_each_chunk(score, chunks):
+                parts += [] if part is None else [part]
+                n_rows, unseen = n_rows + n_part, unseen + own_unseen
+                notes.add(own_notes)
             if not parts:
                 raise InputError(
                     "The target is blank in every row, so there is nothing to score. Use predict for such a table."
@@ -283,9 +284,21 @@ class _Auto(BaseEstimator):
             evaluation.notices = unseen_notices(unseen) + self.drift_notices(sample) + notes.notices()
         return evaluation
 
+    def _scored(
+        self, subgroups: Any, costs: Any, abstain: float | None, is_all: bool, chunk: Table
+    ) -> tuple[Evaluation | None, int, Counter[Any], list[str]]:
+        """A chunk's evaluation, its number of rows, its classes that are new, and the notes on its odd rows."""
+        unseen = Counter[Any]()
+        answers, rows = known_answers(chunk, self.targets_, unseen, is_all)
+        if not len(rows):
+            return None, len(chunk), unseen, []
+        answered, notes = self._answered(chunk, rows, answers)
+        members = subgroups(answered.table) if subgroups else {}
+        return evaluation_of(answered, self.targets_, costs, abstain, members), len(chunk), unseen, notes
+
     def _answered(
-        self, whole: Table, rows: np.ndarray, answers: list[np.ndarray], notes: NoteTally
-    ) -> Answered:
+        self, whole: Table, rows: np.ndarray, answers: list[np.ndarray]
+    ) -> tuple[Answered, list[str]]:
         table, features = self._read(whole.take(rows))
         weight = groups = None
         if self.weight is not None and table.matches(self.weight):
@@ -294,8 +307,9 @@ class _Auto(BaseEstimator):
             groups = row_groups(table, self.group)
         each = self._each_dist(features)
         self.territory_.add_notes(features)
-        notes.add(features.notes.values())
-        return Answered(table, answers, each, self._joined(each), weight, groups)
+        return Answered(table, answers, each, self._joined(each), weight, groups), list(
+            features.notes.values()
+        )
 
     def save(self, path: Any) -> None:
         """Write the model to one file, which `likely.load` reads."""

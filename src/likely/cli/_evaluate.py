@@ -28,6 +28,7 @@ def evaluate(
     costs: options.Costs = None,
     abstain: options.Abstain = None,
     memory: options.Memory = None,
+    dask: options.Dask = None,
     threads: options.Threads = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
@@ -53,7 +54,7 @@ def evaluate(
         model = load_fitted(model_file, threads, "evaluate")
         cost_table = read_costs(costs, encoding, decimal)
         data = scan(table, sheet, encoding, sep, decimal, dates)
-        evaluation = model.evaluate(data, costs=cost_table, abstain=abstain, by=by, memory=memory)
+        evaluation = model.evaluate(data, costs=cost_table, abstain=abstain, by=by, memory=memory, dask=dask)
         if (data.source, evaluation.assessment.n_rows + evaluation.n_blank) == (
             model.source_,
             model.n_rows_ + model.n_blank_,

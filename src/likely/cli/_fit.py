@@ -84,6 +84,7 @@ def fit(
         Option(metavar="SECONDS", callback=_positive, help="A time limit for the whole command."),
     ] = None,
     memory: options.Memory = None,
+    dask: options.Dask = None,
     threads: options.Threads = None,
     seed: options.Seed = 0,
     sheet: options.Sheet = None,
@@ -129,6 +130,7 @@ def fit(
             families=options.listed(families) or None,
             budget=budget,
             memory=memory,
+            dask=dask,
             n_jobs=threads,
             random_state=seed,
         )

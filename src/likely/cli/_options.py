@@ -66,6 +66,12 @@ Memory = Annotated[
     str | None,
     Option(metavar="SIZE", help="The most memory to take, such as 2GB.  [default: what is available]"),
 ]
+Dask = Annotated[
+    str | None,
+    Option(
+        metavar="ADDRESS", help="Work through a large table on the trusted Dask cluster with this scheduler."
+    ),
+]
 Seed = Annotated[
     int,
     Option(

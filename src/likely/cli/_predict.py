@@ -54,6 +54,7 @@ def predict(
         int | None, Option(metavar="N", min=1, help="Write only the N rows that are most worth labelling.")
     ] = None,
     memory: options.Memory = None,
+    dask: options.Dask = None,
     threads: options.Threads = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
@@ -91,7 +92,7 @@ def predict(
 
     # A bar would be drawn over predictions that go to the terminal.
     bar = progress_bar("Predicting") if output is not None or not sys.stdout.isatty() else nullcontext()
-    with bar, compute.memory_limit(memory), compute.threads(threads):
+    with bar, compute.memory_limit(memory), compute.threads(threads), compute.cluster(dask):
         asked = {
             name: value for name, value in {"explain": explain, "label_next": label_next}.items() if value
         }

@@ -1,21 +1,51 @@
-"""The one thread pool, chunk sources with map-reduce over them, and shared linear algebra."""
+"""The one thread pool, chunk sources with map-reduce over them here or on Dask, and shared linear algebra."""
 
-from likely.compute._chunks import Mapped, Rows, add, map_reduce, map_rows, row_blocks
+from likely.compute._chunks import (
+    Mapped,
+    Rows,
+    add,
+    cluster_of,
+    map_chunks,
+    map_reduce,
+    map_rows,
+    row_blocks,
+    unmapped,
+)
+from likely.compute._cluster import Cluster, ClusterError, cluster
 from likely.compute._linalg import stable_cholesky
 from likely.compute._memory import available_memory, memory_limit, require_memory, working_memory
 from likely.compute._moments import Moments, moments, row_counts, weighted_quantile
+from likely.compute._partitions import Partitions, computed, is_dask
 from likely.compute._pool import n_threads, parallel_iter, parallel_map, threads
 from likely.compute._progress import progress, progress_between, watching
-from likely.compute._stopping import OutOfTime, checkpoint, time_left, time_limit
+from likely.compute._remote import sending
+from likely.compute._stopping import (
+    OutOfTime,
+    checkpoint,
+    in_background,
+    interruptibly,
+    time_left,
+    time_limit,
+)
 
 __all__ = [
+    "Cluster",
+    "ClusterError",
     "Mapped",
     "Moments",
     "OutOfTime",
+    "Partitions",
     "Rows",
     "add",
     "available_memory",
     "checkpoint",
+    "cluster",
+    "cluster_of",
+    "computed",
+    "in_background",
+    "interruptibly",
+    "is_dask",
+    "map_chunks",
     "map_reduce",
     "map_rows",
     "memory_limit",
@@ -28,10 +58,12 @@ __all__ = [
     "require_memory",
     "row_blocks",
     "row_counts",
+    "sending",
     "stable_cholesky",
     "threads",
     "time_left",
     "time_limit",
+    "unmapped",
     "watching",
     "weighted_quantile",
     "working_memory",

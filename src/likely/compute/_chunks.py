@@ -2,15 +2,23 @@
 
 A chunk source is anything that can be iterated again. Chunk sizes never depend on the number
 of threads and results merge in order, so a pass gives the same bits on any number of threads.
+
+A source may also have `parts()`: picklable chunk sources that hold its chunks in order. Inside `cluster`, a
+pass over it runs on the workers, which merge each part's results, so that the sum differs only by rounding.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import reduce
+from contextlib import closing
+from functools import partial, reduce
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 import numpy as np
 
+from likely.compute._cluster import Cluster, cluster_for
+from likely.compute._partitions import Partitions, is_dask
 from likely.compute._pool import parallel_iter
+from likely.compute._remote import on_parts
 
 C = TypeVar("C")
 R = TypeVar("R")
@@ -51,10 +59,27 @@ class Mapped:
     """The chunks of another source, each passed through `function` as it is read."""
 
     def __init__(self, function: Callable[[Any], Any], source: Iterable[Any]) -> None:
-        self.function, self.source = function, source
+        self.function, self.source = function, _as_source(source)
 
     def __iter__(self) -> Iterator[Any]:
         return map(self.function, self.source)
+
+
+def _as_source(chunks: Iterable[Any]) -> Iterable[Any]:
+    return Partitions(chunks) if is_dask(chunks) else chunks
+
+
+def unmapped(function: Callable[[Any], R], chunks: Iterable[Any]) -> tuple[Callable[[Any], R], Any]:
+    """The source under any `Mapped`, and the one function of its chunks that does all the work."""
+    if not isinstance(chunks, Mapped):
+        return function, _as_source(chunks)
+    inner = chunks.function
+    return unmapped(lambda chunk: function(inner(chunk)), chunks.source)
+
+
+def cluster_of(chunks: Iterable[Any]) -> Cluster | None:
+    """The cluster that passes over this source run on, if any."""
+    return cluster_for(unmapped(id, chunks)[1])
 
 
 def add(left: Any, right: Any) -> Any:
@@ -65,12 +90,34 @@ def add(left: Any, right: Any) -> Any:
     return left + right
 
 
-def map_reduce(function: Callable[[C], R], chunks: Iterable[C], merge: Callable[[R, R], R] = add) -> R:
-    """One pass over a chunk source: `function` of each chunk, merged by the associative `merge`."""
-    if isinstance(chunks, Mapped):  # its function is work for the pool too
-        inner = chunks.function
-        return map_reduce(lambda chunk: function(inner(chunk)), chunks.source, merge)
-    return reduce(merge, parallel_iter(function, chunks))
+def map_reduce(
+    function: Callable[[C], R], chunks: Iterable[C], merge: Callable[[R, R], R] = add, step: str | None = None
+) -> R:
+    """One pass over a chunk source: `function` of each chunk, merged by the associative `merge`.
+
+    `function` may run in another process, so it must change nothing. A cluster reports its progress as `step`.
+    """
+    function, source = unmapped(function, chunks)
+    if (cluster := cluster_for(source)) is None:
+        return reduce(merge, parallel_iter(function, source))
+    with closing(on_parts(cluster, partial(_merged, function, merge), source.parts(), step)) as results:
+        return reduce(merge, chain.from_iterable(results))
+
+
+def _merged(function: Callable[[C], R], merge: Callable[[R, R], R], part: Iterable[C]) -> list[R]:
+    """The merged result of a part's chunks, or nothing if it has none."""
+    results = map(function, part)
+    return [reduce(merge, results, first) for first in islice(results, 1)]
+
+
+def map_chunks(function: Callable[[C], R], chunks: Iterable[C]) -> Iterator[R]:
+    """Yield `function` of each chunk in order: from the cluster, or else one by one, each with all the threads."""
+    function, source = unmapped(function, chunks)
+    if (cluster := cluster_for(source)) is None:
+        yield from map(function, source)
+        return
+    with closing(on_parts(cluster, lambda part: list(map(function, part)), source.parts())) as results:
+        yield from chain.from_iterable(results)
 
 
 def map_rows(function: Callable[[C], Any], chunks: Iterable[C]) -> Any:

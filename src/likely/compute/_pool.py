@@ -112,6 +112,13 @@ def threads(n_jobs: int | None) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def as_pool_thread() -> Iterator[None]:
+    """Keep the block to this one thread, which belongs to another's pool, such as a Dask worker's."""
+    with setting(_in_pool, True), _blas.at_most(1):
+        yield
+
+
 def parallel_iter(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Yield `function(item)` in order, working on the pool and reading only a few items ahead.
 

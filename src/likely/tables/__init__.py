@@ -13,6 +13,7 @@ from likely.tables._pictures import picture_files, read_picture, write_picture
 from likely.tables._predictions import (
     NoteTally,
     Predictions,
+    for_each_chunk,
     in_chunks,
     predictions_for,
     row_notices,
@@ -45,6 +46,7 @@ __all__ = [
     "as_table",
     "count_labels",
     "declared_order",
+    "for_each_chunk",
     "in_chunks",
     "infer_schema",
     "is_array",

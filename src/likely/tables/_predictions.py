@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from likely.compute import progress, progress_between, working_memory
+from likely.compute import map_chunks, progress, progress_between, working_memory
 from likely.errors import counted
 from likely.tables._features import Features
 from likely.tables._schema import Schema
@@ -14,6 +14,7 @@ from likely.tables._stream import TableStream
 from likely.tables._table import Table
 from likely.tables._write import write_table
 
+R = TypeVar("R")
 _MOST_NOTES, _SAMPLE_ROWS = 1000, 20_000
 # Predicting takes this many times a table's own memory, and this much a chunk at a time.
 _WORK_OVER_TABLE, _CHUNK_WORK, _MOST_AT_ONCE = 4, 300 << 20, 1 << 30
@@ -87,16 +88,20 @@ def in_chunks(stream: TableStream, n_sample: int = _SAMPLE_ROWS) -> tuple[Table,
     if needed <= min(room, _MOST_AT_ONCE):
         table = stream.read()
         return table, [table]
-
-    def chunks() -> Iterator[Table]:
-        for chunk in stream:
-            yield chunk
-            progress(
-                "Predicting", 0.2 + 0.8 * (chunk.positions[-1] + 1) / stream.n_rows if len(chunk) else 0.2
-            )
-
     with progress_between(0, 0.2):
-        return stream.sample(int(np.clip(room / 4 * stream.estimated_rows / needed, 100, n_sample))), chunks()
+        return stream.sample(int(np.clip(room / 4 * stream.estimated_rows / needed, 100, n_sample))), stream
+
+
+def for_each_chunk(function: Callable[[Table], R], chunks: Iterable[Table]) -> Iterator[R]:
+    """`function` of each of the chunks that `in_chunks` gave, in order, on the cluster if there is one."""
+    if not isinstance(chunks, TableStream):
+        yield from map(function, chunks)
+        return
+    n_done = 0
+    for n_rows, result in map_chunks(lambda chunk: (len(chunk), function(chunk)), chunks):
+        yield result
+        n_done += n_rows
+        progress("Predicting", 0.2 + 0.8 * n_done / chunks.n_rows)
 
 
 class Written(NamedTuple):
@@ -125,12 +130,12 @@ def write_predictions(
     names: list[str] = []
     notes = NoteTally()
 
-    def predicted(chunk: Table) -> dict[str, np.ndarray]:
-        columns = model.prediction_columns(chunk, **options).columns
+    def noted(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         names[:] = columns
         notes.add([note for note in columns.get("note", ()) if note])
         return columns
 
-    write(map(predicted, chunks), path)
+    predicted = for_each_chunk(lambda chunk: model.prediction_columns(chunk, **options).columns, chunks)
+    write(map(noted, predicted), path)
     drift = model.drift_notices(sample) if hasattr(model, "drift_notices") else []
     return Written(stream.n_rows, names, drift + notes.notices())

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from likely.compute import n_threads, parallel_map, progress
+from likely.compute import is_dask, n_threads, parallel_map, progress
 from likely.errors import InputError
 from likely.tables._cells import Cells, from_words, stacked
 from likely.tables._conventions import Conventions
+from likely.tables._dask_frame import DaskFrame
 from likely.tables._frames import read_array, read_frame
 from likely.tables._header import Grid
 from likely.tables._limits import MAX_COLUMNS
@@ -161,8 +162,11 @@ class Reader:
     def __init__(self, source: Any, settings: Settings, *, keep: bool, piece_rows: int | None = None) -> None:
         self.settings, self.name, self.named = settings.checked(), None, True
         self.is_file = isinstance(source, str | os.PathLike)
+        self.is_distributed = is_dask(source) and hasattr(source, "columns")
         if self.is_file:
             sources, self.name = open_path(os.fsdecode(source), self.settings)
+        elif self.is_distributed:
+            sources = [DaskFrame(source)]
         else:
             grid = self._grid_of(source)
             sources = [InMemory(grid, self.name)]

@@ -99,7 +99,7 @@ class TableStream:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
         self._survey: _Survey | None = None
-        self.source = reader.name
+        self.source, self.is_distributed = reader.name, reader.is_distributed
 
     def __repr__(self) -> str:
         return f"TableStream(source={self.source!r})"

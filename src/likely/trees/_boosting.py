@@ -2,14 +2,25 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from likely.compute import Mapped, checkpoint, parallel_map, progress, time_left
+from likely.compute import (
+    Cluster,
+    Mapped,
+    checkpoint,
+    cluster_of,
+    interruptibly,
+    parallel_map,
+    progress,
+    time_left,
+)
 from likely.selection import Curve
+from likely.trees._cluster import ClusterBooster
 from likely.trees._ensemble import Ensemble, Sample, Split, new_booster
 from likely.trees._objectives import NumberObjective, Objective
 
@@ -75,7 +86,10 @@ class _Fold:
                 chunks=Mapped(partial(_as_residuals, start[0], self.unit), stream.chunks)
             )
         settings = objective.settings | {"boost_from_average": self.start_is_in_trees} | settings
-        self.booster = new_booster(parts[0], split.categorical, settings, parts[1], stream)
+        self.booster = self._booster(Split(parts[0], parts[1], split.categorical, stream), settings)
+
+    def _booster(self, split: Split, settings: dict[str, Any]) -> Any:
+        return new_booster(split.train, split.categorical, settings, split.test, split.stream)
 
     def grow(self, rounds: int) -> None:
         if self.booster is None:
@@ -103,6 +117,32 @@ class _Fold:
         )
 
 
+class _ClusterFold(_Fold):
+    """The one fold of a stream, grown on a cluster. The held-out rows stay here."""
+
+    def __init__(
+        self, cluster: Cluster, split: Split, objective: Objective, settings: dict[str, Any]
+    ) -> None:
+        self._cluster = cluster
+        super().__init__(split, objective, settings)
+
+    def _booster(self, split: Split, settings: dict[str, Any]) -> Any:
+        self._sums = np.zeros((len(split.test.y), len(self.start)))
+        if new_booster(split.train, split.categorical, settings) is None:
+            return None
+        return ClusterBooster(self._cluster, split, settings)
+
+    def grow(self, rounds: int) -> None:
+        if self.booster is None:
+            return
+        for _ in range(rounds):
+            checkpoint()
+            self._sums += Ensemble(self.booster.update(), np.zeros_like(self.start)).raw_scores(self.test.X)
+        self.prediction = self.objective.from_raw(
+            self.start * (not self.start_is_in_trees) + self.unit * self._sums
+        )
+
+
 def _as_residuals(start: float, unit: float, chunk: tuple[Any, ...]) -> tuple[Any, ...]:
     return chunk[0], (chunk[1] - start) / unit, chunk[2]
 
@@ -121,8 +161,21 @@ def boost_folds(
     own rows do not choose the model that scores them. A sample's `offset` is a prediction to build on.
     `settings` are LightGBM's.
     """
-    started = time.monotonic()
-    folds = parallel_map(lambda split: _Fold(split, objective, settings), splits)
+    started, stream = time.monotonic(), splits[0].stream
+    grown = partial(_grown, objective, max_rounds, stop_early, started)
+    if stream is None:
+        return grown(parallel_map(lambda split: _Fold(split, objective, settings), splits))
+    (split,) = splits
+    if (cluster := cluster_of(stream.chunks)) is None:  # one round on millions of rows can take seconds
+        return interruptibly(lambda: grown([_Fold(split, objective, settings)]))
+    fold = _ClusterFold(cluster, split, objective, settings)
+    with fold.booster or nullcontext():
+        return grown([fold])
+
+
+def _grown(
+    objective: Objective, max_rounds: int, stop_early: bool, started: float, folds: Sequence[_Fold]
+) -> Boosted:
     rounds, losses = [0], [np.array([fold.total_loss() for fold in folds])]
     held_out = [fold.prediction for fold in folds]
     others_best = _of_others(losses[0])
@@ -143,7 +196,7 @@ def boost_folds(
         others = _of_others(losses[-1])
         for k in np.flatnonzero((others <= others_best) | (not stop_early)):
             held_out[k], others_best[k] = folds[k].prediction, others[k]
-    total_weight = sum(len(s.test.y) if s.test.weight is None else s.test.weight.sum() for s in splits)
+    total_weight = sum(len(f.test.y) if f.test.weight is None else f.test.weight.sum() for f in folds)
     scores = np.sum(losses, axis=1) / (total_weight or 1)
     best = rounds[int(np.argmin(scores))] if stop_early else rounds[-1]
     curve = Curve("n_rounds", np.array(rounds), scores, objective.score_name, best)

@@ -18,7 +18,8 @@ from likely.trees._nodes import Nodes, read_nodes
 
 # Our own walk pays for loading Numba only on large batches, and its time grows with a tree's leaves.
 _FEWEST_COMPILED_WALKS, _MOST_COMPILED_LEAVES = 2_000_000, 600
-_COMMON_SETTINGS = {"num_threads": 1, "verbosity": -1, "deterministic": True, "force_col_wise": True}
+COMMON_SETTINGS = {"num_threads": 1, "verbosity": -1, "deterministic": True, "force_col_wise": True}
+COMMON_SETTINGS |= {"metric": "None"}
 
 
 class Sample(NamedTuple):
@@ -107,7 +108,7 @@ def new_booster(
 
     if train.X.shape[1] == 0:
         return None
-    settings = _COMMON_SETTINGS | {"metric": "None"} | settings
+    settings = COMMON_SETTINGS | settings
     weight = None if train.weight is None else row_counts(train.weight, len(train.y))
     data = lightgbm.Dataset(
         train.X,
