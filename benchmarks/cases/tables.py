@@ -52,15 +52,46 @@ def polars_read(data):
     return lambda: np.nansum(frame.select(pl.selectors.numeric()).to_numpy())
 
 
-def reading(name, *shape, repeats=1):
+def reading(name, *shape, repeats=1, contenders=None):
     return Case(
         f"tables/{name}",
         partial(csv_file, *shape),
-        {"likely": likely_read, "pandas": pandas_read, "polars": polars_read},
+        contenders or {"likely": likely_read, "pandas": pandas_read, "polars": polars_read},
         lambda data, total: {"error of sum": abs(total() / data[1] - 1)},
-        warm_up=lambda _: csv_file(12_000, 15, 5),
+        warm_up=lambda _: csv_file(30_000, 15, 5),
         repeats=repeats,
     )
+
+
+def likely_stream(data):
+    """Two passes: one for the schema and a sample, and one for the features."""
+    from likely.tables import infer_schema, scan_table
+
+    stream = scan_table(Path(data[0].name) / "table.csv")
+    stream.sample(100_000)
+    schema = infer_schema(stream)
+    numbers = [column.kind == "number" for column in schema.columns]
+    total = sum(np.nansum(schema.read(chunk).values.T[numbers]) for chunk in stream)
+    return lambda: total
+
+
+def pandas_stream(data):
+    """Two passes: one for the categories, and one for the columns."""
+    import pandas as pd
+
+    path, levels, total = Path(data[0].name) / "table.csv", {}, 0.0
+    for chunk in pd.read_csv(path, chunksize=65_000):
+        for name, column in chunk.select_dtypes(exclude="number").items():
+            levels.setdefault(name, set()).update(column.unique())
+    types = {name: pd.CategoricalDtype(sorted(values)) for name, values in levels.items()}
+    for chunk in pd.read_csv(path, chunksize=65_000, dtype=types):
+        total += np.nansum(chunk.select_dtypes("number").to_numpy())
+    return lambda: total
+
+
+def streaming(name, n_rows):
+    contenders = {"likely": likely_stream, "pandas": pandas_stream}
+    return reading(name, n_rows, 15, 5, contenders=contenders)
 
 
 def predictions():
@@ -142,6 +173,8 @@ def classifying(name, file):
 CASES = [
     reading("read_50k", 50_000, 15, 5, repeats=3),
     reading("read_1m", 1_000_000, 15, 5),
+    streaming("stream_500k", 500_000),
+    streaming("stream_2m", 2_000_000),
     reading("read_wide", 60, 100_000, 0),
     Case(
         "tables/write_1m",
