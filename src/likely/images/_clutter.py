@@ -19,11 +19,12 @@ def clutter(negatives: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     n_leaves = int(rng.integers(150, 900))
     leaf = _leaves(n_leaves, 3 * SIDE // 2, rng)
     texture = resized(_mosaic(negatives, round(SIDE * rng.uniform(0.5, 1.2)), rng), leaf.shape)
-    y, x = np.indices(leaf.shape, sparse=True)
     start = rng.integers(texture.size, size=n_leaves)
     level = rng.uniform(0.1, 0.9, n_leaves).astype(np.float32)
     depth = rng.uniform(-1, 1, n_leaves).astype(np.float32)
-    pattern = texture.take(start[leaf] + (y * leaf.shape[1] + x), mode="wrap") - texture.mean()
+    pattern = (
+        texture.take(start[leaf] + np.arange(leaf.size).reshape(leaf.shape), mode="wrap") - texture.mean()
+    )
     scene = resized(level[leaf] + depth[leaf] * pattern, (SIDE, SIDE))
     return ndimage.gaussian_filter(scene, rng.uniform(0, 0.9)).clip(0, 1)
 

@@ -123,7 +123,7 @@ def _normalised_neighbourhoods(images: np.ndarray, faint: float) -> np.ndarray:
 def _gathered(maps: np.ndarray, shape: tuple[int, int], spacing: int = 1) -> np.ndarray:
     """At each place, the channels of `shape` places that lie `spacing` apart, side by side."""
     span = [spacing * (side - 1) + 1 for side in shape]
-    view = sliding_window_view(maps, span, axis=(1, 2))[..., ::spacing, ::spacing]  # type: ignore[call-overload]
+    view = sliding_window_view(maps, span, axis=(1, 2))[..., ::spacing, ::spacing]
     return view.transpose(0, 1, 2, 4, 5, 3).reshape(*view.shape[:3], -1)
 
 

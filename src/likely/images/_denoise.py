@@ -67,7 +67,7 @@ def denoise(image: Any, *, noise_sd: float | None = None, n_jobs: int | None = N
     with threads(n_jobs):
         noise = _noise_of(colours, mixing, limits, None if noise_sd is None else noise_sd / span)
         colours = np.tensordot(mixing, colours, 1)
-        pilot, planes, variance = filtered(colours, noise)
+        pilot, planes, variance = filtered(colours, noise.variance_at)
         del colours
         for own, first, second in zip(variance, pilot, planes, strict=True):
             own[:] = _OWN * own + _UNSETTLED * ndimage.uniform_filter(np.square(first - second), 3)
@@ -77,7 +77,7 @@ def denoise(image: Any, *, noise_sd: float | None = None, n_jobs: int | None = N
             return _as_colours(planes[:, rows], variance[:, rows], noise, mixing, limits)
 
         mean = np.atleast_3d(pixels).astype(precision)
-        std = np.zeros_like(mean)
+        std = np.zeros(mean.shape, np.float32)
         blocks = row_blocks(len(mean), _BLOCK // mean.shape[1])
         for rows, parts in zip(blocks, parallel_iter(finished, blocks), strict=True):
             value, spread = (span * part.transpose(1, 2, 0).astype(precision) for part in parts)
@@ -118,7 +118,7 @@ def _as_colours(
     planes: np.ndarray, variance: np.ndarray, noise: Noise, mixing: np.ndarray, limits: tuple[float, float]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mean and the standard deviation of each channel, from those of the mixed planes."""
-    noise_var = noise(planes[0])
+    noise_var = noise.variance_at(planes[0])
     unmixed = np.square(mixing.T)
     mean, slope = unclipped(
         np.tensordot(mixing.T, planes, 1), np.sqrt(np.tensordot(unmixed, noise_var, 1)), limits

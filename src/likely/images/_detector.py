@@ -13,8 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 from likely.compute import threads
 from likely.distributions import Categorical, Classifier
 from likely.errors import InputError
+from likely.images._convnet import ConvNet
 from likely.images._examples import as_patches, read_examples, split, windows_of
-from likely.images._odds import box_odds, box_probabilities, patch_odds
+from likely.images._odds import Odds, box_odds, box_probabilities, patch_odds
 from likely.images._pixels import as_grey
 from likely.images._scanning import find_boxes
 from likely.images._training import is_symmetric, scores_of, train
@@ -51,6 +52,11 @@ class WindowDetector(Classifier):
     >>> detector = WindowDetector().fit(patches, is_face)  # doctest: +SKIP
     >>> detector.detect("party.jpg")  # doctest: +SKIP
     """
+
+    network_: ConvNet
+    patch_shape_: tuple[float, float]
+    patch_odds_: Odds
+    box_odds_: Odds
 
     def __init__(self, *, effort: float = 1.0, n_jobs: int | None = None, random_state: Any = 0) -> None:
         self.effort = effort

@@ -28,7 +28,7 @@ def relax(planes: np.ndarray, missing: np.ndarray, rounds: tuple[int, ...]) -> N
 
     def solve(core: tuple[slice, slice]) -> np.ndarray:
         # Only rows and columns near this tile's own holes take part.
-        lines = [_near(missing[core].any(1 - axis), core[axis].start, missing.shape[axis]) for axis in (0, 1)]
+        lines = [_near(missing[core], axis, core[axis].start, missing.shape[axis]) for axis in (0, 1)]
         box = tuple(slice(numbers[0], numbers[-1] + 1) for numbers in lines)
         tile, free = planes[:, box[0], box[1]], missing[box]
         for axis, numbers in zip((-2, -1), lines, strict=True):
@@ -69,9 +69,9 @@ def widened(marked: np.ndarray) -> np.ndarray:
     return around
 
 
-def _near(marked: np.ndarray, first: int, side: int) -> np.ndarray:
-    """The numbers of the lines within reach of the marked ones, which are counted from `first`."""
-    numbers = np.flatnonzero(np.convolve(marked, np.ones(2 * _REACH + 1))) + (first - _REACH)
+def _near(marked: np.ndarray, axis: int, first: int, side: int) -> np.ndarray:
+    """The numbers of the rows (axis 0) or columns within reach of marked pixels, whose first is `first`."""
+    numbers = np.flatnonzero(np.convolve(marked.any(1 - axis), np.ones(2 * _REACH + 1))) + (first - _REACH)
     return numbers[(numbers >= 0) & (numbers < side)]
 
 

@@ -54,7 +54,7 @@ def inpaint(image: Any, mask: Any = None, *, n_jobs: int | None = None) -> Resto
         _BYTES_PER_VALUE * pixels.size, f"Inpainting {pixels.size:,} values", "Crop or shrink the image."
     )
     mean = np.atleast_3d(pixels).astype(np.result_type(pixels.dtype, np.float32), order="C")
-    std = np.zeros(mean.shape, mean.dtype)
+    std = np.zeros(mean.shape, np.float32)
     holes = np.flatnonzero(missing)
     values = mean.reshape(missing.size, -1)
     values[holes] = 0
@@ -117,7 +117,6 @@ def _marked_in_mask(mask: Any, pixels: np.ndarray) -> np.ndarray:
         marks = marks[..., -1] if has_clear_parts else marks[..., : n_colours(marks)].max(axis=2)
     if marks.dtype == bool:
         marks = marks.view(np.uint8)  # Pillow's True is the byte 255, which compiled code would misread
-    # A file's black may be a little above 0, as after JPEG.
-    return np.ascontiguousarray(
-        marks > marks.max() / 8 if isinstance(mask, str | os.PathLike) else marks != 0
-    )
+    # In a black and white file, the black may be a little above 0, as after JPEG. Small labels all count.
+    is_drawn = isinstance(mask, str | os.PathLike) and marks.max() > 127
+    return np.ascontiguousarray(marks > marks.max() / 8 if is_drawn else marks != 0)

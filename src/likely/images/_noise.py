@@ -22,7 +22,7 @@ class Noise(NamedTuple):
     variances: np.ndarray  # (planes, k)
     is_seen: bool = True  # if false, no part of the image looks like noise, and this is an upper bound
 
-    def __call__(self, brightness: np.ndarray) -> np.ndarray:
+    def variance_at(self, brightness: np.ndarray) -> np.ndarray:
         return np.array([np.interp(brightness, self.levels, row) for row in self.variances], np.float32)
 
 
@@ -32,7 +32,7 @@ def estimate_noise(colours: np.ndarray, mixing: np.ndarray, limits: tuple[float,
     In each band of brightness, the patches with the least coarse detail are taken to be flat, and their
     fine detail to be noise. White noise is independent between frequencies, so the choice does not bias it.
     """
-    patches = sliding_window_view(colours, (SIDE, SIDE), axis=(1, 2))  # type: ignore[call-overload]
+    patches = sliding_window_view(colours, (SIDE, SIDE), axis=(1, 2))
     step = 1 + int(np.sqrt(patches.shape[1] * patches.shape[2] / _MOST_PATCHES))
     patches = patches[:, ::step, ::step].reshape(len(colours), -1, SIDE**2)
     clipped = np.array([(patches <= limits[0]).mean(axis=(0, 2)), (patches >= limits[1]).mean(axis=(0, 2))])

@@ -12,7 +12,7 @@ from likely.images._field import relax, smoothed, widened
 
 _BRIEF, _THOROUGH = (12,), (8, 24)
 # These were fitted to the errors on photos other than those of the benchmarks.
-_MISSED_ALONE, _MISSED_IN_HOLE = 0.17, 2.8  # squared error over detail, where all around is known and none is
+_MISSED_ALONE, _MISSED_IN_HOLE = 0.3, 2.7  # squared error over detail, where all around is known and none is
 _INHERITED, _PRIOR_PIXELS = 1.4, 0.02  # detail inside a hole over that of the coarser scale, and its weight
 
 

@@ -18,7 +18,7 @@ class Restored:
     ----------
     mean, std : ndarray
         The best estimate of each pixel, and the root mean square error to expect of it. They are
-        float32, or float64 if the image needs that.
+        float32, except that the mean is float64 if the image needs that.
     dtype : dtype
         That of the image that was given.
     noise_sd : float or None

@@ -38,7 +38,7 @@ def train(
     contrast = max(float(np.median(positives.std(axis=(1, 2)))), 1e-4)
     network = ConvNet.initial(cells, _FAINT * contrast, rng)
     descent, could_be_object = Descent(network.layers), _lookalike_test(positives, mirror, rng)
-    target = np.repeat(np.float32([1 - _DOUBT, 0]), [_POSITIVE, _GIVEN + _HARD])
+    target = np.repeat(np.array([1 - _DOUBT, 0], np.float32), [_POSITIVE, _GIVEN + _HARD])
     hard = negatives[:0]
 
     def gradients(stream: np.random.Generator) -> tuple[np.ndarray, ...]:
