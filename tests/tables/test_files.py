@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 
 from likely.errors import InputError
-from likely.tables import infer_schema, read_table
+from likely.tables import infer_schema, read_table, scan_table
 from likely.tables._duck import connection_to
 
 HEADER = ["city", "amount", "day", "remark"]
@@ -74,6 +74,13 @@ SAME = {
     "totals": text([HEADER, *ROWS, ["Total", "1227.75", "", ""]]),
     "footnotes": text([HEADER, *ROWS, [], ["Source: finance", "", "", ""], ["* estimated", "", "", ""]]),
     "joined files": text([HEADER, *ROWS[:2], HEADER, *ROWS[2:]]),
+    "joined files with byte-order marks": "\ufeff"
+    + text([HEADER, *ROWS[:2]])
+    + "\ufeff"
+    + text([HEADER, *ROWS[2:]]),
+    "title as wide as the table": "Sales, north, first quarter, final\n" + text(),
+    "wide title and a blank line": "Sales,north,2024,final\n\n" + text(),
+    "every other line blank": text(end="\r\r\n"),
     "empty rows": text([HEADER, ROWS[0], [], [""] * 4, ["  "], *ROWS[1:], []]),
     "empty columns": text([["", *row[:2], "", *row[2:], ""] for row in (HEADER, *ROWS)]),
     "separator after data only": text([HEADER, *([*row, ""] for row in ROWS)]),
@@ -98,19 +105,51 @@ def assert_clean(table):
     assert table.times("day").tolist() == [pd.Timestamp(row[2]).timestamp() for row in ROWS]
 
 
-@pytest.mark.parametrize("large", [False, True])
+@pytest.fixture(params=["small", "large", "streamed"])
+def read(request, as_large):
+    """`read_table` by Python's `csv` or by the compiled loops, or the same rows through a stream's two passes."""
+    if request.param != "small":
+        as_large(64)
+
+    def streamed(source, **settings):
+        stream = scan_table(source, **settings)
+        return stream.sample(stream.n_rows)
+
+    return streamed if request.param == "streamed" else read_table
+
+
 @pytest.mark.parametrize("form", SAME)
-def test_every_form_reads_as_the_clean_file(form, large, saved, as_large):
-    if large:
-        as_large()
-    assert_clean(read_table(saved(SAME[form])))
+def test_every_form_reads_as_the_clean_file(form, read, saved):
+    assert_clean(read(saved(SAME[form])))
 
 
-@pytest.mark.parametrize("name", ["it's [a] *?.csv", 'a"; DROP TABLE x; --.csv', "k=1/{a,b}.CSV", "s3:/x.gz"])
+@pytest.mark.parametrize("form", ["totals", "footnotes"])
+def test_the_foot_of_a_long_file_is_left_out(form, read, saved):
+    content = SAME[form].replace(text(ROWS), text(ROWS * 20)).replace("1227.75", "24555")
+    table = read(saved(content))
+    assert len(table) == 80
+    assert table.notices
+    assert infer_schema(table).columns == infer_schema(saved(text([HEADER, *ROWS * 20]))).columns
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "it's [a] *?.csv",
+        'a"; DROP TABLE x; --.csv',
+        "k=1/{a,b}.CSV",
+        "s3:/x.gz",
+        "a\\b[1]",
+        "~old.csv",
+        "\udcff",
+    ],
+)
 @pytest.mark.parametrize("form", ["plain", "parquet"])
-def test_a_file_name_is_only_a_name(name, form, saved, as_large):
-    as_large()
-    assert_clean(read_table(saved(SAME[form], name)))
+def test_a_file_name_is_only_a_name(name, form, saved, tmp_path, monkeypatch):
+    saved(SAME[form], name)
+    saved("other\n1\n", "it's a x.csv")
+    monkeypatch.chdir(tmp_path)
+    assert_clean(read_table(name))
 
 
 def test_duckdb_can_reach_no_other_file_and_load_no_extension(saved):
@@ -127,9 +166,9 @@ def test_duckdb_can_reach_no_other_file_and_load_no_extension(saved):
             connection.execute(f"FROM read_csv('{saved(text())}')")
 
 
-def test_standard_input(monkeypatch):
+def test_standard_input(read, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(SAME["gzip"])))
-    assert_clean(read_table("-"))
+    assert_clean(read("-"))
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
@@ -212,16 +251,58 @@ def test_rows_that_only_look_like_clutter_stay(saved):
     assert len(read_table(saved("name,age\nAda,unknown\nBo,1\nCy,2\nDi,3\n"))) == 4
 
 
-@pytest.mark.parametrize("large", [False, True])
-@pytest.mark.parametrize("line", [3, 400])
+@pytest.mark.parametrize(("line", "end"), [(5, "\n"), (250, "\r\n"), (249, "\r")])
 @pytest.mark.parametrize("ragged", ["1,2", "1,2,3,4", "1;2;3", '1,"2,3'])
-def test_a_ragged_row_is_an_error_with_its_line(ragged, line, large, saved, as_large):
-    if large:
-        as_large()
-    lines = ["a,b,c"] + ["1,2,3"] * 450
+def test_a_ragged_row_is_an_error_with_its_line(ragged, line, end, read, saved):
+    lines = ["a,b,c", '"two', 'lines",2,3'] + ["1,2,3"] * 260
     lines[line - 1] = ragged
     with pytest.raises(InputError, match=f"Line {line} of table.csv"):
-        read_table(saved("\n".join(lines)))
+        read(saved(end.join(lines)))
+
+
+def test_a_late_stray_quote_in_a_file_of_tabs_makes_every_quote_a_character(read, saved):
+    cells = ['"hi"', *["plain"] * 300, '"so" he said', '5" disk']
+    assert read(saved("a\tb\n" + "".join(f"{cell}\t1\n" for cell in cells))).cells("a").tolist() == cells
+
+
+def test_a_quoted_blank_in_a_lone_column_is_a_row(read, saved):
+    np.testing.assert_array_equal(read(saved('x\n1\n""\n\n3\n\n')).numbers("x"), [1, np.nan, 3])
+
+
+def test_a_typed_number_among_text_keeps_its_value(saved):
+    assert read_table(saved(workbook(Data=[["a"], [1.234], ["1,5"], [2]]))).numbers("a").tolist() == [
+        1.234,
+        1.5,
+        2,
+    ]
+
+
+def test_parquet_names_and_texts_are_kept_exactly(read, tmp_path):
+    columns = {
+        "x": [1, 2],
+        "s": [{"a": 1}, None],
+        "X": ["it's\0", None],
+        "file_row_number": [9, 8],
+        "word": ["b", "a"],
+    }
+    pd.DataFrame(columns).to_parquet(tmp_path / "t.parquet")
+    table = read(tmp_path / "t.parquet")
+    assert table.names == list(columns)
+    assert all(table.cells(name).tolist() == columns[name] for name in columns if name != "s")
+
+
+def test_a_text_repeated_in_parquet_is_held_once(tmp_path):
+    texts = pd.Categorical.from_codes(np.zeros(300, int), ["x" * 100_000])
+    pd.DataFrame({"a": texts}).to_parquet(tmp_path / "t.parquet")
+    assert len(set(map(id, read_table(tmp_path / "t.parquet").cells("a")))) == 1
+
+
+def test_folder_names_give_the_columns_that_parts_lack(read, tmp_path):
+    frame = pd.DataFrame({"v": [1.5, 2, 3], "year": [2020, 2021, 2021], "shop": ["a b", "a/b", None]})
+    frame.to_parquet(tmp_path / "sales", partition_cols=["year", "shop"])
+    table = read(tmp_path / "sales")
+    rows = zip(table.numbers("v"), table.numbers("year"), table.cells("shop"), strict=True)
+    assert sorted(rows) == [(1.5, 2020, "a b"), (2, 2021, "a/b"), (3, 2021, "")]
 
 
 @pytest.mark.parametrize(
@@ -242,44 +323,18 @@ def test_a_late_thousands_point_is_not_a_decimal_point(saved, as_large):
     assert read_table(saved("a;b\n" + "900;1,5\n" * 300 + "1.000;2,5\n")).numbers("a")[-1] == 1000
 
 
-def test_large_and_small_files_are_read_alike(rng, saved, as_large):
-    pool = [
-        "",
-        "NA",
-        " 1 ",
-        "2.50",
-        "-3",
-        "1e3",
-        "1_0",
-        "007",
-        "inf",
-        "a,b",
-        'q"q',
-        "x\ny",
-        "é",
-        "+4",
-        "1,5",
-        "#",
-    ]
-    paths = []
-    for i in range(12):
-        rows = [["a", "b", "c"], *[["1", "2.5", "x"]] * 200, *rng.choice(pool, (3, 3)).tolist()]
-        paths.append(saved(text(rows, end=["\n", "\r\n"][i % 2]), f"{i}.csv"))
-
-    def summary(path):
-        table = read_table(path)
-        schema = infer_schema(table)
-        return [table.cells(name).tolist() for name in table.names], schema.read(table).values, schema.notices
-
-    expected = list(map(summary, paths))
-    as_large()
-    np.testing.assert_equal(list(map(summary, paths)), expected)
+def test_blocks_never_split_a_quoted_line_break(read, saved):
+    rows = [[f"line\n{i}\nend", f'{i}" disk'] for i in range(60)]
+    table = read(saved("t,size\n" + "".join(f'"{lines}",{size}\n' for lines, size in rows)))
+    assert [list(row) for row in zip(table.cells("t"), table.cells("size"), strict=True)] == rows
 
 
-def test_blocks_never_split_a_quoted_line_break(saved, as_large):
-    as_large(300)
-    rows = [[f"line\n{i}\nend", str(i)] for i in range(60)]
-    assert read_table(saved(text([["t", "i"], *rows]))).cells("t").tolist() == [row[0] for row in rows]
+@pytest.mark.parametrize("indent", [None, 1])
+def test_a_json_list_is_cut_only_between_its_objects(indent, read, saved):
+    records = [{"t": f'}}, {{"{i}\\', "in": {"x": i}} for i in range(30)] + [{"late": 1}]
+    table = read(saved(json.dumps(records, indent=indent)))
+    assert table.names == ["t", "in.x", "late"]
+    assert table.cells("t").tolist() == [record.get("t", "") for record in records]
 
 
 def test_nested_json_and_absent_keys(saved):
@@ -302,60 +357,29 @@ def test_a_folder_of_documents(saved, tmp_path):
     assert read_table(tmp_path / "reviews" / "pos").names == ["file", "text"]
 
 
-def far_cell_workbook():
-    book, out = openpyxl.Workbook(), io.BytesIO()
-    book.active["A1"], book.active["XFD1048576"] = "a", 1
-    book.save(out)
-    return out.getvalue()
-
-
-def other_archive():
-    out = io.BytesIO()
-    with zipfile.ZipFile(out, "w") as archive:
-        archive.writestr("a.txt", "text")
-    return out.getvalue()
-
-
-REFUSED = {
-    "is empty": lambda: "\n \n",
-    "header but no rows": lambda: "a,b\n",
-    "gzip": lambda: SAME["gzip"][:-12],
-    "Parquet": lambda: SAME["parquet"][:-40],
-    "no workbook": other_archive,
-    "--encoding": lambda: bytes(range(256)),
-    "Line 2 .* not valid JSON": lambda: '{"a": 1}\n{"a": }\n',
-    "more than 32 deep": lambda: '{"a":' * 40 + "1" + "}" * 40,
-    "nested too deeply": lambda: '{"a":' + "[" * 200_000,
-    "10,000,000 characters": lambda: "a,b\n1," + "x" * 10_000_001,
-    "16,384 columns": far_cell_workbook,
-    "past the limit": lambda: "".join(f'{{"k{i}": 1}}\n' for i in range(6000)),
-    "unpacks to more": lambda: gzip.compress(b"1" * (1 << 20)) * 300,
-}
-
-
-@pytest.mark.parametrize("message", REFUSED)
-def test_unusable_files_get_one_line(message, saved):
-    with pytest.raises(InputError, match=message) as caught:
-        read_table(saved(REFUSED[message]()))
-    assert "\n" not in str(caught.value)
-
-
-def test_a_missing_file(tmp_path):
-    with pytest.raises(InputError, match="no such file"):
-        read_table(tmp_path / "absent.csv")
-
-
-@pytest.mark.parametrize("form", ["plain", "semicolons", "totals", "json lines", "gzip", "xlsx", "parquet"])
+@pytest.mark.parametrize(
+    "form", ["plain", "semicolons", "totals", "json lines", "json list", "gzip", "xlsx", "parquet"]
+)
 def test_damaged_files_are_read_or_refused(form, rng, saved):
     original = SAME[form] if isinstance(SAME[form], bytes) else SAME[form].encode()
-    for _ in range(int(os.environ.get("LIKELY_FUZZ", 15))):
-        data = bytearray(original)
+
+    def damaged(content):
+        data = bytearray(content)
         for place in rng.integers(len(data), size=3):
-            data[place : place + rng.integers(3)] = bytes(
-                rng.choice(list(b'",;\n\r.-/:09e {\xff'), 1).tolist()
-            )
+            data[place : place + rng.integers(3)] = rng.choice(list(b'",;\n\r.-/:09e {\xff'), 1).tolist()
+        return bytes(data)
+
+    for _ in range(int(os.environ.get("LIKELY_FUZZ", 15))):
+        out = io.BytesIO(damaged(original))
+        if form == "xlsx":  # damage to the archive itself would only fail its checksums
+            with (
+                zipfile.ZipFile(io.BytesIO(original)) as book,
+                zipfile.ZipFile(out := io.BytesIO(), "w") as copy,
+            ):
+                for name in book.namelist():
+                    copy.writestr(name, damaged(book.read(name)) if "sheet1" in name else book.read(name))
         try:
-            table = read_table(saved(bytes(data)))
+            table = read_table(saved(out.getvalue()))
             assert len(infer_schema(table).read(table)) == len(table) > 0
         except InputError as error:
             assert "\n" not in str(error)

@@ -1,7 +1,10 @@
 """A table read in chunks is the table read whole."""
 
 import gzip
+import io
+import json
 import pickle
+import sys
 import tracemalloc
 
 import numpy as np
@@ -113,7 +116,7 @@ def test_late_rows_decide(folder):
 
 
 def test_a_digest_too_small_for_the_values_judges_alike(folder, monkeypatch):
-    for constant, size in {"_MOST_ENTRIES": 60, "_BRIEF_NUMBERS": 5, "_BRIEF_WORDS": 10}.items():
+    for constant, size in {"_MOST_ENTRIES": 60, "_BRIEF_ENTRIES": 8, "_MOST_LABELS": 10}.items():
         monkeypatch.setattr(_stream, constant, size)
     table, stream = read_table(folder / "late.csv"), scan_table(folder / "late.csv", chunk_rows=150)
     schema, streamed = infer_schema(table), infer_schema(stream)
@@ -248,7 +251,7 @@ def test_a_name_that_exists_is_no_pattern(saved, tmp_path):
     saved("a\n1\n", "x1.csv")
     assert read_table(tmp_path / "x[1].csv").numbers("a").tolist() == [1]
     assert read_table(saved("a\n2\n", "x[1].csv")).numbers("a").tolist() == [2]
-    with pytest.raises(InputError, match="none matches"):
+    with pytest.raises(InputError, match="no table matches"):
         read_table(tmp_path / "y*.csv")
 
 
@@ -295,3 +298,23 @@ def test_memory_does_not_grow_with_the_rows(saved, as_large, monkeypatch):
 
     peak(100)
     assert peak(40_000)[0] < 1.3 * peak(8000)[0]
+
+
+def test_a_stream_that_fits_is_read_whole_even_from_a_pipe(folder, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO((folder / "late.csv.gz").read_bytes())))
+    stream = scan_table("-")
+    assert stream.estimated_rows == N
+    assert stream.find("DAY FIRST") == "day_first"
+    assert (
+        infer_schema(stream.read()).columns
+        == infer_schema(stream).columns
+        == infer_schema(folder / "late.csv").columns
+    )
+
+
+def test_a_long_json_list_on_one_line_is_no_long_row(saved, monkeypatch):
+    for module in ("_bytes", "_sources"):
+        monkeypatch.setattr(f"likely.tables.{module}.PIECE_BYTES", 100)
+    monkeypatch.setattr("likely.tables._sources.MAX_ROW_BYTES", 200)
+    stream = scan_table(saved(json.dumps([{"é": i} for i in range(90)], ensure_ascii=False)), chunk_rows=10)
+    assert [x for chunk in stream for x in chunk.numbers("é")] == list(range(90))

@@ -8,6 +8,7 @@ import pytest
 
 from likely.errors import InputError
 from likely.tables import infer_schema, read_table
+from likely.tables._numbers import read_numbers
 
 nan = np.nan
 
@@ -61,6 +62,20 @@ def test_an_ambiguous_mark_is_refused_until_named(content, saved):
 def test_other_columns_settle_the_mark(saved):
     assert read_table(saved("a;b\n1.234;0,5\n")).numbers("a")[0] == 1234
     assert read_table(saved("a;b\n1.234;0.5\n")).numbers("a")[0] == 1.234
+
+
+def test_a_bare_fraction_among_percentages_is_not_guessed():
+    cells = {"rate": ["5%", "0.07", "0.5%", "12", "0"]}
+    schema = infer_schema(cells)
+    np.testing.assert_array_equal(schema.read(cells).values[:, 0], [5, nan, 0.5, 12, 0])
+    assert "row 2 is '0.07'" in schema.notices[0]
+
+
+def test_many_words_are_read_as_each_is_alone(rng):
+    pieces = [*"0123456789" * 3, *"..,,-+ e$", "NA"]
+    words = ["".join(rng.choice(pieces, rng.integers(1, 7))) for _ in range(1000)]
+    alone = [np.concatenate(read_numbers([word])[:3]) for word in words]
+    np.testing.assert_array_equal(np.transpose(read_numbers(words)[:3]), alone)
 
 
 def test_mixed_currencies_are_refused():

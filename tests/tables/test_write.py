@@ -1,9 +1,12 @@
 import csv
+import errno
 import io
+import tempfile
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 from likely.errors import InputError
@@ -90,3 +93,62 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])
     with pytest.raises(InputError, match="Cannot write"):
         write_table({"a": [1]}, tmp_path / "absent" / "out.csv")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "csv.gz", "jsonl", "parquet", "xlsx"])
+def test_chunks_are_written_as_the_whole_is(suffix, tmp_path):
+    first = {name: values[:5] for name, values in COLUMNS.items()}
+    rest = {name: values[5:] for name, values in reversed(COLUMNS.items())}
+    write_table(
+        iter([first, {name: values[:0] for name, values in COLUMNS.items()}, rest]), tmp_path / f"a.{suffix}"
+    )
+    write_table(COLUMNS, tmp_path / f"b.{suffix}")
+    chunked, whole = (read_table(tmp_path / f"{name}.{suffix}") for name in "ab")
+    assert chunked.names == whole.names
+    np.testing.assert_equal(*([table.cells(name).tolist() for name in COLUMNS] for table in (chunked, whole)))
+
+
+def test_a_later_chunk_may_widen_a_parquet_type(tmp_path):
+    chunks = [
+        {"a": [1], "b": [None], "c": [7], "d": [None]},
+        {"a": [2.5], "b": [2**60 + 1], "c": ["x"], "d": [True]},
+    ]
+    write_table(chunks, tmp_path / "out.parquet")
+    expected = {"a": [1.0, 2.5], "b": [None, 2**60 + 1], "c": ["7", "x"], "d": [None, True]}
+    assert repr(pq.read_table(tmp_path / "out.parquet").to_pydict()) == repr(expected)
+
+
+@pytest.mark.parametrize("suffix", ["csv.gz", "parquet", "xlsx"])
+@pytest.mark.parametrize(
+    ("failure", "raised"),
+    [(KeyboardInterrupt(), KeyboardInterrupt), (OSError(errno.ENOSPC, "No space"), InputError)],
+)
+def test_a_stopped_write_leaves_the_old_file_and_no_other(suffix, failure, raised, tmp_path, monkeypatch):
+    def chunks():
+        yield COLUMNS
+        raise failure
+
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    path = tmp_path / f"out.{suffix}"
+    path.write_text("old")
+    with pytest.raises(raised):
+        write_table(chunks(), path)
+    assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ([], "at least one chunk"),
+        ([{"a": [1]}, {"b": [1]}], "column 'a'"),
+        ({"a": [1], "A": [2]}, "only in case"),
+    ],
+)
+def test_what_cannot_be_written_is_refused(columns, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        write_table(columns, tmp_path / "out.parquet")
+
+
+def test_a_lone_column_keeps_its_blank_rows(tmp_path):
+    write_table({"x": [1.5, None, 2.0]}, tmp_path / "out.csv")
+    np.testing.assert_array_equal(read_table(tmp_path / "out.csv").numbers("x"), [1.5, np.nan, 2])

@@ -7,6 +7,7 @@ import numpy as np
 
 from likely.tables._cells import Cells, from_words, from_written
 from likely.tables._limits import MAX_CELL_LENGTH
+from likely.tables._plain import are_plain
 from likely.tables._words import MARKERS, Words
 
 _MARKERS = np.array([int.from_bytes(marker.encode()) for marker in sorted(MARKERS)], np.int64)
@@ -31,23 +32,23 @@ def read_block(block: bytes, sep: str, width: int, quoting: bool) -> list[Cells]
     data = np.frombuffer(block if block.endswith((b"\n", b"\r")) else block + b"\n", np.uint8)
     quote = ord('"') if quoting else -1
     edges = np.empty(
-        (len(data) // width + 1, width + 1), np.int32
+        (len(data) // width + 3, width + 1), np.int32
     )  # room that is not written to costs nothing
     n_rows = _jit.split_rows(data, ord(sep), quote, MAX_CELL_LENGTH, edges)
     if n_rows <= 0:
         return None
     edges.resize((n_rows, width + 1), refcheck=False)
-    values, points = np.empty((width, n_rows)), np.zeros(width, np.int64)
-    _jit.read_plain(data, edges, quote, _MARKERS, _powers_of_ten(), values, points)
+    values, marks = np.empty((width, n_rows)), np.zeros(width, np.int64)
+    _jit.read_plain(data, edges, quote, _MARKERS, _powers_of_ten(), values, marks)
     columns = []
-    for j, point in enumerate(points.tolist()):
+    for j, met in enumerate(marks.tolist()):
         column = _Column(data, edges[:, j : j + 2], quote)
-        if point < 0:
+        if met < 0 or not are_plain(met):
             columns.append(from_words(column.words()))
             continue
         if len(hard := np.isinf(values[j]).nonzero()[0]):
-            values[j, hard] = column(hard).split("\0")
-        columns.append(from_written(values[j], point, column))
+            values[j, hard] = column(hard).replace(",", ".").split("\0")
+        columns.append(from_written(values[j], met, column))
     return columns
 
 

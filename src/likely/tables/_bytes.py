@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import os
 import shutil
 import sys
 import tempfile
@@ -17,17 +18,25 @@ from pathlib import Path
 from likely.compute import checkpoint
 from likely.errors import InputError
 from likely.tables._limits import max_unpacked
+from likely.tables._words import quoted
 
 PIECE_BYTES = 8 << 20
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _REMEDY = "Name its encoding with --encoding, or save it as UTF-8."
 
 
+def expanded(path: str) -> Path:
+    """With ~ as the home folder. `Path.expanduser` would refuse a file named ~old.csv."""
+    if not path or "\0" in path:
+        raise InputError(f"Cannot read {quoted(path)}: it is no file name. Give the name of a file.")
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 class File:
     """A file that can be read again and again. Standard input ("-") and pipes go to a temporary file first."""
 
     def __init__(self, path: str, name: str, encoding: str | None = None) -> None:
-        self.path, self.name, self.encoding = Path(path).expanduser().absolute(), name, encoding
+        self.path, self.name, self.encoding = expanded(path).absolute(), name, encoding
         with _reading(path):
             if path == "-":
                 self._spool(iter(partial(sys.stdin.buffer.read, PIECE_BYTES), b""))
@@ -69,12 +78,11 @@ class File:
                     f"{self.name} changed while it was being read. Try again when it is complete."
                 )
 
-    def unpack(self) -> None:
-        """For formats that are not read from start to end."""
-        if self.is_packed:
-            with _reading(self.path):
-                self._spool(piece for piece, _ in self.pieces(PIECE_BYTES))
-                self._look()
+    def make_plain_copy(self) -> None:
+        """From now on, read an unpacked copy with a simple name."""
+        with _reading(self.path):
+            self._spool(piece for piece, _ in self.pieces(PIECE_BYTES))
+            self._look()
 
     @property
     def is_seekable(self) -> bool:
@@ -123,20 +131,6 @@ class File:
                 yield piece, done
 
 
-def read_bytes(path: str, name: str) -> bytes:
-    """All the content of a file, or of standard input for "-", unpacked if it is gzipped."""
-    return b"".join(piece for piece, _ in File(path, name).pieces(PIECE_BYTES))
-
-
-def decode(data: bytes, name: str, encoding: str | None) -> str:
-    encoding = encoding or ("utf_8" if data.isascii() else _encoding_of(data))
-    decoder = _decoder(encoding)
-    with _decoding(name, encoding):
-        text = decoder.decode(data, True)
-        _check_text(text.encode(), name)
-    return text.removeprefix("\ufeff").removesuffix("\x1a")
-
-
 @contextmanager
 def _reading(path: str | Path) -> Iterator[None]:
     try:
@@ -144,7 +138,9 @@ def _reading(path: str | Path) -> Iterator[None]:
     except OSError as error:
         cause = (error.strerror or str(error)).lower()
         remedy = "Free some room in the temporary folder." if "space" in cause else "Check the name."
-        raise InputError(f"Cannot read {path}: {cause}. {remedy}") from error
+        raise InputError(
+            f"Cannot read {path if str(path).isprintable() else quoted(path)}: {cause}. {remedy}"
+        ) from error
 
 
 def _whole_characters(data: bytes) -> bytes:
@@ -182,4 +178,6 @@ def _decoding(name: str, encoding: str) -> Iterator[None]:
 
 def _check_text(data: bytes, name: str) -> None:
     if b"\0" in data:
-        raise InputError(f"{name} is not a table in a known format or encoding. {_REMEDY}")
+        raise InputError(
+            f"{name} holds a NUL byte, so it is no table in a known format or encoding. {_REMEDY}"
+        )

@@ -3,22 +3,22 @@
 import datetime
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from decimal import Decimal
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
 
 from likely.tables._dates import DateReadings, read_dates
 from likely.tables._numbers import NumberReadings, read_numbers
+from likely.tables._plain import COMMA_IN_DOUBT, are_plain, plain_numbers
 from likely.tables._words import MARKERS, Words
 
 EXACT_WHOLE = 2**53  # float64 holds every whole number below this
-NO_POINT, POINT_IN_DOUBT, CLEAR_POINT = range(3)  # as in 1234, 1.234 and 1.23
 _NUMBER_TYPES = (int, float, Decimal, np.integer, np.floating)
-_PLAIN = r"-?+(?:0|[1-9][0-9]{0,14}+)(?:\.[0-9]++)?+(?:[eE][-+]?+[0-9]{1,2}+)?+"
-_PLAIN_CELLS = re.compile(rf"(?:(?:{_PLAIN}|nan)\0)*+")
-_CLEAR_POINT = re.compile(r"\.(?![0-9]{3}\0)|[0-9]{4}\.|(?<![0-9])0\.")
+_IN_DOUBT = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 Written = Callable[[np.ndarray | slice], str]  # gives the cells of some rows, joined by NUL
 
 
@@ -32,7 +32,7 @@ class Cells:
     is_category = False  # as a data frame declares it
     is_picture = False  # whether the words are the paths of pictures
     order: list[Any] | None = None  # the levels of an ordered category, lowest first
-    point = NO_POINT  # the clearest decimal point among the plain numbers of a text file
+    marks = 0  # the kinds of decimal mark among the plain numbers of a text file, as bits
     written: Written | None = None  # how those numbers were written
     whole: "Cells | None" = None  # for some rows of a stream, a digest of the whole column
 
@@ -69,6 +69,11 @@ class Cells:
         return self.values is not None and self.values.dtype.kind == "M"
 
     @property
+    def mark(self) -> str | None:
+        """The decimal mark with which plain numbers were read, if they have any."""
+        return None if not self.marks else "." if self.marks < COMMA_IN_DOUBT else ","
+
+    @property
     def evidence(self) -> "Cells":
         """The cells that decide how these are read."""
         return self.whole or self
@@ -101,7 +106,7 @@ class Cells:
     def take(self, rows: np.ndarray) -> "Cells":
         values, given = (None if array is None else array[rows] for array in (self.values, self.given))
         if self.written and values is not None:
-            return self._alike(from_written(values, self.point, partial(_written_at, self.written, rows)))
+            return self._alike(from_written(values, self.marks, partial(_written_at, self.written, rows)))
         return self._alike(Cells(len(rows), values, partial(self._words_at, rows), given))
 
     def _words_at(self, rows: np.ndarray) -> Words:
@@ -114,7 +119,7 @@ class Cells:
             return self._alike(from_words(self.words.take(rows), given))
         values = self.values[rows]
         if self.written:
-            return self._alike(from_written(values, self.point, partial(_pick, self.written(rows))))
+            return self._alike(from_written(values, self.marks, partial(_pick, self.written(rows))))
         spelled = partial(array_words, values if given is None or given.dtype.hasobject else given)
         return self._alike(Cells(len(rows), values, spelled, given))
 
@@ -150,11 +155,12 @@ def stacked(parts: Sequence[Cells]) -> Cells:
         given = np.concatenate(arrays if same else [array.astype(object) for array in arrays])
     typed = next((part.values for part in parts if part.values is not None and not part.is_blank()), None)
     pieces = [as_type(part, np.dtype(float) if typed is None else typed.dtype) for part in parts]
-    if (typed is None and parts[0].values is None) or not all(pieces):
+    marks = reduce(or_, (part.marks for part in parts))
+    if (typed is None and parts[0].values is None) or not all(pieces) or not are_plain(marks):
         return parts[0]._alike(from_words(_stacked_words(parts), given))
     values = np.concatenate([piece.values for piece in pieces if piece and piece.values is not None])
     cells = Cells(len(values), values, partial(_stacked_spellings, [part._spell for part in parts]), given)
-    cells.point = max(part.point for part in parts)
+    cells.marks = marks
     return parts[0]._alike(cells)
 
 
@@ -180,10 +186,10 @@ def from_words(words: Words, given: np.ndarray | None = None) -> Cells:
     return Cells(len(words.codes), None, partial(Words, *words), given)
 
 
-def from_written(values: np.ndarray, point: int, written: Written) -> Cells:
+def from_written(values: np.ndarray, marks: int, written: Written) -> Cells:
     """The plain numbers of a text file."""
     cells = Cells(len(values), values, partial(_written_words, written, len(values)))
-    cells.point, cells.written = point, written
+    cells.marks, cells.written = marks, written
     return cells
 
 
@@ -195,21 +201,6 @@ def from_text(joined: str) -> Cells:
     """A column of a text file, its cells joined by NUL: one string takes a sixth of the room of many."""
     plain = plain_numbers(joined)
     return from_written(*plain, partial(_pick, joined)) if plain else from_words(Words.of(joined.split("\0")))
-
-
-def plain_numbers(joined: str) -> tuple[np.ndarray, int] | None:
-    """The values of a column of numbers with no marks but decimal points, and how clear those are; else None.
-
-    007 may be a code, so a column with it is left to be read as words.
-    """
-    strings, ended = joined.split("\0"), joined + "\0"
-    if not _PLAIN_CELLS.fullmatch(ended):
-        strings = ["nan" if string in MARKERS else string for string in map(str.strip, strings)]
-        ended = "\0".join(strings) + "\0"
-        if not _PLAIN_CELLS.fullmatch(ended):
-            return None
-    point = NO_POINT if "." not in ended else CLEAR_POINT if _CLEAR_POINT.search(ended) else POINT_IN_DOUBT
-    return np.array(strings, float), point
 
 
 def from_array(array: np.ndarray) -> Cells:
@@ -260,14 +251,23 @@ def from_objects(items: Sequence[Any]) -> Cells:
     types = set(map(type, items))
     if types <= {str}:
         return from_words(Words.of(items))
-    if types == {float}:
-        return Cells(len(items), np.array(items), partial(_object_words, items))
     if types <= {str, type(None)}:
         return from_words(Words.of([item or "" for item in items]))
+    if types <= {float, int, type(None)}:
+        with suppress(OverflowError):
+            values = np.array(items, float)
+            if int not in types or not (np.abs(values) >= EXACT_WHOLE).any():
+                return Cells(len(items), values, partial(_object_words, items))
     numbers = [item if _is_number(item) else np.nan for item in items if _is_number(item) or _is_blank(item)]
     if len(numbers) == len(items):
         return Cells(len(items), np.array(numbers, float), partial(_object_words, items))
-    return from_words(_object_words(items))
+    return from_words(Words.of([_spell_clearly(item) for item in items]))
+
+
+def _spell_clearly(item: Any) -> str:
+    """Among text, the number 1.234 must not be taken for over a thousand."""
+    word = spell(item)
+    return f"{word}0" if isinstance(item, float) and _IN_DOUBT.fullmatch(word) else word
 
 
 def _object_words(items: Sequence[Any]) -> Words:

@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from likely.errors import InputError
-from likely.tables._cells import CLEAR_POINT, EXACT_WHOLE, POINT_IN_DOUBT, Cells
+from likely.tables._cells import EXACT_WHOLE, Cells
 from likely.tables._dates import DateReadings, is_date, seconds_of
 from likely.tables._numbers import is_number
+from likely.tables._plain import CLEAR_POINT, POINT_IN_DOUBT
 from likely.tables._words import is_gap, quoted
 
 _SAMPLE = 40
@@ -58,18 +59,22 @@ class Conventions:
             mark, units = whole.as_numbers.mark, whole.as_numbers.units
             if mark is None and whole.as_numbers.doubtful.any():
                 mark = self.decimal or self.shown_mark or self._presumed_mark(name, whole, trained, span)
-        elif whole.point == POINT_IN_DOUBT:
-            mark = "."
-        if cells.values is not None and cells.is_number and not (cells.point and mark == ","):
-            infinite = np.isinf(cells.values)
-            values = np.where(infinite, np.nan, cells.values) if infinite.any() else cells.values
-            return Parsed(values, infinite, mark, units)
-        readings, codes = cells.as_numbers, cells.words.codes
-        return Parsed(readings.values(mark or ".")[codes], readings.unreadable[codes], mark, units)
+        elif not whole.marks & CLEAR_POINT:
+            mark = whole.mark
+        if cells.values is not None and cells.is_number and {cells.mark, mark} != {".", ","}:
+            values, unreadable = cells.values, np.isinf(cells.values)
+        else:
+            readings, codes = cells.as_numbers, cells.words.codes
+            values, unreadable = readings.values(mark or ".")[codes], readings.unreadable[codes]
+        if "%" in units:
+            unreadable |= bare_fractions(cells, values)
+        return Parsed(
+            np.where(unreadable, np.nan, values) if unreadable.any() else values, unreadable, mark, units
+        )
 
     def doubts_point(self, cells: Cells, trained: str | None = None, span: Sequence[float] = ()) -> bool:
         """Whether plain numbers such as 1.234 need a closer look, since something speaks for a decimal comma."""
-        if cells.point != POINT_IN_DOUBT or cells.values is None:
+        if cells.marks != POINT_IN_DOUBT or cells.values is None:
             return False
         odd = bool(span) and not is_near(cells.values[cells.values > np.floor(cells.values)], span)
         return odd or self.sep == ";" or "," in (self.decimal, trained, self.shown_mark)
@@ -101,7 +106,9 @@ class Conventions:
             if cells.values is None and mostly(is_number, cells):
                 readings = cells.as_numbers
                 marks |= {None if readings.unreadable.mean() > 0.1 else readings.mark} - {trained}
-            elif cells.point == CLEAR_POINT and cells.values is not None and "." not in {*marks, trained}:
+            elif cells.mark == ",":
+                marks |= {","} - {trained}
+            elif cells.marks & CLEAR_POINT and cells.values is not None and "." not in {*marks, trained}:
                 marks.add("." if (cells.values > np.floor(cells.values)).any() else None)
         return _only(marks)
 
@@ -128,6 +135,16 @@ class Conventions:
                 orders = cells.as_dates.possible_orders(trained)
                 shown |= {orders[0] if len(orders) == 1 else None} - {trained}
         return _only(shown)
+
+
+def bare_fractions(cells: Cells, values: np.ndarray) -> np.ndarray:
+    """The rows such as 0.07, which among percentages may mean 7% or 0.07%."""
+    rows = (np.abs(values) < 1) & (values != 0)
+    if cells.values is None and rows.any():
+        rows &= np.array(["%" not in word and "％" not in word for word in cells.words.distinct])[
+            cells.words.codes
+        ]
+    return rows
 
 
 def is_near(values: np.ndarray, span: Sequence[float]) -> bool:

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from likely.tables._words import is_gap
+from likely.tables._words import gaps_among
 
 DAY = 86400.0
 ORDERS = ("day-first", "month-first", "year-first")
@@ -40,7 +41,8 @@ _MONTH_YEAR = re.compile(r"([0-9]{1,2})[-/]([12][0-9]{3})")
 _QUARTER = re.compile(r"([12][0-9]{3})[- ]?q([1-4])|q([1-4])[- ]([12][0-9]{3})")
 _ORDINAL = re.compile(r"(?<=[0-9])(?:st|nd|rd|th|er)\b| of\b| de\b")
 _TOKEN = re.compile(r"[0-9]+|[^\W\d_]+|[^-/., ]")
-_ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,9})?)?)?Z?")
+_ISO_SHAPE = re.compile(r"0000-00-00(?:[T ]00:00(?::00(?:\.0{1,9})?)?)?Z?")
+_DIGITS_AS_ZEROS = str.maketrans("123456789", "0" * 9)
 _LONGEST = 60
 
 Fields = tuple[int, int, int]  # year (under 100 if written with two digits), month, day
@@ -113,9 +115,9 @@ def _valid(fields: np.ndarray) -> np.ndarray:
 
 
 def read_dates(words: Sequence[str]) -> DateReadings:
-    gap = np.fromiter(map(is_gap, words), bool, len(words))
+    gap = gaps_among(words)
     fields, clock = np.zeros((3, len(words), 3), np.int16), np.zeros(len(words))
-    filled = [word for word, blank in zip(words, gap.tolist(), strict=True) if not blank]
+    filled = list(compress(words, (~gap).tolist()))
     if filled:
         fields[:, ~gap], clock[~gap] = _read_iso(filled) or _read_any(filled)
     return DateReadings(fields, clock, gap)
@@ -127,9 +129,11 @@ def is_date(word: str) -> bool:
 
 def _read_iso(words: list[str]) -> tuple[np.ndarray, np.ndarray] | None:
     """NumPy reads the commonest form ten times as fast."""
-    if all(map(_ISO.fullmatch, words)):
+    joined = "\n".join(words).replace("+00:00\n", "\n").removesuffix("+00:00")
+    shapes = joined.translate(_DIGITS_AS_ZEROS).split("\n") if joined.isascii() else []
+    if len(shapes) == len(words) and all(map(_ISO_SHAPE.fullmatch, set(shapes))):
         with suppress(ValueError):
-            times = np.array([word.removesuffix("Z") for word in words], "datetime64[us]")
+            times = np.array(joined.replace("Z", "").split("\n"), "datetime64[us]")
             days, months = times.astype("datetime64[D]"), times.astype("datetime64[M]")
             year, month = np.divmod(months.astype(np.int64), 12)
             fields = np.column_stack([year + 1970, month + 1, (days - months).astype(np.int64) + 1])

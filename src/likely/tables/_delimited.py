@@ -6,6 +6,7 @@ irregular. Compiled loops read the rest to the same result.
 
 import csv
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from itertools import islice
 
@@ -69,6 +70,8 @@ class Delimited(Text):
 
     def parse(self, block: bytes, offset: int) -> Grid:
         quoting, columns = self._quote_error is None, None
+        if BOM_UTF8[:1] in block:
+            block = block.replace(BOM_UTF8, b"")  # where files were joined end to end
         if self._is_compiled and self.header:
             columns = read_block(block, self.sep, len(self.header), quoting)
         columns = columns or self._read_rows(block, offset, quoting)

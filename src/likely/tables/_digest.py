@@ -9,20 +9,22 @@ import copy
 import zlib
 from collections import Counter
 from functools import partial
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from likely.tables._cells import Cells, array_words, from_words
-from likely.tables._conventions import codes_among, mostly
-from likely.tables._dates import ORDERS, from_compact, is_date
-from likely.tables._numbers import is_number, unit_of
-from likely.tables._words import MARKERS, Words
+from likely.tables._conventions import mostly
+from likely.tables._dates import is_date
+from likely.tables._numbers import is_number
+from likely.tables._plain import are_plain
+from likely.tables._witnesses import date_witnesses, firsts, number_witnesses, value_witnesses
+from likely.tables._words import Words, markers_among
 
 _ALL = 1 << 32
 _FIRST_ROWS = 20  # whose order tells a short counter from a shuffled one
 _CHARACTERS_PER_ENTRY = 100
+_MOST_FRACTIONS = 3000  # only whole numbers can be keys or categories, which take many to tell
 
 
 class Digest(Cells):
@@ -40,7 +42,7 @@ class Digest(Cells):
 
     @property
     def has_every_word(self) -> bool:
-        return self.share == 1 and not self.point
+        return self.share == 1 and not self.marks
 
     def n_unreadable(self, unreadable: np.ndarray, what: str) -> int:
         return max(1, int(self.weights[unreadable].sum()) + self._unlisted[what])
@@ -82,7 +84,7 @@ def _merged(parts: list[_Entries]) -> _Entries:
         distinct, codes = Words.of(items.tolist())
         items = np.array(distinct, object)
     else:
-        items, codes = np.unique(items, return_inverse=True)
+        items, _, codes = np.unique(items, True, True)  # a stable sort, which is quick on sorted runs
     first_rows = np.full(len(items), np.iinfo(np.int64).max)
     np.minimum.at(first_rows, codes, rows)
     return _Entries(items, np.bincount(codes, counts, len(items)).astype(np.int64), first_rows)
@@ -93,7 +95,7 @@ def _hashes(items: np.ndarray) -> np.ndarray:
     if items.dtype.hasobject:
         words = items.tolist()
         bits = np.array([zlib.crc32(word.encode(errors="replace")) for word in words], np.uint64)
-        missing = np.fromiter(map(MARKERS.__contains__, words), bool, len(words))
+        missing = markers_among(words)
     else:
         bits, missing = items.view(np.uint64), ~np.isfinite(items)
     for _ in range(2):
@@ -126,7 +128,10 @@ class Tally:
             self._blanks = [_merged([*self._blanks, _word_entries(cells, start)])]
             return
         values = None if self._as_words else cells.values
-        if self._parts and self._parts[0].items.dtype != (object if values is None else values.dtype):
+        dtype = object if values is None else values.dtype
+        if (self._parts and self._parts[0].items.dtype != dtype) or not (
+            self._as_words or are_plain(self._traits.marks)
+        ):
             self.is_mixed = True
             return
         entries = (
@@ -140,7 +145,7 @@ class Tally:
     def _note_traits(self, cells: Cells) -> None:
         traits = self._traits
         traits.is_category, traits.is_picture, traits.order = cells.is_category, cells.is_picture, cells.order
-        traits.point = max(traits.point, cells.point)
+        traits.marks |= cells.marks
         if (given := cells.given) is not None:
             places = (
                 dict(zip(map(type, given.tolist()), range(len(given)), strict=True))
@@ -151,8 +156,10 @@ class Tally:
 
     def _values(self, values: np.ndarray, start: int) -> _Entries:
         witnesses = np.concatenate(
-            [_value_witnesses(values), np.arange(min(len(values), _FIRST_ROWS - start))]
+            [value_witnesses(values), np.arange(min(len(values), _FIRST_ROWS - start))]
         )
+        if values.dtype.kind == "f" and (values[witnesses] > np.floor(values[witnesses])).any():
+            self._most = min(self._most, _MOST_FRACTIONS)
         listed = values if self._threshold == _ALL else values[_hashes(values) < self._threshold]
         items, counts = np.unique(listed, return_counts=True)
         return _Entries(
@@ -169,7 +176,7 @@ class Tally:
         rest = np.flatnonzero(~kept)
         rest = rest[np.argsort(entries.first_rows[rest], kind="stable")]
         if not entries.items.dtype.hasobject:
-            witnesses = _value_witnesses(entries.items[rest])
+            witnesses = value_witnesses(entries.items[rest])
         else:
             witnesses = self._word_witnesses(entries.at(rest))
         entries = entries._replace(counts=entries.counts * kept)
@@ -181,13 +188,13 @@ class Tally:
         cells = from_words(Words(words, np.arange(len(words))))
         found = [np.arange(min(1, len(words)))]
         for what, test, find in (
-            ("numbers", is_number, _number_witnesses),
-            ("dates", is_date, _date_witnesses),
+            ("numbers", is_number, number_witnesses),
+            ("dates", is_date, date_witnesses),
         ):
             # Reading each word of an identifier or a text as a number would be slow, and settle nothing.
             places, unreadable = find(cells) if mostly(test, cells) else (found[0], np.ones(len(words), bool))
             self._unlisted[what] += int(entries.counts[unreadable].sum())
-            found += [places, _firsts(unreadable)]
+            found += [places, firsts(unreadable)]
         return np.concatenate(found)
 
     def _shrink(self, most: int) -> None:
@@ -217,7 +224,7 @@ class Tally:
             digest = Digest(len(items), None, partial(Words, items.tolist(), np.arange(len(items))))
         else:
             digest = Digest(len(items), items, partial(array_words, items))
-            digest.point = traits.point
+            digest.marks = traits.marks
         if examples := list(self._given.values()):  # enough to tell which types the source had
             digest.given = (
                 examples[0] if len(examples) == 1 else np.concatenate([a.astype(object) for a in examples])
@@ -260,55 +267,3 @@ def _word_entries(cells: Cells, start: int) -> _Entries:
     first_rows = np.empty(len(distinct), np.int64)
     first_rows[codes[::-1]] = np.arange(start, start + len(codes))[::-1]
     return _Entries(np.array(distinct, object), cells.counts(), first_rows)
-
-
-def _firsts(*masks: np.ndarray) -> np.ndarray:
-    return np.array([mask.argmax() for mask in masks if mask.any()], np.intp)
-
-
-def _value_witnesses(values: np.ndarray) -> np.ndarray:
-    """The places of the extremes, and of the first infinity, fraction and number that cannot be a date."""
-    known = values[finite] if not (finite := np.isfinite(values)).all() else values
-    if not len(known):
-        return _firsts(np.isinf(values))
-    low = known.min()
-    masks = [values == low, values == known.max()]
-    if values.dtype.kind == "f":
-        masks += [np.isinf(values), values > np.floor(values)]
-        if low > 19_000_000:
-            masks.append(np.isnan(from_compact(values)) & finite)
-    return _firsts(*masks)
-
-
-def _number_witnesses(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
-    """Their places, and the words that are no number."""
-    words, readings = cells.words.distinct, cells.as_numbers
-    point, comma = ~np.isnan(readings.point), ~np.isnan(readings.comma)
-    units = {}
-    for place, word in enumerate(words if readings.units else []):
-        units.setdefault(unit_of(word), place)
-        if readings.units <= units.keys():
-            break
-    places = [
-        _firsts(
-            point & ~comma, comma & ~point, readings.doubtful, readings.point == readings.comma, readings.gap
-        ),
-        *(_value_witnesses(readings.values(mark)) for mark in ".,"),
-        np.array([*units.values(), *map(words.index, islice(codes_among(words), 1))], np.intp),
-    ]
-    return np.concatenate(places), readings.unreadable
-
-
-def _date_witnesses(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
-    """Their places, and the words that are no date. Each year has its own, since its century may be open."""
-    readings = cells.as_dates
-    read_by = np.array([1, 2, 4]) @ (readings.fields[:, :, 1] > 0)
-    pairs = [ORDERS[:2], ORDERS[1:], ORDERS[::2]]
-    places = [np.unique(read_by, return_index=True)[1], _firsts(readings.gap, *map(readings.doubtful, pairs))]
-    for order, fields in zip(ORDERS, readings.fields, strict=True):
-        by_time = np.flatnonzero(fields[:, 1])
-        by_time = by_time[np.argsort(readings.values(order)[by_time])]
-        places += [
-            rows[np.unique(fields[rows, 0], return_index=True)[1]] for rows in (by_time, by_time[::-1])
-        ]
-    return np.concatenate(places), readings.unreadable

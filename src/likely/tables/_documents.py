@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from likely.errors import InputError, counted
-from likely.tables._bytes import decode, read_bytes
+from likely.tables._bytes import File
 from likely.tables._cells import Cells, from_objects
 from likely.tables._header import Grid
 from likely.tables._limits import MAX_CELL_LENGTH
@@ -58,13 +58,14 @@ def _files_under(folder: Path) -> list[Path]:
 
 
 def _text(path: Path, encoding: str | None) -> str:
-    data = read_bytes(str(path), str(path))
-    if data.startswith((b"%PDF", b"PK\x03\x04")):
+    file = File(str(path), str(path), encoding)
+    start, _ = next(file.pieces(MAX_CELL_LENGTH + 1), (b"", 1))
+    if start.startswith((b"%PDF", b"PK\x03\x04")):
         raise InputError(
             f"{path} is not plain text. Convert it to a text file, or move it out of the folder."
         )
-    if len(data) > MAX_CELL_LENGTH:
+    if len(start) > MAX_CELL_LENGTH:
         raise InputError(
             f"{path} has more than {MAX_CELL_LENGTH:,} bytes, which is the limit for a document."
         )
-    return decode(data, str(path), encoding)
+    return b"".join(text for text, _ in file.text()).decode("utf-8-sig").removesuffix("\x1a")

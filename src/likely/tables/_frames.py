@@ -83,9 +83,9 @@ def declared_order(column: Any) -> list[Any] | None:
     series = nw.from_native(column, series_only=True, pass_through=True)
     if not (isinstance(series, nw.Series) and nw.is_ordered_categorical(series)):
         return None
-    return list(
-        series.dtype.categories if series.dtype == nw.Enum else series.to_arrow().dictionary.to_pylist()
-    )
+    if isinstance(series.dtype, nw.Enum):
+        return list(series.dtype.categories)
+    return series.to_arrow().dictionary.to_pylist()
 
 
 def _read_dict(source: Mapping[Any, Any]) -> Grid:

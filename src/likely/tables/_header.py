@@ -32,9 +32,9 @@ class Head(NamedTuple):
     notices: Sequence[str] = ()
 
 
-def read_head(rows: Sequence[list[str]]) -> Head:
+def read_head(rows: Sequence[list[str]], first_stands_apart: bool = False) -> Head:
     """The header among these first rows, none of them empty, and where the data starts."""
-    top = _find_header(rows)
+    top = 1 if first_stands_apart and len(rows) > 2 and _heads(rows[1], rows[2]) else _find_header(rows)
     notices = (
         [f"Text above the header was left out, starting with {quoted(''.join(rows[0]))}."] if top else []
     )

@@ -28,7 +28,9 @@ _COUNTER_NAME = re.compile(
 _MEASURE_NAME = re.compile(
     r"(?:^|[\W_])(?:[xt][0-9]*|(?i:year|month|week|day|hour|time|timestamp|age|period|size|dose)s?)(?:$|[\W_])"
 )
-_DATE_NAME = re.compile(r"(?i:(?:^|[\W_])(?:date|datum|fecha|dob))(?:$|[\W_A-Z])|[a-z]Date$")
+_DATE_NAME = re.compile(
+    r"(?i:(?:^|[\W_])(?:date|datetime|datum|fecha|dob))(?:$|[\W_A-Z])|[a-z]Date$|^(?i:day|timestamp)$"
+)
 _DIGITS = re.compile(r"[0-9]+")
 _FEWEST_KEYS = 10  # fewer distinct values say nothing, without a telling name
 _SAMPLE = 1000

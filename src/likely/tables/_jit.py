@@ -1,14 +1,17 @@
-"""Loops over the bytes of a CSV block. `_delimited.py` and `plain_numbers` define what they must give."""
+"""Loops over the bytes of a CSV block. `_delimited.py` and `_plain.py` define what they must give.
+
+Positions are cast to unsigned in the hot loops, which spares Numba's test for a negative index.
+"""
 
 import numpy as np
 from numba import njit
 
 _SPACE, _TAB, _CR, _LF, _QUOTE = b' \t\r\n"'
-_MINUS, _PLUS, _POINT, _ZERO, _NINE, _E = b"-+.09e"
+_MINUS, _PLUS, _POINT, _COMMA, _ZERO, _NINE, _E = b"-+.,09e"
 
 
 @njit(nogil=True, cache=True)
-def last_row_end(data, sep):
+def last_row_end(data: np.ndarray, sep: int) -> int:
     """The position after the last line break outside quotes, or 0. A quote opens only a cell's start."""
     end, inside, may_open, closed = 0, False, True, False
     for i in range(len(data)):
@@ -27,71 +30,83 @@ def last_row_end(data, sep):
 
 
 @njit(nogil=True, cache=True)
-def split_rows(data, sep, quote, longest, edges):
+def split_rows(data: np.ndarray, sep: int, quote: int, longest: int, edges: np.ndarray) -> int:
     """The number of rows, or -1 if any is irregular. `data` ends with a line break.
 
     Cell j of row i lies strictly between `edges[i, j]` and `edges[i, j + 1]`.
     """
-    width, row, i = edges.shape[1] - 1, 0, 0
+    width, flat = edges.shape[1] - 1, edges.ravel()
+    flat[0], first, n_edges, i = -1, 0, 1, 0
     while i < len(data):
-        if data[i] == _LF or data[i] == _CR:
-            i += 1
-            continue
-        edges[row, 0], n_cells, byte = i - 1, 0, sep
-        while byte == sep:
-            start = i
-            while data[np.uint32(i)] == _SPACE:
-                i += 1
-            quoted = data[np.uint32(i)] == quote
-            while data[np.uint32(i)] == quote:
-                i += 1
-                while i < len(data) and data[np.uint32(i)] != quote:
-                    i += 1
-                i += 1
-                if i >= len(data):
+        # Separators are counted without a branch, which could not be predicted.
+        byte = data[np.uint32(i)]
+        flat[np.uint32(n_edges)] = i
+        n_edges += byte == sep
+        if (byte == _LF) | (byte == _CR):
+            if i > flat[first] + 1:
+                n_extra = n_edges - first - width
+                if n_extra < 0 or i - flat[first + width] > n_extra or i - flat[first] > longest:
                     return -1
-            byte = data[np.uint32(i)]
-            while byte != sep and byte != _LF and byte != _CR:
-                if quoted and byte != _SPACE:
+                first += width + 1
+            flat[first], n_edges = i, first + 1
+        elif byte == quote:
+            before = i - 1
+            while before >= 0 and data[before] == _SPACE:
+                before -= 1
+            if before == flat[n_edges - 1]:
+                i = _quoted_end(data, i, sep)
+                if i < 0:
                     return -1
-                i += 1
-                byte = data[np.uint32(i)]
-            n_cells += 1
-            if i - start > (longest if n_cells <= width else 0):
-                return -1
-            if n_cells <= width:
-                edges[row, np.uint32(n_cells)] = i
-            i += 1
-        if n_cells < width:
-            return -1
-        row += 1
-    return row
+        i += 1
+    return first // (width + 1)
 
 
 @njit(nogil=True, cache=True)
-def read_plain(data, edges, quote, markers, powers, values, points):
-    """Fill `values[j]` where column j is plain numbers, and set `points[j]` as `Cells.point`, or else to -1.
+def _quoted_end(data: np.ndarray, i: int, sep: int) -> int:
+    """The last byte of the cell whose quote opens at `i`, or -1 if it is not closed where the cell ends."""
+    while i < len(data) and data[np.uint32(i)] == _QUOTE:
+        i += 1
+        while i < len(data) and data[np.uint32(i)] != _QUOTE:
+            i += 1
+        i += 1
+    while i < len(data) and data[np.uint32(i)] == _SPACE:
+        i += 1
+    return i - 1 if i < len(data) and (data[i] == sep or data[i] == _LF or data[i] == _CR) else -1
+
+
+@njit(nogil=True, cache=True)
+def read_plain(
+    data: np.ndarray,
+    edges: np.ndarray,
+    quote: int,
+    markers: np.ndarray,
+    powers: np.ndarray,
+    values: np.ndarray,
+    marks: np.ndarray,
+) -> None:
+    """Fill `values[j]` where column j is plain numbers, and set `marks[j]` as `Cells.marks`, or else to -1.
 
     A number that cannot be rounded beyond doubt is left infinite. `markers` are the bytes of each blank
     marker as one integer, and `powers[:, 200 + k]` is 10^k as the sum of two floats.
     """
     for row in range(len(edges)):
-        for j in range(len(points)):
-            if points[j] < 0:
+        for j in range(len(marks)):
+            if marks[j] < 0:
                 continue
-            i, end = np.int64(edges[row, j]) + 1, np.int64(edges[row, j + 1])
+            i, end = edges[row, j] + 1, edges[row, j + 1]
             if i < end and (data[np.uint32(i)] < _MINUS or data[np.uint32(end - 1)] < _MINUS):
                 i, end = _trimmed(data, i, end, quote)
             start = i
             negative = data[np.uint32(i)] == _MINUS
             i += negative
-            first, digits, exponent, point, tail = i, 0, 0, 0, 0.0
+            first, digits, exponent, mark, tail = i, 0, 0, 0, 0.0
             while i < end and _ZERO <= data[np.uint32(i)] <= _NINE:
                 digits = 10 * digits + (data[np.uint32(i)] - _ZERO)
                 i += 1
             n_whole = i - first
             plain = n_whole == 1 or (1 < n_whole <= 15 and data[np.uint32(first)] != _ZERO)
-            if plain and i < end and data[np.uint32(i)] == _POINT:
+            if plain and i < end and (data[np.uint32(i)] == _POINT or data[np.uint32(i)] == _COMMA):
+                mark = 1 if data[np.uint32(i)] == _POINT else 4
                 i += 1
                 after, below_one, place = i, digits == 0, 1.0
                 while i < end and _ZERO <= data[np.uint32(i)] <= _NINE:
@@ -103,7 +118,7 @@ def read_plain(data, edges, quote, markers, powers, values, points):
                         tail += place * (data[np.uint32(i)] - _ZERO)
                     i += 1
                 plain = i > after
-                point = 1 if i - after == 3 and i == end and n_whole < 4 and not below_one else 2
+                mark *= 1 if i - after == 3 and i == end and n_whole < 4 and not below_one else 2
             if plain and i + 1 < end and data[i] | 32 == _E:
                 sign = -1 if data[i + 1] == _MINUS else 1
                 i += 2 if data[i + 1] == _MINUS or data[i + 1] == _PLUS else 1
@@ -120,15 +135,15 @@ def read_plain(data, edges, quote, markers, powers, values, points):
                 else:
                     value = _rounded(digits, tail, powers[0, 200 + exponent], powers[1, 200 + exponent])
                 values[j, row] = value * (1 - 2 * negative)
-                points[j] = max(points[j], point)
+                marks[j] |= mark
             else:
                 values[j, row] = np.nan
                 if not _is_marker(data, start, end, markers):
-                    points[j] = -1
+                    marks[j] = -1
 
 
 @njit(nogil=True, cache=True)
-def _trimmed(data, start, end, quote):
+def _trimmed(data: np.ndarray, start: int, end: int, quote: int) -> tuple[int, int]:
     while start < end and data[start] == _SPACE:
         start += 1
     while start < end and data[end - 1] == _SPACE:
@@ -143,7 +158,7 @@ def _trimmed(data, start, end, quote):
 
 
 @njit(nogil=True, cache=True)
-def _is_marker(data, start, end, markers):
+def _is_marker(data: np.ndarray, start: int, end: int, markers: np.ndarray) -> bool:
     if start >= end or end - start > 7:
         return start >= end
     packed = 0
@@ -153,7 +168,7 @@ def _is_marker(data, start, end, markers):
 
 
 @njit(nogil=True, cache=True)
-def _rounded(digits, tail, power, power_rest):
+def _rounded(digits: int, tail: float, power: float, power_rest: float) -> float:
     """(digits + tail)(power + power_rest), from a product in twice the precision (Dekker, 1971)."""
     high = float(digits)
     low = float(digits - np.int64(high)) + tail
@@ -167,7 +182,14 @@ def _rounded(digits, tail, power, power_rest):
 
 
 @njit(nogil=True, cache=True)
-def code_cells(data, starts, ends, slots, codes, firsts):
+def code_cells(
+    data: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    slots: np.ndarray,
+    codes: np.ndarray,
+    firsts: np.ndarray,
+) -> int:
     """Number the distinct cells, whose count is returned, and note the row in which each comes first.
 
     `slots` is a hash table of zeros, its length a power of two above the number of cells.
@@ -195,11 +217,11 @@ def code_cells(data, starts, ends, slots, codes, firsts):
 
 
 @njit(nogil=True, cache=True)
-def join_cells(data, starts, ends, quote, out):
+def join_cells(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, quote: int, out: np.ndarray) -> int:
     """Write the cells to `out` without their quotes, each followed by NUL, and return the length."""
     n = 0
     for row in range(len(starts)):
-        i, end = np.int64(starts[row]), ends[row]
+        i, end = starts[row], ends[row]
         while i < end and data[i] == _SPACE:
             i += 1
         quoted = i < end and data[i] == quote

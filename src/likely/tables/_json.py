@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import chain
+from contextlib import suppress
+from itertools import chain, repeat
 from typing import Any
 
 from likely.errors import InputError
@@ -35,18 +36,46 @@ class Json(Text):
             end = end if depth > 0 else position
         return end
 
+    def blocks(self) -> Iterator[tuple[bytes, int, float]]:
+        last = b""
+        for block, offset, done in super().blocks():
+            last = block.rstrip()[-1:] or last
+            yield block, offset, done
+        if self._is_list and last != b"]":
+            raise InputError(f"{self.name} ends before its JSON list does. Copy or export it again.")
+
     def parse(self, block: bytes, offset: int) -> Grid:
         text = block.decode()
         try:
-            records = list(self._records(text, offset == self.start))
+            records = self._flat_lines(text) or list(self._records(text, offset == self.start))
         except _Invalid as error:
             position, problem = error.args
             line = self.line_at(offset) + text.count("\n", 0, position)
             raise InputError(f"Line {line} of {self.name} {problem}") from None
+        if (
+            len(records) == 1
+            and offset == self.start
+            and not self._is_lines
+            and not self._is_list
+            and _holds_table(records[0])
+        ):
+            raise InputError(
+                f"{self.name} is one JSON object that holds a whole table. Write an object for each row, as "
+                "pandas does with orient='records'."
+            )
         names = dict.fromkeys(chain.from_iterable(records))
         check_grid(len(records), len(names), max_cells(len(text)), self.file.name)
-        columns = [from_objects([record.get(name) for record in records]) for name in names]
+        columns = [from_objects(list(map(dict.get, records, repeat(name)))) for name in names]
         return Grid(list(names), columns or [from_objects([None] * len(records))] * bool(records))
+
+    def _flat_lines(self, text: str) -> list[dict[str, Any]] | None:
+        """One call reads lines without nesting in half the time."""
+        lines = text.strip().split("\n") if self._is_lines and "[" not in text else []
+        with suppress(ValueError, RecursionError):
+            if len(lines) == text.count("{") and all(line.rstrip().endswith("}") for line in lines):
+                records = json.loads(f"[{','.join(lines)}]")
+                return records if set(map(type, records)) == {dict} else None
+        return None
 
     def _records(self, text: str, is_first: bool) -> Iterator[dict[str, Any]]:
         decode, position = json.JSONDecoder().raw_decode, 0
@@ -67,6 +96,14 @@ class Json(Text):
 
 class _Invalid(Exception):
     """Holds a position in a block, and the rest of a sentence about it."""
+
+
+def _holds_table(flat: dict[str, Any]) -> bool:
+    """Whether this is columns as lists or by row number, or rows under one key, and so no row itself."""
+    lists = [value for value in flat.values() if isinstance(value, str) and value.startswith("[")]
+    numbered = [key for key in flat if "." in key and key.rpartition(".")[2].isdecimal()]
+    has_rows = any(value.startswith(("[{", "[[")) for value in lists)
+    return bool(flat) and (len(flat) in (len(lists), len(numbered)) or (has_rows and len(flat) <= 3))
 
 
 def _flat(record: Any) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from likely.tables._digest import Digest
 from likely.tables._numbers import is_number
 from likely.tables._read import read_table, summary_of
 from likely.tables._table import Table
-from likely.tables._words import MARKERS, levels_of, match_levels, quoted
+from likely.tables._words import MARKERS, levels_of, markers_among, match_levels, quoted
 
 if TYPE_CHECKING:
     from likely.distributions import CostTable
@@ -115,7 +115,7 @@ def _matched(cells: Cells, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]
         ]
         place = {label: i for i, label in enumerate(classes.tolist())}
         found = np.where(found < 0, [place.get(value, -1) for value in own], found).astype(int)
-    blank = np.array([word in MARKERS for word in distinct], bool) & (found < 0)
+    blank = markers_among(distinct) & (found < 0)
     labels = classes[np.maximum(found, 0)]
     unknown = np.flatnonzero((found < 0) & ~blank)
     if len(unknown):

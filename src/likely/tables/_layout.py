@@ -11,7 +11,7 @@ from likely.tables._limits import MAX_CELL_LENGTH
 
 _SEPARATORS = "\t;|, "  # on a tie the rarer one wins, since commas and spaces also occur within values
 NO_SEPARATOR = "\x1f"
-_HEAD_ROWS, _HEAD_CELLS = 200, 300_000
+_HEAD_ROWS, _HEAD_CELLS, _TITLE_BYTES = 200, 300_000, 10_000
 
 
 class Layout(NamedTuple):
@@ -44,8 +44,17 @@ def _layout(data: bytes, sep: str) -> Layout:
                 break
     if not rows:
         return Layout(sep, [], 0, [])
-    head = read_head(rows)
+    head = read_head(rows, _stands_apart(data, sep))
     return Layout(sep, head.header, ends[head.n_rows], rows[head.n_rows :], head.notices)
+
+
+def _stands_apart(data: bytes, sep: str) -> bool:
+    """Whether the first line is set off as a title is: by a blank line, or by spaces after its separators."""
+    first, second, _, fourth, *_ = data[:_TITLE_BYTES].lstrip().splitlines()[:4] + [b""] * 4
+    bare, spaced = sep.encode(), f"{sep} ".encode()
+    if not second.strip(bare + b" "):
+        return bool(fourth)  # in some files every other line is blank
+    return first.count(spaced) == first.count(bare) > 0 and spaced not in second
 
 
 def _best_layout(data: bytes) -> Layout:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likely.compute import checkpoint, row_blocks
-from likely.tables._words import is_gap
+from likely.tables._words import gaps_among
 
 _CURRENCIES = (
     r"[A-Z]{0,2}\$|[¢-¥₠-₿฿円元]|kr\.?|zł|Kč|Rs\.?|Fr\.|"
@@ -26,6 +26,7 @@ _DRESSED = re.compile(
 _LOOKALIKES = str.maketrans("−–’", "--'")
 _LONGEST = 400
 _UNGROUPED = re.compile(r"[-+]?[0-9]+(?:([.,])[0-9]+)?")
+_NOT_SIMPLE = re.compile(r"\0(?![-+]?+[0-9]++(?:[.,](?![0-9]{3}\0)[0-9]++)?+\0)")
 
 
 def _digits_pattern(mark: str, other: str) -> re.Pattern[str]:
@@ -72,13 +73,33 @@ def read_numbers(words: Sequence[str]) -> NumberReadings:
     units: set[str] = set()
     for block in row_blocks(len(words), 50_000) if words else []:
         checkpoint()
-        both[0, block], both[1, block], met = zip(*map(_read_number, words[block]), strict=True)
-        units.update(met)
+        rest = block.start + _read_simple(words[block], both[:, block])
+        if len(rest):
+            both[0, rest], both[1, rest], met = zip(
+                *(_read_number(words[i]) for i in rest.tolist()), strict=True
+            )
+            units.update(met)
     both[np.isinf(both)] = np.nan
     gap = np.zeros(len(words), bool)
     unread = np.flatnonzero(np.isnan(both).all(axis=0))
-    gap[unread] = [is_gap(words[i]) for i in unread.tolist()]
+    gap[unread] = gaps_among([words[i] for i in unread.tolist()])
     return NumberReadings(both[0], both[1], gap, frozenset(units) - {""})
+
+
+def _read_simple(words: Sequence[str], both: np.ndarray) -> np.ndarray:
+    """Read at once the words such as 12, -1.5 and 0,25 into `both`, and return the places of the others."""
+    joined = "\0" + "\0".join(words) + "\0"
+    if len(words) < 100 or not joined.isascii() or joined.count("\0") > len(words) + 1:
+        return np.arange(len(words))
+    data = np.frombuffer(joined.encode(), np.uint8)
+    starts = np.flatnonzero(data == 0)
+    others = np.searchsorted(starts, [match.start() for match in _NOT_SIMPLE.finditer(joined)][:-1])
+    strings = np.array(joined[1:-1].replace(",", ".").split("\0"), object)
+    strings[others] = "0"
+    both[:] = strings.astype(float)
+    for reading, other_mark in zip(both, b",.", strict=True):
+        reading[np.searchsorted(starts, np.flatnonzero(data == other_mark)) - 1] = np.nan
+    return others
 
 
 def is_number(word: str) -> bool:

@@ -2,13 +2,10 @@
 
 from typing import Any
 
-from likely.tables._open import _SEPARATOR_NAMES, _WORKBOOK_STARTS, Settings, _check_settings
+from likely.tables._open import Settings
 from likely.tables._reader import Reader
 from likely.tables._stream import TableStream
 from likely.tables._table import Table
-
-# The first three are for `likely.baskets`, which splits lines of items itself.
-__all__ = ["_SEPARATOR_NAMES", "_WORKBOOK_STARTS", "_check_settings", "read_table", "summary_of"]
 
 
 def read_table(

@@ -1,5 +1,6 @@
 """The one reader: the rows of some sources as tidy grids with the same columns, whether kept or streamed."""
 
+import copy
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -11,7 +12,7 @@ import numpy as np
 
 from likely.compute import is_dask, n_threads, parallel_map, progress
 from likely.errors import InputError
-from likely.tables._cells import Cells, from_words, stacked
+from likely.tables._cells import Cells, from_text, from_words, stacked
 from likely.tables._conventions import Conventions
 from likely.tables._dask_frame import DaskFrame
 from likely.tables._frames import read_array, read_frame
@@ -63,7 +64,14 @@ def read_runs(runs: Iterable[Run]) -> Iterator[list[Cells]]:
             grid = with_rows(grid, np.arange(n_left))
         n_read[number] += grid.n_rows
         if grid.n_rows:
-            yield [grid.columns[place] for place in run.places]
+            yield _columns(grid, run.source, run.places)
+
+
+def _columns(grid: Grid, source: Source, places: list[int]) -> list[Cells]:
+    """The table's columns, from among the source's own and then those of its partition."""
+    everywhere = np.zeros(grid.n_rows, np.intp)
+    columns = grid.columns + [from_text(value).take(everywhere) for value in source.partition.values()]
+    return [columns[place] for place in places]
 
 
 def _keys(header: list[str]) -> list[Key]:
@@ -73,6 +81,8 @@ def _keys(header: list[str]) -> list[Key]:
 
 def _tidy(grid: Grid, keys: list[Key], is_untidy: bool) -> Grid:
     """With just these columns, blank where it has none, and without clutter."""
+    if len(grid.header) == 1:  # blank lines are gone, and "" is how a program writes a blank in a lone column
+        is_untidy = False
     if grid.header != (header := [name for name, _ in keys]):
         by_key = dict(zip(_keys(grid.header), grid.columns, strict=False))
         blank = Words([""] * bool(grid.n_rows), np.zeros(grid.n_rows, np.int32))
@@ -89,19 +99,19 @@ class _Part:
 
     def __init__(self, source: Source, keep: bool) -> None:
         self.source, self.keep = source, keep
-        self._kept: list[tuple[Grid, Span, float]] | None = None
+        self.kept: list[tuple[Grid, Span, float]] | None = None
         self.counts: list[tuple[Span, int]] = []  # the rows in each piece, as of the last pass
         self.last = Grid([], [])  # the last piece, without its rows
 
     def parsed(self) -> Iterator[tuple[Grid, Span, float]]:
-        if self._kept is not None:
-            yield from self._kept
+        if self.kept is not None:
+            yield from self.kept
             return
         kept = []
         for parsed in in_batches(partial(_parse, piece) for piece in self.source.pieces()):
             kept += [parsed] * self.keep
             yield parsed
-        self._kept = kept if self.keep else None
+        self.kept = kept if self.keep else None
 
     @cached_property
     def keys(self) -> list[Key]:
@@ -209,7 +219,7 @@ class Reader:
         for number, (part, places) in enumerate(zip(self._filled, self._places, strict=True)):
             for grid, done in part.grids():
                 n_rows, n_pieces = n_rows + grid.n_rows, n_pieces + 1
-                yield [grid.columns[place] for place in places]
+                yield _columns(grid, part.source, places)
                 if n_pieces > 1:
                     progress(f"Reading {self.name}", (number + done) / len(self._filled))
         if self.is_file and not n_rows:
@@ -217,11 +227,21 @@ class Reader:
 
     def glance(self) -> tuple[Grid, float, int]:
         """The first piece of the largest source, the rows in all if the rest is like it, and its bytes of text."""
-        source = max((part.source for part in self.parts), key=lambda source: source.n_bytes)
-        piece = next(source.pieces())
-        grid, n_bytes = piece.read(), sum(part.source.n_bytes for part in self.parts)
-        n_rows = grid.n_rows / (piece.done or 1) * max(1, n_bytes) / max(1, source.n_bytes)
-        return grid, n_rows, piece.span[1] - piece.span[0] if grid.sep else 0
+        part = max(self.parts, key=lambda part: part.source.n_bytes)
+        grid, (start, end), done = parsed = _parse(next(part.source.pieces()))
+        if done == 1:
+            part.kept = [parsed]
+        share = done * max(1, part.source.n_bytes) / max(1, sum(part.source.n_bytes for part in self.parts))
+        return grid, grid.n_rows / (share or 1), end - start if grid.sep else 0
+
+    def keeping(self) -> "Reader":
+        """Another reader of the same open sources, which keeps what it parses."""
+        reader = copy.copy(self)
+        vars(reader).pop("_filled", None)
+        reader.parts = [_Part(copy.copy(part.source), keep=True) for part in self.parts]
+        for new, old in zip(reader.parts, self.parts, strict=True):
+            new.kept, new.source.piece_rows = old.kept, None
+        return reader
 
     def runs(self) -> list[Run]:
         """After the first pass, all the rows in the smallest runs that can be read by themselves."""
@@ -247,7 +267,9 @@ class Reader:
 
 
 def _names(part: _Part) -> tuple[list[str], dict[str, str]]:
-    return unique_names([name for name, _ in part.keys])
+    own = [name for name, _ in part.keys]
+    part.source.partition = {name: value for name, value in part.source.partition.items() if name not in own}
+    return unique_names([*own, *part.source.partition])
 
 
 def _places_in(part: _Part, first: _Part) -> list[int]:

@@ -15,7 +15,7 @@ from likely.tables._features import Features
 from likely.tables._picture_features import PICTURE_PARTS, describe_pictures
 from likely.tables._read import read_table
 from likely.tables._table import Table, check_one_unit
-from likely.tables._words import MARKERS, TRUTH, match_levels, quoted
+from likely.tables._words import MARKERS, TRUTH, markers_among, match_levels, quoted
 
 _MOST_NOTES = 5  # for one row
 Note = Callable[[np.ndarray, Callable[[int], str]], None]  # takes a mask of rows, and a row's message
@@ -133,7 +133,7 @@ def _match(table: Table, name: str, own: set[str]) -> str:
 def _read_category(column: Column, cells: Cells, note: Note) -> np.ndarray:
     distinct, codes = cells.words
     levels = match_levels(distinct, column.levels)
-    blank = np.array([word in MARKERS for word in distinct], bool) & (levels < 0)
+    blank = markers_among(distinct) & (levels < 0)
     note(((levels < 0) & ~blank)[codes], lambda row: f"{column.name}: new category {quoted(cells.word(row))}")
     _note_blanks(column, blank[codes], note)
     return np.where(levels < 0, np.nan, levels)[codes]

@@ -2,7 +2,8 @@
 
 import codecs
 import copy
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ from likely.tables._limits import MAX_ROW_BYTES
 
 PIECE_CELLS = 1_500_000
 _BLOCK_BYTES = PIECE_BYTES
+_JSON_LIST = re.compile(rb"(?:\xef\xbb\xbf)?\s*+\[\s*+\{")  # which may be one vast line
+_TOO_LONG = f"a row of more than {MAX_ROW_BYTES:,} bytes, the limit. Look for a quote that is not closed."
 Span = tuple[int, int]  # where a piece starts and ends, in bytes or rows
 
 
@@ -38,6 +41,7 @@ class Source:
     is_untidy = False  # whether it may hold what spreadsheets leave round a table
     piece_rows: int | None = None
     span: Span | None = None
+    partition: Mapping[str, str] = {}  # columns that hold one value, by name
 
     def pieces(self) -> Iterator[Piece]:
         raise NotImplementedError
@@ -53,7 +57,8 @@ class Source:
         return source
 
     def row_spans(self, n_rows: int, width: int) -> list[Span]:
-        size = min(self.piece_rows or PIECE_CELLS, max(1000, PIECE_CELLS // max(1, width)))
+        by_bytes = 2 * PIECE_BYTES * n_rows // self.n_bytes if self.n_bytes else n_rows
+        size = min(self.piece_rows or PIECE_CELLS, max(1000, min(by_bytes, PIECE_CELLS // max(1, width))))
         return [self.span] if self.span else [(rows.start, rows.stop) for rows in row_blocks(n_rows, size)]
 
 
@@ -92,10 +97,7 @@ class Text(Source):
         raise NotImplementedError
 
     def too_long(self, offset: int) -> Exception:
-        return InputError(
-            f"Line {self.line_at(offset)} of {self.name} starts a row of more than {MAX_ROW_BYTES:,} bytes, which "
-            "is the limit. Look for a quote that is not closed."
-        )
+        return InputError(f"Line {self.line_at(offset)} of {self.name} starts {_TOO_LONG}")
 
     @property
     def is_seekable(self) -> bool:
@@ -105,13 +107,14 @@ class Text(Source):
         if self.span:
             yield Piece(partial(self._read_span, self.span), self.span, 1.0)
             return
-        for block, offset, done in self._blocks():
+        for block, offset, done in self.blocks():
             yield Piece(partial(self.parse, block, offset), (offset, offset + len(block)), done)
 
     def _read_span(self, span: Span) -> Grid:
         return self.parse(self.file.read(*span), span[0])
 
-    def _blocks(self) -> Iterator[tuple[bytes, int, float]]:
+    def blocks(self) -> Iterator[tuple[bytes, int, float]]:
+        """Each with its offset, and the share of the file up to its end."""
         size = max(_BLOCK_BYTES, self._least_bytes)
         if self.piece_rows:
             size = min(size, int(self.piece_rows * self._row_bytes) + 1)
@@ -147,8 +150,10 @@ def head_of(file: File) -> tuple[bytes, int]:
     head = b""
     for text, _ in file.text():
         head += text
-        if len(head) >= PIECE_BYTES // 2 and (len(head) > MAX_ROW_BYTES or _has_lines(head, 6)):
+        if len(head) >= PIECE_BYTES // 2 and (_has_lines(head, 6) or _JSON_LIST.match(head)):
             break
+        if len(head) - max(head.rfind(b"\n"), head.rfind(b"\r")) > MAX_ROW_BYTES:
+            raise InputError(f"{file.name} has {_TOO_LONG}")
     bare = head.removeprefix(codecs.BOM_UTF8)
     return bare, len(head) - len(bare)
 

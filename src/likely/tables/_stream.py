@@ -21,8 +21,8 @@ from likely.tables._words import Words
 # Entries in a column's digest: the most, and the most in all columns together.
 _MOST_ENTRIES, _ALL_ENTRIES = 50_000, 1_000_000
 _MOST_LEVELS = 100_000
-# Entries in the smaller digest that goes with each chunk. That of words holds a target's labels.
-_BRIEF_NUMBERS, _BRIEF_WORDS = 200, 3000
+# Entries in the smaller digest that goes with each chunk. Words that may be a target's labels are all kept.
+_BRIEF_ENTRIES, _MOST_LABELS = 200, 3000
 _CELL_BYTES, _WORD_BYTES = 36, 150  # what a table and its features take in memory, beside the text
 
 
@@ -164,7 +164,7 @@ class TableStream:
 
     def read(self) -> Table:
         """All the rows in memory, as `read_table` gives them."""
-        return self._reader.whole()
+        return self._reader.keeping().whole()
 
     def sample(self, n: int, seed: int = 0) -> Table:
         """`n` rows drawn without replacement, or all if there are no more, in row order. It takes one pass.
@@ -218,7 +218,9 @@ class TableStream:
         conventions = self._reader.table(list(digests.values()), n_rows).conventions
         tally_as_written([name for name in names if conventions.doubts_point(digests[name])])
         briefs: list[Cells] = [
-            tallies[name].digest(min(most, _BRIEF_WORDS if digest.values is None else _BRIEF_NUMBERS))
+            digest
+            if digest.values is None and digest.n_rows <= _MOST_LABELS
+            else tallies[name].digest(_BRIEF_ENTRIES)
             for name, digest in digests.items()
         ]
         table = self._reader.table

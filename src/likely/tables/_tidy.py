@@ -6,8 +6,9 @@ from itertools import chain
 
 import numpy as np
 
-from likely.tables._cells import POINT_IN_DOUBT, Cells, from_text
+from likely.tables._cells import Cells, from_text
 from likely.tables._header import Grid
+from likely.tables._plain import POINT_IN_DOUBT
 from likely.tables._words import quoted
 
 _COLUMNS_SPELLED = 4
@@ -104,6 +105,6 @@ def _is_total(grid: Grid, row: int, above: Callable[[], Iterable[Grid]]) -> bool
 
 def _readings(cells: Cells) -> np.ndarray:
     """The numbers with a decimal point, and with a decimal comma."""
-    if cells.values is not None and cells.is_number and cells.point != POINT_IN_DOUBT:
+    if cells.values is not None and cells.is_number and cells.marks != POINT_IN_DOUBT:
         return np.array([cells.values] * 2)
     return np.array([cells.as_numbers.values(mark)[cells.words.codes] for mark in ".,"])

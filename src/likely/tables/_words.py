@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache
+from itertools import chain, count
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +37,7 @@ _GAPS |= {"-", "--", "–", "—", ".", "0000-00-00", "0000-00-00 00:00:00"}
 TRUTH = dict.fromkeys(["true", "t", "yes", "y", "1"], True) | dict.fromkeys(
     ["false", "f", "no", "n", "0"], False
 )
+_MANY_LEVELS = 2000
 _SHORT_CODE = re.compile(r"[A-Z]{2,5}")
 _DECIMAL = re.compile(r"[+-]?[0-9]+(\.[0-9]+|,[0-9]{1,2})?")
 
@@ -47,15 +50,21 @@ class Words(NamedTuple):
 
     @classmethod
     def of(cls, strings: Sequence[str]) -> "Words":
-        code_of = {string: code for code, string in enumerate(dict.fromkeys(strings))}
-        codes = np.fromiter(map(code_of.__getitem__, strings), np.int32, len(strings))
-        return cls(list(code_of), codes).respelled(str.strip)
+        return cls._coded(strings).respelled(str.strip)
+
+    @classmethod
+    def _coded(cls, strings: Sequence[str]) -> "Words":
+        distinct = list(dict.fromkeys(strings))
+        if len(distinct) == len(strings):
+            return cls(distinct, np.arange(len(strings), dtype=np.int32))
+        code_of = dict(zip(distinct, count()))
+        return cls(distinct, np.fromiter(map(code_of.__getitem__, strings), np.int32, len(strings)))
 
     @classmethod
     def joined(cls, parts: Sequence["Words"]) -> "Words":
         if len(parts) == 1:
             return parts[0]
-        merged = cls.of([word for part in parts for word in part.distinct])
+        merged = cls._coded(list(chain.from_iterable(part.distinct for part in parts)))
         maps = np.split(merged.codes, np.cumsum([len(part.distinct) for part in parts[:-1]]))
         return cls(merged.distinct, np.concatenate([m[p.codes] for m, p in zip(maps, parts, strict=True)]))
 
@@ -81,9 +90,17 @@ def is_gap(word: str) -> bool:
     return word.casefold() in _GAPS
 
 
+def gaps_among(words: Sequence[str]) -> np.ndarray:
+    return np.fromiter(map(_GAPS.__contains__, map(str.casefold, words)), bool, len(words))
+
+
+def markers_among(words: Sequence[str]) -> np.ndarray:
+    return np.fromiter(map(MARKERS.__contains__, words), bool, len(words))
+
+
 def blank_words(distinct: Sequence[str]) -> np.ndarray:
     """Which of a text column's words are blank. Among codes such as EU, US and APAC, NA is a code too."""
-    blank = np.fromiter((word in MARKERS for word in distinct), bool, len(distinct))
+    blank = markers_among(distinct)
     if "NA" in distinct:
         others = [word for word in distinct if word not in MARKERS]
         codes = all(_SHORT_CODE.fullmatch(word) for word in others)
@@ -115,7 +132,7 @@ def levels_of(words: Words, weights: np.ndarray | None = None) -> tuple[list[str
 def _case_matters(words: list[str]) -> bool:
     """True of an alphabet, where many single letters come in both cases."""
     letters = Counter(word.casefold() for word in words if len(word) == 1)
-    return sum(count > 1 for count in letters.values()) > 6
+    return sum(n > 1 for n in letters.values()) > 6
 
 
 def match_levels(words: Sequence[str], levels: Sequence[str]) -> np.ndarray:
@@ -128,11 +145,19 @@ def match_levels(words: Sequence[str], levels: Sequence[str]) -> np.ndarray:
         waiting = [i for i in np.flatnonzero(found < 0).tolist() if words[i]]
         if not waiting:
             break
-        index: dict[Hashable, int] = {}
-        for place, level in enumerate(map(key, levels)):
-            index[level] = -1 if level in index else place
+        index = (_kept_index if len(levels) > _MANY_LEVELS else _index)(key, tuple(levels))
         found[waiting] = [index.get(key(words[i]), -1) for i in waiting]
     return found
+
+
+def _index(key: Callable[[str], Hashable], levels: tuple[str, ...]) -> dict[Hashable, int]:
+    index: dict[Hashable, int] = {}
+    for place, level in enumerate(map(key, levels)):
+        index[level] = -1 if level in index else place
+    return index
+
+
+_kept_index = lru_cache(maxsize=12)(_index)  # every chunk of a stream asks again
 
 
 def _bare_number(word: str) -> str:

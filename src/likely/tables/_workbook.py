@@ -25,6 +25,8 @@ class Workbook(Source):
     is_untidy, is_seekable = True, False
 
     def __init__(self, file: File, sheet: str | int | None) -> None:
+        if file.is_packed:
+            file.make_plain_copy()
         self.file, self.name, self.n_bytes, self.sheet = file, file.name, file.size, sheet
 
     def pieces(self) -> Iterator[Piece]:

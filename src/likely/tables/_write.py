@@ -107,7 +107,8 @@ def _delimited_text(names: list[str], blocks: Blocks, sep: str) -> Iterator[str]
     yield sep.join(map(_field, names)) + "\n"
     for block in blocks:
         if len(block[0]):
-            yield "\n".join(map(sep.join, zip(*map(_fields, block), strict=True))) + "\n"
+            lines = map(sep.join, zip(*map(_fields, block), strict=True))
+            yield "\n".join(lines if len(block) > 1 else (line or '""' for line in lines)) + "\n"
 
 
 def _fields(array: np.ndarray) -> list[str]:

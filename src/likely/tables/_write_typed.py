@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 from likely.errors import InputError
 from likely.tables._cells import EXACT_WHOLE, spell
 from likely.tables._duck import connection_to, identifier, literal, pattern_for
+from likely.tables._words import quoted
 
 Blocks = Iterable[list[np.ndarray]]
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_575, 16_384, 32_767
@@ -32,6 +34,9 @@ def write_parquet(names: list[str], blocks: Blocks, target: Path) -> None:
     """DuckDB cannot append, and a later block may widen a column's type, so each is saved apart at first."""
     import duckdb
 
+    [(name, n_copies)] = Counter(map(str.lower, names)).most_common(1)
+    if n_copies > 1:
+        raise InputError(f"Two columns differ from {quoted(name)} only in case. Rename one, or write CSV.")
     with tempfile.TemporaryDirectory(prefix="likely-") as folder:
         paths: list[Path] = []
         types: list[set[str]] = [set() for _ in names]
