@@ -81,11 +81,12 @@ def leave_one_out(
 
 
 def refine(points: Points, left_out: np.ndarray, bandwidth: np.ndarray, least: np.ndarray) -> np.ndarray:
-    """A bandwidth for each column, by EM steps on the leave-one-out likelihood."""
-    last = -np.inf
+    """A bandwidth for each column, by EM steps on the leave-one-out likelihood, each lengthened by half."""
+    last, best = -np.inf, bandwidth
     for _ in range(_MOST_STEPS):
         score, stepped = leave_one_out(points, left_out, bandwidth, step=True)
+        best = bandwidth if score > last else best
         if score < last + _TOLERANCE:
             break
-        last, bandwidth = score, np.maximum(stepped, least)
-    return bandwidth
+        last, bandwidth = score, np.maximum(stepped * np.sqrt(stepped / bandwidth), least)
+    return best

@@ -14,7 +14,7 @@ from likely.mixtures._encoding import rounding_variance
 from likely.mixtures._shell import check_count, generator
 from likely.selection import Curve
 
-_MOST_LEFT_OUT, _MOST_POINTS = 2000, 20_000
+_LEFT_OUT_TO_START, _MOST_LEFT_OUT, _MOST_POINTS = 500, 2000, 20_000
 _STEP, _MOST_STEPS = 2**0.5, 24
 _ROWS_FOR_A_BANDWIDTH = 20
 _WIDTH_OF_CONSTANT = 1e-3
@@ -94,10 +94,12 @@ class KernelDensity(DensityMixin, BaseEstimator):
         kept = np.random.default_rng(0).permutation(n)[:_MOST_POINTS]
         points = Points((columns.T[kept] - self.centre_[varies]) / sd, self.row_weights_[kept])
         left_out, rate = np.arange(min(n, _MOST_LEFT_OUT)), -1 / (len(sd) + 4)
+        is_refined = n >= _ROWS_FOR_A_BANDWIDTH * len(sd)
+        tried_on = left_out[:_LEFT_OUT_TO_START] if is_refined else left_out
         scores: dict[float, float] = {}
         for step in (1 / _STEP, _STEP):  # from Scott's rule, until two steps past the best
             for multiple in len(kept) ** rate * step ** np.arange(step > 1, _MOST_STEPS):
-                scores[multiple] = leave_one_out(points, left_out, np.maximum(multiple, least))[0]
+                scores[multiple] = leave_one_out(points, tried_on, np.maximum(multiple, least))[0]
                 chosen = max(scores, key=scores.__getitem__)
                 if np.log(multiple / chosen) / np.log(step) > 1.5:
                     break
@@ -105,7 +107,7 @@ class KernelDensity(DensityMixin, BaseEstimator):
         log_densities -= np.log(sd).sum()
         self.selection_ = Curve("bandwidth / sd", multiples, log_densities, "log_density", float(chosen))
         found = np.maximum(chosen, least)
-        if n >= _ROWS_FOR_A_BANDWIDTH * len(sd):
+        if is_refined:
             found = refine(points, left_out, found, least)
         bandwidth = _WIDTH_OF_CONSTANT * np.maximum(np.abs(self.centre_), 1)
         bandwidth[varies] = np.maximum(found * (n / len(kept)) ** rate, least) * sd

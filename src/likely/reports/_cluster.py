@@ -80,8 +80,8 @@ def _phrase(trait: Any) -> str:
         how = "always" if trait.share == 1 else "mostly" if trait.share > 0.5 else "more often"
     else:
         how = "never" if trait.share == 0 else "less often"
-    share, elsewhere = (s if s in (0, 1) else min(max(s, 0.01), 0.99) for s in (trait.share, trait.elsewhere))
-    return f"{column} is {how} {shown_value(trait.level)} ({share:.0%} against {elsewhere:.0%})"
+    share, rest = (s if s in (0, 1) else min(max(s, 0.01), 0.99) for s in (trait.share, trait.elsewhere))
+    return f"{column} is {how} {shown_value(trait.level)} ({share:.0%} against {rest:.0%})"
 
 
 def shown_value(value: Any) -> str:

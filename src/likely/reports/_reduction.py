@@ -53,7 +53,8 @@ def _plot_variance(explained: np.ndarray, ax: "Axes") -> None:
 def _plot_evidence(curve: Any, ax: "Axes") -> None:
     plot_curve(curve, ax).set(xlabel="Number of components", ylabel="Log evidence, against the best")
     ax.yaxis.set_major_formatter(short_tick)
-    ax.get_legend().get_texts()[0].set_text(f"supported: {curve.chosen}")
+    if legend := ax.get_legend():
+        legend.get_texts()[0].set_text(f"supported: {curve.chosen}")
 
 
 def _plot_map(found: "Reduction", ax: "Axes") -> None:
@@ -94,6 +95,6 @@ def _png(picture: np.ndarray, colours: str, reach: float | None = None) -> str:
     """As a data URL. With `reach`, zero is in the middle of the colours."""
     from matplotlib.image import imsave
 
-    drawn = io.BytesIO()
-    imsave(drawn, picture, reach and -reach, reach, colours, "png", "upper", metadata={"Software": None})
+    drawn, unsigned = io.BytesIO(), dict[str, Any](Software=None)
+    imsave(drawn, picture, reach and -reach, reach, colours, "png", "upper", metadata=unsigned)
     return f"data:image/png;base64,{base64.b64encode(drawn.getvalue()).decode()}"
