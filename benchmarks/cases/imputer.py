@@ -122,6 +122,32 @@ def _simulated(n_rows, n_columns):
     return with_holes(pd.DataFrame(signal + 0.2 * rng.normal(size=signal.shape)).add_prefix("v"))
 
 
+def _surveys():
+    """200 tables of 150 rows with y = 0.6 x + noise, where y is blank the more often the larger x is."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200, 150))
+    y = 0.6 * x + 0.8 * rng.normal(size=x.shape)
+    return np.stack([x, np.where(rng.random(x.shape) < 1 / (1 + np.exp(0.3 - x)), np.nan, y)], axis=2)
+
+
+def _draws(surveys):
+    from likely import Imputer
+
+    return [Imputer(random_state=seed).fit(X).sample(X, 10) for seed, X in enumerate(surveys)]
+
+
+def _pooled_slopes(surveys, draws):
+    """How often the 95% interval of the slope holds it, with the copies pooled by Rubin's rules."""
+    from scipy import stats
+
+    fits = np.array([[stats.linregress(*copy.T) for copy in copies] for copies in draws])
+    slopes, m = fits[:, :, 0], fits.shape[1]
+    between = slopes.var(axis=1, ddof=1) * (1 + 1 / m)
+    total = np.mean(fits[:, :, 4] ** 2, axis=1) + between
+    reach = stats.t.ppf(0.975, (m - 1) * (total / between) ** 2) * np.sqrt(total)
+    return {"slope": slopes.mean(), "slope_coverage": np.mean(np.abs(slopes.mean(axis=1) - 0.6) < reach)}
+
+
 def _warm_up(holes):
     return with_holes(holes.truth.iloc[:: len(holes.truth) // 300 + 1, :8].reset_index(drop=True))
 
@@ -134,3 +160,4 @@ CASES += [
     Case(f"imputer/size-{n}x{d}", partial(_simulated, n, d), {"likely": ours}, quality, _warm_up)
     for n, d in [(100_000, 20), (1_000_000, 20), (1000, 100), (1000, 1000)]
 ]
+CASES.append(Case("imputer/draws", _surveys, {"likely": _draws}, _pooled_slopes))

@@ -193,9 +193,26 @@ def test_new_users_are_served_without_a_refit(world):
     for fitted in model, served:
         assert 0.85 < coverage(fitted.predict_dist(asked), truth) < 0.95
     assert served.recommend(100)["item"].min() >= 6 and "1 row names an item" in served.findings_[0]
-    assert len(model.users_) == 100
+    assert len(model.users_) == 100 and served.similar_items().equals(model.similar_items())
     with pytest.raises(InputError, match="needs them"):
         model.with_users(few)
+
+
+def test_new_ratings_on_another_scale_are_refused(stars):
+    with pytest.raises(InputError, match="from 1 to 5, but row 2 has 80"):
+        stars.with_users([("new", 0), ("new", 1)], [4, 80])
+
+
+def test_a_few_dozen_ratings_show_a_plain_pattern(rng):
+    seen, sign = rng.random((10, 8)) < 0.6, np.outer(np.resize([1, -1], 10), np.resize([1, -1], 8))
+    model = Recommender().fit(np.argwhere(seen), 3 + 2 * sign[seen])
+    assert rmse(model.predict(np.argwhere(~seen)), 3 + 2 * sign[~seen]) < 0.7
+    assert "not calibrated" in model.findings_[0]
+
+
+def test_spacing_and_accents_do_not_make_another_identifier_but_case_does():
+    model = Recommender().fit([("Zoé K", 0), ("al", 1)])
+    assert model.is_new([(" Zoe\u0301\xa0K", 0), ("AL", 1)])[:, 0].tolist() == [False, True]
 
 
 def test_a_new_user_of_clicks_is_served_like_a_known_one(world, clicks):

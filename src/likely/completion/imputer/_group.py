@@ -45,9 +45,9 @@ class Group(NamedTuple):
 
     def redrawn(self, rng: np.random.Generator) -> "Group":
         """With one fold's parameters, moved at random by as much as they are uncertain."""
-        return self._replace(
-            folds=[perturbed(self.folds[rng.integers(len(self.folds))], self.known_share, rng)]
-        )
+        mixtures = perturbed(self.folds[rng.integers(len(self.folds))], self.known_share, rng)
+        heads = [head.for_draws() if isinstance(head, NumberHead) else head for head in self.heads]
+        return self._replace(folds=[mixtures], heads=heads)
 
     def draw(self, values: np.ndarray, wanted: np.ndarray, rng: np.random.Generator) -> None:
         """Fill in `values`, each cell given those drawn before it, so that a row's draws fit together."""

@@ -59,6 +59,12 @@ class NumberHead(NamedTuple):
         rmse = (float(linalg.norm(values - guess) / np.sqrt(len(values))) for guess in (mean, values.mean()))
         return head._replace(skill=Skill(*rmse))
 
+    def for_draws(self) -> "NumberHead":
+        """Without the pull towards the column's mean, which would weaken every relation in a completed copy."""
+        weights = self.weights.copy()
+        weights[[0, -1]] = weights[0] + weights[-1], 0
+        return self._replace(weights=weights)
+
     def _pooled(self, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and standard deviation of the column's variable, over all mixtures."""
         mean, square = moments[:, :, 0] @ self.weights[:-1]

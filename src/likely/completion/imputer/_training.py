@@ -124,16 +124,18 @@ def maximise(sums: np.ndarray, sizes: np.ndarray, floor: np.ndarray) -> Mixtures
 
 
 def perturbed(mixtures: Mixtures, known_share: np.ndarray, rng: np.random.Generator) -> Mixtures:
-    """Other parameters that the rows could as well have given, by Bartlett's factor of a Wishart draw.
+    """Other parameters that the rows could as well have given.
 
-    Variables come best known first, and each one's regression on those before it varies as much as its own
-    number of known rows implies.
+    The single Gaussian's are drawn by Bartlett's factor of a Wishart matrix: variables come best known first,
+    and each one's regression on those before it varies as much as its own number of known rows implies. The
+    affine map that does this then moves every component, so that averaging the mixtures does not undo it.
     """
-    (K, d), order = mixtures.means.shape, np.argsort(-known_share, kind="stable")
-    n = mixtures.counts[:, None] * known_share[order] + 2 * _PRIOR_ROWS * d
-    factor = np.tril(rng.standard_normal((K, d, d)), -1)
-    np.einsum("kii->ki", factor)[...] = np.sqrt(rng.chisquare(n))
-    L = np.linalg.cholesky(mixtures.covariances[:, order[:, None], order])[:, np.argsort(order)]
-    root = L @ (factor / np.sqrt(n)[:, :, None])
-    means = mixtures.means + np.einsum("kij,kj->ki", L, rng.standard_normal((K, d)) / np.sqrt(n))
-    return Mixtures(mixtures.sizes, mixtures.counts, means, root @ root.transpose(0, 2, 1))
+    d, order = len(known_share), np.argsort(-known_share, kind="stable")
+    n = mixtures.counts[0] * known_share[order] + 2 * _PRIOR_ROWS * d
+    factor = (np.tril(rng.standard_normal((d, d)), -1) + np.diag(np.sqrt(rng.chisquare(n)))) / np.sqrt(n)[
+        :, None
+    ]
+    L = np.linalg.cholesky(mixtures.covariances[0][np.ix_(order, order)])[np.argsort(order)]
+    stretch, centre = np.linalg.solve(L.T, (L @ factor).T).T, mixtures.means[0]
+    means = centre + L @ (rng.standard_normal(d) / np.sqrt(n)) + (mixtures.means - centre) @ stretch.T
+    return Mixtures(mixtures.sizes, mixtures.counts, means, stretch @ mixtures.covariances @ stretch.T)

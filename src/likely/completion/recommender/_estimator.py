@@ -244,6 +244,7 @@ class Recommender(Regressor):
         usable = codes < len(self.items_)
         with threads(self.n_jobs):
             if values is not None and isinstance(self.model_, RatingModel):
+                self.model_.scale.check(values)
                 values = self.model_.scale(values[usable])
             data = Interactions.of(
                 known.codes(named)[usable], codes[usable], values, (len(known) + 1, self.seen_.n_items)

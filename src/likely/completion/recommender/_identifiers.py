@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,9 +29,12 @@ class Mentions(NamedTuple):
 
 
 def _key(label: Any) -> Hashable:
-    """17, 17.0 and "17" are one identifier, since a file cannot tell them apart. "017" is another."""
+    """17, 17.0 and "17" are one identifier, since a file cannot tell them apart. "017" is another.
+
+    Letter case counts, as keys often differ in nothing else. Spacing and how accents are composed do not.
+    """
     if isinstance(label, str):
-        label = label.strip()
+        label = " ".join(unicodedata.normalize("NFC", label).split())
         return match[1] if (match := _WHOLE.fullmatch(label)) else label
     if isinstance(label, float | np.floating):
         return str(int(label)) if float(label).is_integer() else str(label)

@@ -97,4 +97,6 @@ class Interactions(NamedTuple):
         starts = np.r_[0, counts.cumsum()]
         items = self.items[np.arange(starts[-1]) + (self.starts[users] - starts[:-1]).repeat(counts)]
         parts = np.ones(len(items), np.float32), items.astype(np.int64), starts
-        return sparse.csr_array(parts, (len(users), self.n_items))
+        matrix = sparse.csr_array(parts, (len(users), self.n_items))
+        matrix.check_format()  # the entries may come from a damaged file, and SciPy's products trust them
+        return matrix

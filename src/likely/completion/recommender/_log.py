@@ -64,6 +64,10 @@ def read_log(
     notices = list(table.notices)
     if lacking.any():
         what = "a user or an item" if ratings is None else "a user, an item or a rating"
+        if lacking.all():
+            raise InputError(
+                f"Every row lacks {what}. Check the columns, or give --clicks if there are no ratings."
+            )
         notices.append(f"Left out {counted(int(lacking.sum()), 'row')} without {what}.")
         pairs, ratings = pairs.take(~lacking), None if ratings is None else ratings[~lacking]
     return Log(pairs, ratings, found.get("rating"), notices)

@@ -10,6 +10,7 @@ from likely.completion.recommender._spectrum import damping, find_spectrum
 from likely.completion.recommender._variational import Beliefs, Fit, Prior, moments_of, sums_over, update
 from likely.compute import Rows, map_rows, progress, require_memory
 from likely.distributions import Distribution, Quantiles, ResidualShape, StudentT
+from likely.errors import InputError
 from likely.selection import Curve
 
 _HABITS = 32  # directions of who rated what
@@ -45,6 +46,14 @@ class Scale(NamedTuple):
         return map_rows(
             lambda part: ((part[0].astype(float) - self.centre) / self.unit).astype(np.float32), Rows(ratings)
         )
+
+    def check(self, ratings: np.ndarray) -> None:
+        """Refuse ratings that are plainly on another scale."""
+        if len(self.levels) and (odd := (ratings < self.levels[0]) | (ratings > self.levels[-1])).any():
+            raise InputError(
+                f"The model knows ratings from {self.levels[0]:g} to {self.levels[-1]:g}, but row "
+                f"{odd.argmax() + 1} has {ratings[odd.argmax()]:g}. Put them on the same scale."
+            )
 
 
 class Habits(NamedTuple):
@@ -98,6 +107,7 @@ class RatingModel(NamedTuple):
     projection: np.ndarray  # (items, directions): what each item adds to a user's habits
     habits: Habits
     prior: Prior  # of a user
+    taste_covariance: np.ndarray  # of the factors, over all users
 
     @property
     def n_factors(self) -> int:
@@ -123,8 +133,7 @@ class RatingModel(NamedTuple):
 
         Doubt about an item's factors counts in its variance, so a seldom rated item is close to no other.
         """
-        tastes, doubts = self.users.means[:, :-1].astype(float), self.users.variances[:, :-1]
-        spread = (tastes - tastes.mean(axis=0)).T @ tastes / len(tastes) + np.diag(doubts.mean(axis=0))
+        spread = self.taste_covariance
         points = self.items.means[:, :-1] @ np.linalg.cholesky(spread)
         variance = np.sum(points**2, axis=1) + self.items.variances[:, :-1] @ np.diagonal(spread)
         return (points / np.sqrt(variance)[:, None]).astype(np.float32)
@@ -181,7 +190,9 @@ def fit_ratings(
         fit.sweep(data)
     sides = _widened(fit, (data.user_counts(), data.item_counts()))
     shape, guess = _calibrated(scale, truth, mean, sd)
-    model = RatingModel(scale, fit.noise_var, *sides, shape, projection, habits[0], fit.users.prior)
+    tastes = np.cov(sides[0].means, rowvar=False, ddof=0) + np.diag(sides[0].variances.mean(axis=0))
+    for_newcomers = projection, habits[0], fit.users.prior
+    model = RatingModel(scale, fit.noise_var, *sides, shape, *for_newcomers, tastes[:-1, :-1])
     if not len(truth):
         return model, None, {}
     curve = Curve(

@@ -27,7 +27,8 @@ _EARLY_SWEEPS, _TURNS = 4, (4, 8)
 _NOISE_PRIOR = 25.0  # ratings' worth of belief that a user or item is as noisy as any other
 _RIDGE = 3.0  # features of total variance 1 are expected to explain a third as much as they leave
 _SPREAD_PRIOR = 10.0  # users' or items' worth of belief in the first Sigma
-_FIRST_FACTOR_VAR, _FIRST_BIAS_VAR, _FIRST_NOISE_VAR, _LEAST_NOISE_VAR = 0.1, 0.15, 0.6, 1e-3
+# Shares of the ratings' variance to start from: of all factors together, of each bias, and of the noise.
+_FIRST_TASTE_VAR, _FIRST_BIAS_VAR, _FIRST_NOISE_VAR, _LEAST_NOISE_VAR = 0.16, 0.15, 0.6, 1e-3
 
 
 class Beliefs(NamedTuple):
@@ -163,7 +164,9 @@ class Side:
 
     def __init__(self, features: np.ndarray, n_factors: int) -> None:
         self.features = features
-        self._first = np.diag(np.r_[np.full(n_factors, _FIRST_FACTOR_VAR), _FIRST_BIAS_VAR])
+        self._first = np.diag(
+            np.r_[np.full(n_factors, np.sqrt(_FIRST_TASTE_VAR / n_factors)), _FIRST_BIAS_VAR]
+        )
         self.prior = Prior(np.zeros((features.shape[1], n_factors + 1)), self._first)
         shape = len(features), n_factors + 1
         means, variances = np.zeros((2, *shape), np.float32)
@@ -190,7 +193,7 @@ class Fit:
         self.users, self.items = (
             Side(features, directions.shape[1]) for features in (user_features, item_features)
         )
-        self.items.beliefs.means[:, :-1] = directions * np.sqrt(_FIRST_FACTOR_VAR)
+        self.items.beliefs.means[:, :-1] = directions * np.sqrt(self.items.prior.covariance[0, 0])
         self.noise_var, self.n_sweeps = _FIRST_NOISE_VAR, 0
         self._item_moments = moments_of(self.items.beliefs)
 
