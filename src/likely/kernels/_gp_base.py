@@ -70,14 +70,18 @@ class GaussianProcess:
         self.varies_ = spread > 0
 
     def _centred(self, X: np.ndarray) -> np.ndarray:
-        """Centred rows, without what they hold in columns that were constant in training."""
-        centred = np.subtract(X, self.centre_, order="C")
-        centred[:, ~self.varies_] = 0
-        return centred
+        return centred(X, self.centre_, self.varies_)
 
     def _warn_unless(self, converged: bool, what: str) -> None:
         if not converged:
             warnings.warn(f"{what} had not settled when it was stopped.", ConvergenceWarning, stacklevel=3)
+
+
+def centred(X: np.ndarray, centre: np.ndarray, varies: np.ndarray) -> np.ndarray:
+    """Centred rows, without what they hold in columns that were constant in training."""
+    rows = np.subtract(X, centre, order="C")
+    rows[:, ~varies] = 0
+    return rows
 
 
 def _exact_cells(n_rows: int, n_functions: int) -> int:

@@ -12,7 +12,7 @@ from likely.distributions import StudentT
 from likely.kernels._dense import kernel_matrix
 from likely.kernels._evidence import Factored, Hyperparameters, log_evidence
 from likely.kernels._inducing import Basis, choose_basis
-from likely.kernels._posterior import ExactPosterior, InducingPosterior, Posterior
+from likely.kernels._posterior import CHUNK_ROWS, ExactPosterior, InducingPosterior, Posterior
 
 Chunk = tuple[np.ndarray, np.ndarray, np.ndarray]  # X, y and counts
 
@@ -27,6 +27,7 @@ class Fit(NamedTuple):
     log_evidence: float
     left_out_mean: np.ndarray  # of the latent function, at the first rows
     left_out_variance: np.ndarray
+    total: float  # of the counts
 
 
 def exact_fit(model: Hyperparameters, X: np.ndarray, y: np.ndarray, count: np.ndarray) -> Fit:
@@ -38,7 +39,12 @@ def exact_fit(model: Hyperparameters, X: np.ndarray, y: np.ndarray, count: np.nd
     variance = 1 / fit.precision()
     evidence = log_evidence(fit, y, count, model.noise_var)
     return Fit(
-        posterior, model.noise_var, evidence, y - fit.alpha * variance, np.maximum(variance - noise, 0)
+        posterior,
+        model.noise_var,
+        evidence,
+        y - fit.alpha * variance,
+        np.maximum(variance - noise, 0),
+        count.sum(),
     )
 
 
@@ -54,7 +60,11 @@ class Sums(NamedTuple):
 
 def chunk_sums(basis: Basis, whitened: bool, chunk: Chunk) -> Sums:
     """The only pass over all rows. Unless `whitened`, v is the plain covariance with the points."""
-    X, y, count = chunk
+    return map_reduce(partial(_block_sums, basis, whitened), Rows(*chunk, size=2 * CHUNK_ROWS))
+
+
+def _block_sums(basis: Basis, whitened: bool, block: Chunk) -> Sums:
+    X, y, count = block
     V = basis.features(X)[0] if whitened else basis.kernel(X, basis.points)
     vy = (count * y) @ V
     V *= np.sqrt(count)[:, None]
@@ -93,7 +103,9 @@ def inducing_fit(model: Hyperparameters, chunks: Iterable[Chunk], sample: Chunk,
     noise_var = model.noise_var
     if adapt:
         noise_var, posterior.missed_share = _split_noise(y - mean, own, missed, count, s2[best])
-    return Fit(posterior, noise_var, float(evidence[best]), mean, own + posterior.missed_share * missed)
+    return Fit(
+        posterior, noise_var, float(evidence[best]), mean, own + posterior.missed_share * missed, sums.total
+    )
 
 
 def _whitened_sums(basis: Basis, chunks: Iterable[Chunk], noise_var: float) -> Sums:

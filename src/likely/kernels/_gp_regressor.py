@@ -1,21 +1,24 @@
 """Gaussian process regression."""
 
+from collections.abc import Iterable
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from likely.compute import Rows, map_reduce, require_memory, threads
+from likely.compute import Mapped, Moments, map_reduce, require_memory, threads
 from likely.distributions import Regressor, StudentT
 from likely.errors import InputError
 from likely.kernels._cost import regression_sizes
 from likely.kernels._evidence import Hyperparameters, regression_evidence
-from likely.kernels._gp_base import FLOATS, GaussianProcess
-from likely.kernels._gp_regression import exact_fit, inducing_fit, residual_shape
+from likely.kernels._gp_base import FLOATS, GaussianProcess, centred
+from likely.kernels._gp_regression import Chunk, Fit, exact_fit, inducing_fit, residual_shape
 from likely.kernels._gp_search import Objective, levels, search
-from likely.kernels._posterior import CHUNK_ROWS
-from likely.kernels._rows import distinct_rows, target_scale
+from likely.kernels._posterior import ExactPosterior
+from likely.kernels._rows import Distinct, distinct_rows, target_scale
 from likely.kernels._settings import number_or_auto
 
 _FIRST_NOISE, _LEAST_NOISE = 0.1, 1e-10  # as shares of the target's variance
@@ -91,29 +94,70 @@ class GPRegressor(GaussianProcess, Regressor):
             rows = distinct_rows(X, y, weight, np.random.default_rng(self.random_state))
             n_rows = len(rows.y)
             n_points, block_rows = self._sizes(n_rows, 1, regression_sizes(n_rows))
-            self._learn_centre(rows.X)
             self.y_mean_, self.y_scale_ = target_scale(rows.y, rows.counts)
-            data = self._centred(rows.X), (rows.y - self.y_mean_) / self.y_scale_, rows.counts
+            data = self._on_own_scale(rows)
             model = self._hyperparameters(*data, block_rows)
-            if n_points == n_rows:
-                fit = exact_fit(model, *data)
-            else:
-                fit = inducing_fit(model, Rows(*data, size=2 * CHUNK_ROWS), data, n_points)
-        self.residual_scale_, self.residual_df_ = 1.0, self.df_
-        # Where copies are separate observations, leaving them all out says nothing of a new one.
-        if model.fit_noise and not rows.inputs_recur:
-            self.residual_scale_, self.residual_df_ = residual_shape(fit, *data[1:], self.df_)
-        self.posterior_, self.kernel_ = fit.posterior, model.kernel
-        self.inference_ = "exact" if n_points == n_rows else "inducing"
-        self.n_inducing_ = None if n_points == n_rows else len(fit.posterior.points)
-        self.relative_noise_var_ = fit.noise_var
-        self.log_evidence_ = fit.log_evidence - float(rows.counts.sum() * np.log(self.y_scale_))
+            fit = (
+                exact_fit(model, *data) if n_points == n_rows else inducing_fit(model, [data], data, n_points)
+            )
+        self._keep(model, fit, rows, data)
         covered = np.flatnonzero(rows.position < len(fit.left_out_mean))
         self.left_out_ = np.array([fit.left_out_mean, fit.left_out_variance])[:, rows.position[covered]]
         if weight is not None and np.asarray(sample_weight).ndim:  # rows of weight 0 were dropped
             covered = np.flatnonzero(np.asarray(sample_weight))[covered]
         self.left_out_rows_ = covered
         return self
+
+    def fit_stream(self, chunks: Iterable[tuple[Any, ...]]) -> Self:
+        """Fit through inducing points to chunks of `(X, y)` or `(X, y, weight)` that can be iterated again.
+
+        The first of two passes draws a sample, which gives the kernel, the points and the shape of the
+        noise. The second conditions on all rows.
+        """
+        from likely.linear import Reader, Summary, require_same_rows, surveyed
+
+        if self.n_inducing is None:
+            raise InputError('Exact inference needs all rows in memory. Use fit, or n_inducing="auto".')
+        reader = Reader(clone(self), {"dtype": FLOATS, "y_numeric": True})
+        with (
+            threads(self.n_jobs),
+            surveyed(chunks, reader, Summary(_target_moments, Moments.merge)) as stream,
+        ):
+            if stream.is_whole:
+                self.fit(*stream.sample[:3])
+            else:
+                rows = distinct_rows(*stream.sample[:3], np.random.default_rng(self.random_state))
+                stream.name_columns(self)
+                n_points, block_rows = self._sizes(len(rows.y), 1, regression_sizes(stream.n_rows))
+                self.y_mean_, sd = float(stream.summary.mean[0]), float(np.sqrt(stream.summary.variance[0]))
+                self.y_scale_ = sd or target_scale(rows.y, rows.counts)[1]
+                data = self._on_own_scale(rows)
+                model = self._hyperparameters(*data, block_rows)
+                mean = stream.total_weight / stream.n_rows
+                stream = stream.weighted(1 / (min(mean, 1) if rows.inputs_recur else mean))
+                scale = partial(_scaled, self.centre_, self.varies_, self.y_mean_, self.y_scale_)
+                fit = inducing_fit(model, Mapped(scale, stream.chunks), data, n_points)
+                require_same_rows(fit.total, stream.total_weight)
+                self._keep(model, fit, rows, data)
+        stream.name_columns(self)
+        self.left_out_, self.left_out_rows_ = np.empty((2, 0)), np.empty(0, np.intp)
+        return self
+
+    def _on_own_scale(self, rows: Distinct) -> Chunk:
+        self._learn_centre(rows.X)
+        return _scaled(self.centre_, self.varies_, self.y_mean_, self.y_scale_, (rows.X, rows.y, rows.counts))
+
+    def _keep(self, model: Hyperparameters, fit: Fit, rows: Distinct, data: Chunk) -> None:
+        self.residual_scale_, self.residual_df_ = 1.0, self.df_
+        # Where copies are separate observations, leaving them all out says nothing of a new one.
+        if model.fit_noise and not rows.inputs_recur:
+            self.residual_scale_, self.residual_df_ = residual_shape(fit, *data[1:], self.df_)
+        self.posterior_, self.kernel_ = fit.posterior, model.kernel
+        is_exact = isinstance(fit.posterior, ExactPosterior)
+        self.inference_ = "exact" if is_exact else "inducing"
+        self.n_inducing_ = None if is_exact else len(fit.posterior.points)
+        self.relative_noise_var_ = fit.noise_var
+        self.log_evidence_ = fit.log_evidence - float(fit.total * np.log(self.y_scale_))
 
     def _hyperparameters(
         self, X: np.ndarray, y: np.ndarray, count: np.ndarray, block_rows: int
@@ -180,6 +224,10 @@ class GPRegressor(GaussianProcess, Regressor):
         inducing points a random 4,000.
         """
         check_is_fitted(self)
+        if not len(self.left_out_rows_):
+            raise InputError(
+                "A stream's rows have no positions to leave out. Score rows that were held back."
+            )
         return self._observed(*self.left_out_)
 
     def sample_functions(self, X: Any, n_samples: Any = 1, random_state: Any = None) -> np.ndarray:
@@ -201,3 +249,14 @@ class GPRegressor(GaussianProcess, Regressor):
             draws = spread * rng.standard_normal((n_samples, n))
             functions = self.posterior_.mean(X)[:, 0] + (draws * np.sqrt(np.maximum(variances, 0))) @ axes.T
         return self.y_mean_ + self.y_scale_ * functions
+
+
+def _target_moments(chunk: Any) -> Moments:
+    return Moments.of(chunk.y[:, None], chunk.weight)
+
+
+def _scaled(
+    centre: np.ndarray, varies: np.ndarray, y_mean: float, y_scale: float, chunk: tuple[Any, ...]
+) -> Chunk:
+    X, y, count = chunk[:3]
+    return centred(X, centre, varies), (y - y_mean) / y_scale, count

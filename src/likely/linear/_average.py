@@ -1,6 +1,7 @@
 """Averaging over the complexities of a basis, by their evidence."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from likely.linear._design import scaling_of
 from likely.linear._fitting import Training
 from likely.linear._graded import GradedPolynomial, graded
 from likely.linear._results import Fit, raw_monomials
+from likely.linear._scaling import Scaling
 from likely.selection import Curve
 
 _LEAST_SHARE = 1e-4  # less probable fits are not kept
@@ -64,17 +66,25 @@ def fit_averages(
 
 
 def _expanded(X: np.ndarray, weight: np.ndarray, basis: Any, standardize: bool) -> Training:
-    """A basis scales its terms to suit one penalty, so only the columns that it passes through are scaled."""
     Z = basis.transform(X)
-    scaling = scaling_of(Z, weight, False)
+    return Training(Z, weight, basis_scaling(basis, standardize, partial(scaling_of, Z, weight)))
+
+
+def basis_scaling(basis: Any, standardize: bool, scale: Callable[[bool], Scaling]) -> Scaling:
+    """A basis scales its terms to suit one penalty, so only the columns that it passes through are scaled.
+
+    `scale` gives the scaling of the expanded columns, standardised or not.
+    """
+    scaling = scale(False)
     if standardize and isinstance(basis, Splines):
-        widths = [len(basis.knots_[j]) - 1 if j in basis.knots_ else 1 for j in range(X.shape[1])]
-        plain = np.repeat([j not in basis.knots_ for j in range(X.shape[1])], widths)
-        factor = np.where(plain, scaling_of(Z, weight, True).factor, scaling.factor)
-        scaling = scaling._replace(factor=factor)
+        inputs = range(basis.n_features_in_)
+        widths = [len(basis.knots_[j]) - 1 if j in basis.knots_ else 1 for j in inputs]
+        plain = np.repeat([j not in basis.knots_ for j in inputs], widths)
+        if plain.any():
+            scaling = scaling._replace(factor=np.where(plain, scale(True).factor, scaling.factor))
     if isinstance(basis, Polynomial | GradedPolynomial):
         scaling = scaling._replace(to_raw=basis.to_raw())
-    return Training(Z, weight, scaling)
+    return scaling
 
 
 def _average(parameter: str, candidates: dict[Any, Any], fits: list[Fit]) -> Average:

@@ -31,6 +31,13 @@ def full_hessian_pays(n: int, d: int, k: int, n_stored: int | None) -> bool:
     return _full_seconds(n, d, k, n_stored) < max(0.04, 3 * _mean_field_seconds(n, d, k, n_stored))
 
 
+def streamed_hessian_pays(n: int, d: int, k: int, n_stored: int | None) -> bool:
+    """It takes about 3 passes where its diagonal takes 60, and each pass must first read and scale the rows."""
+    reading = 1e-6 * n + 1e-8 * (n * d if n_stored is None else n_stored)
+    stand_in = 60 * reading + 2 * _mean_field_seconds(n, d, k, n_stored)
+    return k * d <= MOST_AXES and 3 * (reading + _full_seconds(n, d, k, n_stored)) < stand_in
+
+
 def class_blocks_pay(n: int, d: int, k: int, n_stored: int | None) -> bool:
     """With few rows for the columns, they understate how far leaving a row out moves the fit."""
     affordable = k * _full_seconds(n, d, 1, None) < max(0.04, 1.5 * _mean_field_seconds(n, d, k, None))

@@ -1,6 +1,8 @@
 """Poisson and negative binomial regression."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +21,7 @@ from likely.linear._fitting import Fitted, Training, fit_design, make_design
 from likely.linear._likelihoods import Counts
 from likely.linear._results import Fit, Penalty
 from likely.linear._shell import LinearModel
+from likely.linear._streamed import Columns, fit_all_rows
 
 _FAMILIES = ("auto", "poisson", "negative_binomial")
 _NATS_FOR_DISPERSION = 2.0
@@ -79,29 +82,38 @@ class CountRegressor(LinearModel, Regressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> Self:
         """Fit to the counts `y`, each seen over its `exposure`, such as years insured."""
-        if self.family not in _FAMILIES:
-            raise InputError(f"family must be one of {', '.join(map(repr, _FAMILIES))}, not {self.family!r}.")
+        self._check_family()
         X, y, _ = self._rows(X, y, None)
         weight, offset = check_weights(sample_weight, len(y)), _log_exposure(exposure, len(y))
         used = np.ones(len(y), bool) if weight is None else weight > 0
-        if (wrong := used & ((y < 0) | (y != np.floor(y)))).any():
-            row = int(wrong.argmax())
-            remedy = (
-                "use LinearRegressor"
-                if y[row] < 0
-                else "use LinearRegressor; for a rate, give the count and exposure="
-            )
-            raise InputError(
-                f"y must hold counts, but row {row + 1} is {y[row]:g}. For real numbers {remedy}."
-            )
+        _require_counts(np.where(used, y, 0))
         if not used.all():
             X, y, weight, offset = (
                 None if array is None else array[used] for array in (X, y, weight, offset)
             )
-        self._fit_targets(
-            X, weight, lambda data, penalty: [_fit_counts(data, y, offset, penalty, self.family)]
-        )
+        self._fit_targets(X, weight, partial(self._fit_rows, y, offset))
         return self
+
+    def fit_stream(self, chunks: Iterable[tuple[Any, ...]]) -> Self:
+        """Fit to chunks of `(X, y)`, `(X, y, weight)` or `(X, y, weight, exposure)` that can be iterated again.
+
+        The weights are fitted to all rows. A sample chooses the penalty, the family, `size_` and any basis.
+        """
+        self._check_family()
+        with self._surveyed(chunks, {"y_numeric": True}, strata=_has_events, offset=_log_exposure) as stream:
+            self._fit_streamed(
+                stream, partial(self._fit_rows, stream.sample.y, stream.sample.offset), _refitter
+            )
+        return self
+
+    def _check_family(self) -> None:
+        if self.family not in _FAMILIES:
+            raise InputError(f"family must be one of {', '.join(map(repr, _FAMILIES))}, not {self.family!r}.")
+
+    def _fit_rows(
+        self, y: np.ndarray, offset: np.ndarray | None, data: Training, penalty: Penalty
+    ) -> list[Fit]:
+        return [_fit_counts(data, y, offset, penalty, self.family)]
 
     def predict_dist(self, X: Any, exposure: Any = None) -> Distribution:
         """The distribution of each row's count over its `exposure`, or over one unit of it."""
@@ -127,6 +139,30 @@ class CountRegressor(LinearModel, Regressor):
         return (
             "poisson" if np.isinf(self.size_) and self.family != "negative_binomial" else "negative_binomial"
         )
+
+
+def _require_counts(y: np.ndarray, where: str = "") -> None:
+    if (wrong := (y < 0) | (y != np.floor(y))).any():
+        row = int(wrong.argmax())
+        remedy = "use LinearRegressor" + "; for a rate, give the count and exposure=" * bool(y[row] >= 0)
+        raise InputError(
+            f"y must hold counts, but row {row + 1}{where} is {y[row]:g}. For real numbers {remedy}."
+        )
+
+
+def _has_events(y: np.ndarray) -> np.ndarray:
+    _require_counts(y, " of a chunk")
+    return y > 0
+
+
+def _refitter(columns: Columns, penalty: Penalty) -> Callable[[int, Fit], Fit]:
+    def refit(_: int, pilot: Fit) -> Fit:
+        stream = columns.stream
+        if not stream.labels.any():  # half an event in all the rows, not in the sample
+            return pilot._replace(intercept=pilot.intercept + np.log(len(stream.sample.y) / stream.n_rows))
+        return fit_all_rows(columns, Counts(pilot.noise), pilot, penalty)._replace(noise=pilot.noise)
+
+    return refit
 
 
 def _log_exposure(exposure: Any, n_rows: int) -> np.ndarray | None:

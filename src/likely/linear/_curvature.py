@@ -5,7 +5,7 @@ row's gradient and Hessian in eta, and V is the posterior covariance of its eta.
 that is exact. Source: Rahnama Rad and Maleki (2020).
 """
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -113,7 +113,10 @@ class FullCurvature:
 
     def over_left_out(self, function: OfLeftOut) -> Any:
         self.root, self._centre  # noqa: B018  Made once, before the threads ask for them.
-        return self.problem.design.total(lambda batch: function(batch, *self._leave_out(batch)))
+        return self.problem.design.total(partial(self._of_left_out, function))
+
+    def _of_left_out(self, function: OfLeftOut, batch: Batch) -> Any:
+        return function(batch, *self._leave_out(batch))
 
     def _leave_out(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """Each row's predictor (k, n) and its variance (n,), had the row been left out."""
@@ -153,8 +156,14 @@ class FullCurvature:
 class UnpenalisedCurvature(FullCurvature):
     """Without a penalty, in the directions that the rows determine: copied columns share their effect."""
 
-    def __init__(self, problem: Problem, theta: np.ndarray, whitening: np.ndarray | None = None) -> None:
-        super().__init__(problem, theta, 0.0)
+    def __init__(
+        self,
+        problem: Problem,
+        theta: np.ndarray,
+        whitening: np.ndarray | None = None,
+        H: np.ndarray | None = None,
+    ) -> None:
+        super().__init__(problem, theta, 0.0, H)
         if whitening is None:
             variances, axes = linalg.eigh(self.H, driver="evd")
             keep = variances > 1e-13 * variances[-1]

@@ -1,6 +1,7 @@
 """The training rows as the solver sees them: scaled, in chunks, and perhaps on their principal axes."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -107,10 +108,12 @@ def scaled_design(rows: Rows, scaling: Scaling, dtype: Any) -> Design:
     X, _, weight, _ = rows.arrays
     n_stored = X.nnz if sparse.issparse(X) else None
     origin = scaling.mean if n_stored is None else np.zeros(X.shape[1])
-    batches = parallel_map(
-        lambda chunk: _batch(scale_rows(chunk[0], origin, scaling.factor, dtype), chunk[1:], scaling), rows
-    )
+    batches = parallel_map(partial(scaled_batch, scaling, origin, dtype), rows)
     return Design(batches, X.shape[0], X.shape[1], n_stored, float(weight.sum()), origin, scaling)
+
+
+def scaled_batch(scaling: Scaling, origin: np.ndarray, dtype: Any, chunk: tuple[Any, ...]) -> Batch:
+    return _batch(scale_rows(chunk[0], origin, scaling.factor, dtype), chunk[1:], scaling)
 
 
 def _batch(Z: Any, rest: tuple[Any, ...], scaling: Scaling) -> Batch:

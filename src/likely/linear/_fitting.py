@@ -134,7 +134,14 @@ def _fit_smooth(problem: Problem, penalty: Penalty) -> Fitted:
         curvature = _curvature(problem, theta, alpha)
         tolerance = max(_finest_tolerance(design), 0 if isinstance(curvature, FullCurvature) else 1e-11)
         solution = solve(problem, alpha, theta, curvature, tolerance)
-    curvature = solution.curvature
+    return fit_at(problem, solution, alpha, curve, loss)
+
+
+def fit_at(
+    problem: Problem, solution: Solution, alpha: float, curve: Curve | None = None, loss: float | None = None
+) -> Fitted:
+    """A smooth fit, with its posterior. `loss` is its total held-out loss, if rows were really held out."""
+    design, curvature = problem.design, solution.curvature
     intercept, coef = problem.split(solution.theta)
     if alpha == 0 and len(coef) > 1:  # the first class is the baseline
         intercept, coef = intercept - intercept[0], coef - coef[0]

@@ -5,6 +5,8 @@ One step of refinement with residuals in extended precision then repairs what ce
 Cost: O(n d²). Source: Björck (1996), section 2.9.
 """
 
+from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,21 +20,23 @@ from likely.linear._noise import Noise
 from likely.linear._products import dense, thin_rows
 from likely.linear._results import Fit
 from likely.linear._ridge import gaussian_errors
+from likely.linear._scaling import Scaling
 from likely.linear._spread import Spread
 
 # Extended precision is slow, and only small ill-conditioned problems have digits to gain from it.
 _MOST_REFINED_CELLS = 1 << 16
 
 
-def least_squares(data: Training, y: np.ndarray) -> Fit:
+def least_squares(data: Training, y: np.ndarray, dtype: Any) -> Fit:
+    """`dtype` is that in which the user gave the columns."""
     X, weight, scaling = data
     n, d = float(weight.sum()), X.shape[1]
     require_few_parameters(d)
     mean = y[0] + weight @ (y - y[0]) / n
-    R = _triangle(data, y - mean)
+    R = triangle([(X, y - mean, weight)], scaling)
     U, size, Vt = linalg.svd(R[:, :-1], full_matrices=False, lapack_driver="gesvd")
     # Copies of a column differ by the rounding of its values, which is larger far from the origin.
-    rounding = np.finfo(X.dtype).eps * (1 + np.abs(scaling.mean * scaling.factor).max()) * np.sqrt(n * d)
+    rounding = np.finfo(dtype).eps * (1 + np.abs(scaling.mean * scaling.factor).max()) * np.sqrt(n * d)
     keep = size > max(2 * rounding, 1e-14 * size[0])
     U, size, axes, rank = U[:, keep], size[keep], Vt[keep].T, int(keep.sum())
     if n - rank - 1 <= 0:
@@ -59,19 +63,22 @@ def least_squares(data: Training, y: np.ndarray) -> Fit:
     )
 
 
-def _triangle(data: Training, centred: np.ndarray) -> np.ndarray:
-    """R of the QR factorisation of the weighted [Z, y]."""
-    X, weight, scaling = data
+def triangle(chunks: Iterable[tuple[Any, ...]], scaling: Scaling) -> np.ndarray:
+    """R of the QR factorisation of the weighted [Z, y], from chunks of `(X, y, weight)`."""
+    return map_reduce(partial(_triangle_of, scaling), chunks, _joined)
 
-    def of_chunk(chunk: tuple[Any, ...]) -> Any:
-        rows, y, w = chunk
+
+def _triangle_of(scaling: Scaling, chunk: tuple[Any, ...]) -> np.ndarray:
+    def of_block(block: tuple[Any, ...]) -> Any:
+        rows, y, w = block
         A = np.column_stack([(dense(rows) - scaling.mean) * scaling.factor, y])
         return np.linalg.qr(A * np.sqrt(w)[:, None], mode="r")
 
-    chunks = thin_rows(X, centred, weight, width=min(X.shape[1], 128))
-    return map_reduce(
-        of_chunk, chunks, lambda upper, lower: np.linalg.qr(np.vstack([upper, lower]), mode="r")
-    )
+    return map_reduce(of_block, thin_rows(*chunk, width=min(len(scaling.mean), 128)), _joined)
+
+
+def _joined(upper: np.ndarray, lower: np.ndarray) -> Any:
+    return np.linalg.qr(np.vstack([upper, lower]), mode="r")
 
 
 def _refined(

@@ -1,5 +1,7 @@
 """Logistic regression for two or more classes."""
 
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -8,9 +10,10 @@ from scipy import special
 from likely.compute import threads
 from likely.distributions import Categorical, Classifier
 from likely.linear._fitting import Training, fit_design, make_design
-from likely.linear._likelihoods import Bernoulli, Softmax
+from likely.linear._likelihoods import Bernoulli, Likelihood, Softmax
 from likely.linear._results import Fit, Penalty
 from likely.linear._shell import LinearModel
+from likely.linear._streamed import Columns, fit_all_rows
 
 
 class LogisticClassifier(LinearModel, Classifier):
@@ -47,17 +50,35 @@ class LogisticClassifier(LinearModel, Classifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to the labels `y`. A row of weight 3 counts as three copies."""
         X, codes, weight = self._rows(X, y, sample_weight)
-        n_classes = len(self.classes_)
-
-        def fitter(data: Training, penalty: Penalty) -> list[Fit]:
-            if n_classes == 1:
-                return [Fit.constant(data.X.shape[1], 0.0, penalty)]
-            likelihood = Bernoulli() if n_classes == 2 else Softmax(n_classes)
-            design = make_design(data, codes, None, likelihood.n_outputs, penalty)
-            return [fit_design(design, likelihood, penalty).fit]
-
-        self._fit_targets(X, weight, fitter)
+        self._fit_targets(X, weight, partial(self._fit_rows, codes))
         return self
+
+    def fit_stream(self, chunks: Iterable[tuple[Any, ...]]) -> Self:
+        """Fit to chunks of `(X, y)` or `(X, y, weight)` that can be iterated again, in bounded memory.
+
+        The weights are fitted to all rows. A sample chooses the penalty and any basis.
+        """
+
+        def refitter(columns: Columns, penalty: Penalty) -> Callable[[int, Fit], Fit]:
+            if len(self.classes_) == 1:
+                return lambda _, pilot: pilot
+            return lambda _, pilot: fit_all_rows(columns, self._likelihood(), pilot, penalty)
+
+        with self._surveyed(chunks, {}, strata=np.asarray) as stream:
+            self.classes_ = stream.classes()
+            stream = stream.coded(np.arange(len(self.classes_)))
+            self._fit_streamed(stream, partial(self._fit_rows, stream.sample.y), refitter)
+        return self
+
+    def _likelihood(self) -> Likelihood:
+        return Bernoulli() if len(self.classes_) == 2 else Softmax(len(self.classes_))
+
+    def _fit_rows(self, codes: np.ndarray, data: Training, penalty: Penalty) -> list[Fit]:
+        if len(self.classes_) == 1:
+            return [Fit.constant(data.X.shape[1], 0.0, penalty)]
+        likelihood = self._likelihood()
+        design = make_design(data, codes, None, likelihood.n_outputs, penalty)
+        return [fit_design(design, likelihood, penalty).fit]
 
     def predict_dist(self, X: Any) -> Categorical:
         """The probability of each of `classes_`."""

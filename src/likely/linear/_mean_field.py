@@ -49,22 +49,21 @@ class MeanFieldCurvature:
 
     @cached_property
     def _rows(self) -> list[tuple[Batch, np.ndarray, Terms]]:
-        def of_batch(batch: Batch) -> tuple[Batch, np.ndarray, Terms]:
-            eta = self.problem.predictor(self.theta, batch)
-            return batch, eta, self.problem.terms(self.theta, batch, eta)
+        return parallel_map(partial(self._with_terms, self.problem, self.theta), self.problem.design.batches)
 
-        return parallel_map(of_batch, self.problem.design.batches)
+    @staticmethod
+    def _with_terms(problem: Problem, theta: np.ndarray, batch: Batch) -> tuple[Batch, np.ndarray, Terms]:
+        eta = problem.predictor(theta, batch)
+        return batch, eta, problem.terms(theta, batch, eta)
+
+    def _sums(self, rows: tuple[Batch, np.ndarray, Terms]) -> tuple[np.ndarray, ...]:
+        (batch, eta, terms), likelihood = rows, self.problem.likelihood
+        w = likelihood.diagonal(terms.curvature) * batch.weight.astype(eta.dtype)
+        sums = w.sum(axis=1, dtype=float), backward(batch.Z, w), backward(batch.squares(), w)
+        return *sums, likelihood.intercept_hessian(terms, batch)
 
     def _measure(self) -> _Diagonal:
-        likelihood = self.problem.likelihood
-
-        def of_rows(rows: tuple[Batch, np.ndarray, Terms]) -> tuple[np.ndarray, ...]:
-            batch, eta, terms = rows
-            w = likelihood.diagonal(terms.curvature) * batch.weight.astype(eta.dtype)
-            sums = w.sum(axis=1, dtype=float), backward(batch.Z, w), backward(batch.squares(), w)
-            return *sums, likelihood.intercept_hessian(terms, batch)
-
-        total, first, squares, intercept_hessian = map_reduce(of_rows, self._rows)
+        total, first, squares, intercept_hessian = map_reduce(self._sums, self._rows)
         total = np.maximum(total, 1e-12)[:, None]
         centre = first / total
         squares += total * self._mean**2
@@ -143,15 +142,15 @@ class MeanFieldCurvature:
         return min(len(total), 2) * total / total.sum()
 
     def over_left_out(self, function: OfLeftOut) -> Any:
-        variances, _ = self._cavity
+        return map_reduce(partial(self._of_left_out, function, self._cavity[0]), self._rows)
 
-        def of_rows(rows: tuple[Batch, np.ndarray, Terms]) -> Any:
-            batch, eta, terms = rows
-            v = self._row_variances(batch.squares(), variances)
-            shift = terms.slope * v * left_out(batch).astype(eta.dtype)
-            return function(batch, eta + shift, self._contrasts @ v)
-
-        return map_reduce(of_rows, self._rows)
+    def _of_left_out(
+        self, function: OfLeftOut, variances: np.ndarray, rows: tuple[Batch, np.ndarray, Terms]
+    ) -> Any:
+        batch, eta, terms = rows
+        v = self._row_variances(batch.squares(), variances)
+        shift = terms.slope * v * left_out(batch).astype(eta.dtype)
+        return function(batch, eta + shift, self._contrasts @ v)
 
     def spread(self) -> Spread:
         share = self._contrasts

@@ -1,5 +1,7 @@
 """Proportional-odds regression for ordered levels."""
 
+from collections.abc import Callable, Iterable
+from functools import partial
 from numbers import Real
 from typing import Any, Self
 
@@ -15,6 +17,7 @@ from likely.linear._likelihoods import Cumulative
 from likely.linear._logistic import moderated_logits
 from likely.linear._results import Fit, Penalty
 from likely.linear._shell import LinearModel
+from likely.linear._streamed import Columns, fit_all_rows
 
 
 class OrdinalRegressor(LinearModel, Classifier):
@@ -77,23 +80,40 @@ class OrdinalRegressor(LinearModel, Classifier):
         order = _own_order(y) if self.order is None else self.order
         self._note_frame(X)
         X, y, weight = self._weighted_rows(X, y, sample_weight, **self._input_options)
+        codes = self._learn_levels(y, order, self._copies(weight, len(y)).sum())
+        self._fit_targets(X, weight, partial(self._fit_rows, codes))
+        return self
+
+    def fit_stream(self, chunks: Iterable[tuple[Any, ...]]) -> Self:
+        """Fit to chunks of `(X, y)` or `(X, y, weight)` that can be iterated again, in bounded memory.
+
+        The weights are fitted to all rows. A sample chooses the penalty and any basis.
+        """
+
+        def refitter(columns: Columns, penalty: Penalty) -> Callable[[int, Fit], Fit]:
+            if len(self.seen_) == 1:
+                return lambda _, pilot: pilot
+            return lambda _, pilot: fit_all_rows(columns, Cumulative(len(self.seen_)), pilot, penalty)
+
+        with self._surveyed(chunks, {}, strata=np.asarray) as stream:
+            order = _own_order(stream.no_targets) if self.order is None else self.order
+            codes = self._learn_levels(stream.labels, order, stream.total_weight * self._unit(stream))
+            stream = stream.coded(codes)
+            self._fit_streamed(stream, partial(self._fit_rows, stream.sample.y), refitter)
+        return self
+
+    def _learn_levels(self, y: np.ndarray, order: Any, n_copies: float) -> np.ndarray:
+        """Returns each value's place among the levels that occur."""
         self.classes_, positions = _levels(y, order)
         self.seen_, codes = np.unique(positions, return_inverse=True)
-        self.unseen_share_ = 0.5 / (
-            self._copies(weight, len(y)).sum() + 0.5 * (len(self.classes_) - len(self.seen_))
-        )
+        self.unseen_share_ = 0.5 / (n_copies + 0.5 * (len(self.classes_) - len(self.seen_)))
+        return codes
 
-        def fitter(data: Training, penalty: Penalty) -> list[Fit]:
-            if len(self.seen_) == 1:
-                return [Fit.constant(data.X.shape[1], 0.0, penalty)._replace(intercept=np.zeros(0))]
-            return [
-                fit_design(
-                    make_design(data, codes, None, 1, penalty), Cumulative(len(self.seen_)), penalty
-                ).fit
-            ]
-
-        self._fit_targets(X, weight, fitter)
-        return self
+    def _fit_rows(self, codes: np.ndarray, data: Training, penalty: Penalty) -> list[Fit]:
+        if len(self.seen_) == 1:
+            return [Fit.constant(data.X.shape[1], 0.0, penalty)._replace(intercept=np.zeros(0))]
+        design = make_design(data, codes, None, 1, penalty)
+        return [fit_design(design, Cumulative(len(self.seen_)), penalty).fit]
 
     def predict_dist(self, X: Any) -> Categorical:
         """The probability of each of `classes_`, as an ordered `Categorical`."""

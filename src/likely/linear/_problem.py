@@ -1,6 +1,7 @@
 """A likelihood on a design: the loss whose penalised minimum the solver finds."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from likely.linear._products import backward, forward
 
 # Of a batch, its rows' predictors (k, n) had each been left out, and their variances (n,).
 OfLeftOut = Callable[[Batch, np.ndarray, np.ndarray], Any]
+# Of some rows: the weighted loss, and its gradients in the intercepts and in the coefficients.
+Sums = tuple[float, np.ndarray, np.ndarray]
 
 
 class Point(NamedTuple):
@@ -62,21 +65,24 @@ class Problem(NamedTuple):
 
     def evaluate(self, theta: np.ndarray, ridge: float = 0.0) -> Point:
         """The weighted loss plus `ridge / 2` times the squared coefficients, in one pass."""
-
-        def of_batch(batch: Batch) -> tuple[float, np.ndarray, np.ndarray]:
-            terms = self.terms(theta, batch)
-            slope = terms.slope * batch.weight.astype(terms.slope.dtype)
-            return (
-                batch.weight @ terms.loss,
-                self.likelihood.intercept_gradient(terms, batch),
-                backward(batch.Z, slope),
-            )
-
         with np.errstate(over="ignore", invalid="ignore"):  # a wild trial step is refused for its value
-            loss, intercept_gradient, gradient = self.design.total(of_batch)
-            coef = self.split(theta)[1]
-            gradient = np.concatenate([intercept_gradient, (gradient + ridge * coef).ravel()])
-            return Point(theta, float(loss + 0.5 * ridge * np.vdot(coef, coef)), gradient)
+            return self.point(theta, self.design.total(partial(self._sums_at, theta)), ridge)
+
+    def _sums_at(self, theta: np.ndarray, batch: Batch) -> Sums:
+        return self.sums(self.terms(theta, batch), batch)
+
+    def sums(self, terms: Terms, batch: Batch) -> Sums:
+        slope = terms.slope * batch.weight.astype(terms.slope.dtype)
+        return (
+            batch.weight @ terms.loss,
+            self.likelihood.intercept_gradient(terms, batch).astype(float),
+            backward(batch.Z, slope),
+        )
+
+    def point(self, theta: np.ndarray, sums: Sums, ridge: float) -> Point:
+        (loss, intercept_gradient, gradient), coef = sums, self.split(theta)[1]
+        gradient = np.concatenate([intercept_gradient, (gradient + ridge * coef).ravel()])
+        return Point(theta, float(loss + 0.5 * ridge * np.vdot(coef, coef)), gradient)
 
     def hessian(self, theta: np.ndarray) -> np.ndarray:
         """Of the weighted loss, in one pass."""

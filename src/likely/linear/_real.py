@@ -17,7 +17,7 @@ from likely.linear._spread import Spread, compact
 
 _MAX_ROUNDS = 200
 _ROUNDS_TO_CHOOSE = 4  # reweighting chooses the penalty afresh so many times, then holds it
-_MOST_GRAM_COLUMNS = 1000
+MOST_GRAM_COLUMNS = 1000
 
 
 class RealFitter:
@@ -41,17 +41,22 @@ class RealFitter:
         # Residuals show the noise only where the fit has left most of it.
         if noise == "constant" or fit.degrees_of_freedom >= self.n / 3:
             return fit
-        mean = _fitted(fit, self.data)
-        found = self._noise(fit, y, mean, noise)[0]
+        found = self.noise_round(fit, y)
         if found.trend is not None and fit.errors is not None and fit.spread.axes is not None:
-            fit = fit._replace(robust_errors=robust_errors(self.data, y - mean, fit, fit.spread.axes))
+            X, weight, scaling = self.data
+            chunks = [(X, y - _fitted(fit, self.data), weight)]
+            fit = fit._replace(robust_errors=robust_errors(chunks, self.n, scaling, fit, fit.spread.axes))
         return fit._replace(noise=found)
+
+    def noise_round(self, fit: Fit, y: np.ndarray) -> Noise:
+        """Of a size that varies, and with heavy tails, where the residuals show that."""
+        return self._noise(fit, y, _fitted(fit, self.data), "auto")[0]
 
     def fit_mean(self, y: np.ndarray) -> Fit:
         """With normal noise of one size."""
         X, weight, _ = self.data
         if self.penalty.alpha == 0:
-            return least_squares(self.data, y)
+            return least_squares(self.data, y, X.dtype)
         if self.penalty.l1_ratio == 0 and has_spectrum(X):
             return self._ridge.fit(y, self.penalty.alpha)
         mean = y[0] + weight @ (y - y[0]) / self.n
@@ -61,21 +66,13 @@ class RealFitter:
         # The target is standardised, so that an elastic net's two penalties keep their balance in any units.
         alpha_unit = unit if self.penalty.l1_ratio else 1.0
         penalty = self.penalty._replace(alpha=self.penalty.alpha and self.penalty.alpha / alpha_unit)
-        if penalty.l1_ratio and has_spectrum(X) and X.shape[1] <= min(X.shape[0], _MOST_GRAM_COLUMNS):
+        if penalty.l1_ratio and has_spectrum(X) and X.shape[1] <= min(X.shape[0], MOST_GRAM_COLUMNS):
             fit = self._lasso_on_gram((y - mean) / unit, penalty)
         else:
             fit = fit_design(
                 make_design(self.data, (y - mean) / unit, None, 1, penalty), Gaussian(), penalty
             ).fit
-        # The noise is what the weights' uncertainty leaves of the leave-one-out error.
-        noise_var = unit**2 * Gaussian().noise_var(fit.held_out_loss, self.n) / (1 + fit.typical_variance)
-        return _with_errors_scaled(fit.with_alpha_scaled(alpha_unit), noise_var)._replace(
-            coef=fit.coef * unit,
-            intercept=fit.intercept * unit + mean,
-            noise=Noise(max(self.n - fit.degrees_of_freedom, (self.n - 1) / 2), noise_var, noise_var),
-            held_out_loss=fit.held_out_loss + self.n * np.log(unit),
-            log_evidence=None,
-        )
+        return in_target_units(fit.with_alpha_scaled(alpha_unit), mean, unit, self.n)
 
     def _lasso_on_gram(self, y: np.ndarray, penalty: Penalty) -> Fit:
         scaling = self.data.scaling
@@ -167,6 +164,19 @@ class RealFitter:
         # Reweighted fits share no evidence, so bases are compared by Akaike's estimate of the held-out loss.
         loss = fit.degrees_of_freedom - weight @ predictive(fit, X).logpdf(y)
         return fit._replace(log_evidence=None, held_out_loss=float(loss))
+
+
+def in_target_units(fit: Fit, mean: float, unit: float, n: float) -> Fit:
+    """From a fit to `(y - mean) / unit` on rows that weigh `n`."""
+    # The noise is what the weights' uncertainty leaves of the leave-one-out error.
+    noise_var = unit**2 * Gaussian().noise_var(fit.held_out_loss, n) / (1 + fit.typical_variance)
+    return _with_errors_scaled(fit, noise_var)._replace(
+        coef=fit.coef * unit,
+        intercept=fit.intercept * unit + mean,
+        noise=Noise(max(n - fit.degrees_of_freedom, (n - 1) / 2), noise_var, noise_var),
+        held_out_loss=fit.held_out_loss + n * np.log(unit),
+        log_evidence=None,
+    )
 
 
 def _fitted(fit: Fit, data: Training) -> np.ndarray:

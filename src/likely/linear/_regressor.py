@@ -1,5 +1,7 @@
 """Linear regression for one or several real targets."""
 
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +15,9 @@ from likely.linear._noise import predictive
 from likely.linear._real import RealFitter
 from likely.linear._results import Fit, Penalty
 from likely.linear._shell import LinearModel
+from likely.linear._stream import Chunk
+from likely.linear._streamed import Columns
+from likely.linear._streamed_real import StreamedRealFitter
 
 _NOISES = ("auto", "constant", "varying", "student")
 
@@ -70,6 +75,8 @@ class LinearRegressor(LinearModel, Regressor):
     array([28., 32.])
     """
 
+    _streams_l1 = True
+
     def __init__(
         self,
         penalty: str | None = "l2",
@@ -93,22 +100,44 @@ class LinearRegressor(LinearModel, Regressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to `y`, which is (n,) or (n, targets). A row of weight 3 counts as three copies."""
-        if self.noise not in _NOISES:
-            raise InputError(f"noise must be one of {', '.join(map(repr, _NOISES))}, not {self.noise!r}.")
+        self._check_noise()
         names = list(getattr(y, "columns", ()))
         X, y, weight = self._rows(X, y, sample_weight, multi_output=True)
-        if len(y) == 1:
-            raise InputError("1 sample says nothing of the noise. Give at least two rows.")
-        targets = np.ascontiguousarray(y.reshape(len(y), -1).T)
-
-        def fitter(data: Training, penalty: Penalty) -> list[Fit]:
-            shared = RealFitter(data, penalty)
-            return [shared.fit(target, self.noise) for target in targets]
-
-        self._fit_targets(X, weight, fitter)
-        self.target_names_ = None if y.ndim == 1 else names or list(range(len(targets)))
-        self.correlation_ = self._correlation(X, targets, weight) if len(targets) > 1 else np.ones((1, 1))
+        targets = _targets(y)
+        self._fit_targets(X, weight, partial(_fit_rows, targets, self.noise))
+        self._tie_targets(X, y, weight, names)
         return self
+
+    def fit_stream(self, chunks: Iterable[tuple[Any, ...]]) -> Self:
+        """Fit to chunks of `(X, y)` or `(X, y, weight)` that can be iterated again, in bounded memory.
+
+        The weights and the penalty come from all rows. A sample gives the shape of the noise, the
+        correlation of several targets, any basis, and the penalty of over 2,000 columns.
+        """
+        self._check_noise()
+        if self.noise in ("varying", "student"):
+            raise InputError(
+                f"noise={self.noise!r} cannot be fitted from a stream. Use 'auto', or fit rows in memory."
+            )
+
+        def refitter(columns: Columns, penalty: Penalty) -> Callable[[int, Fit], Fit]:
+            return partial(StreamedRealFitter(columns, penalty).fit, noise=self.noise)
+
+        with self._surveyed(chunks, {"y_numeric": True, "multi_output": True}) as stream:
+            X, y, weight, _ = stream.sample
+            fitter = partial(_fit_rows, _targets(y), self.noise if stream.is_whole else "constant")
+            self._fit_streamed(stream.mapped(_with_columns_of_targets), fitter, refitter)
+            self._tie_targets(X, y, weight, list(getattr(stream.no_targets, "columns", ())))
+        return self
+
+    def _check_noise(self) -> None:
+        if self.noise not in _NOISES:
+            raise InputError(f"noise must be one of {', '.join(map(repr, _NOISES))}, not {self.noise!r}.")
+
+    def _tie_targets(self, X: Any, y: np.ndarray, weight: np.ndarray | None, names: list[Any]) -> None:
+        n_targets = len(self.models_)
+        self.target_names_ = None if y.ndim == 1 else names or list(range(n_targets))
+        self.correlation_ = self._correlation(X, _targets(y), weight) if n_targets > 1 else np.ones((1, 1))
 
     def _correlation(self, X: Any, targets: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
         """Of the residuals' normal scores, with as many made-up independent rows as keep it invertible."""
@@ -158,6 +187,21 @@ class LinearRegressor(LinearModel, Regressor):
     @property
     def noise_df_(self) -> Any:
         return self._of_targets([model.fits[0].noise.tail_df for model in self.models_])
+
+
+def _targets(y: np.ndarray) -> np.ndarray:
+    if len(y) == 1:
+        raise InputError("1 sample says nothing of the noise. Give at least two rows.")
+    return np.ascontiguousarray(y.reshape(len(y), -1).T)
+
+
+def _with_columns_of_targets(chunk: Chunk) -> Chunk:
+    return chunk._replace(y=chunk.y.reshape(len(chunk.y), -1))
+
+
+def _fit_rows(targets: np.ndarray, noise: str, data: Training, penalty: Penalty) -> list[Fit]:
+    shared = RealFitter(data, penalty)
+    return [shared.fit(target, noise) for target in targets]
 
 
 def _dist(model: Average, X: Any) -> Distribution:

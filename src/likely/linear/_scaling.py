@@ -1,6 +1,7 @@
 """The scale of each column, on which the penalty treats all columns alike."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,23 +28,42 @@ class Scaling(NamedTuple):
         return float(self.variance @ self.factor**2)
 
 
+class Description(NamedTuple):
+    """Of each column."""
+
+    moments: Moments
+    low: Any
+    high: Any
+
+    def merge(self, other: "Description") -> "Description":
+        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
+        return Description(self.moments.merge(other.moments), low, high)
+
+
+def described(X: Any, weight: np.ndarray, with_range: bool = True) -> Description:
+    if not sparse.issparse(X) and X.shape[1] < FEW_COLUMNS:
+        X = np.asfortranarray(X)
+    with np.errstate(over="ignore", invalid="ignore"):
+        return Description(_moments(X, weight), *(_range(X, weight) if with_range else (0, 0)))
+
+
 def column_scaling(chunks: Iterable[tuple[Any, np.ndarray]], standardize: bool) -> Scaling:
-    """From one or two passes over chunks of `(X, weight)`.
+    """From one or two passes over chunks of `(X, weight)`."""
+    description = map_reduce(lambda chunk: described(*chunk, standardize), chunks, Description.merge)
+    return scaling_from(description, chunks, standardize)
+
+
+def scaling_from(
+    description: Description, chunks: Iterable[tuple[Any, np.ndarray]], standardize: bool
+) -> Scaling:
+    """From the description of chunks of `(X, weight)`, and perhaps a pass over them.
 
     The scale is the standard deviation, but for a column that rests at its lowest or highest value
     in most rows (an indicator, a word, a border pixel). There it is divided by the root of twice the
     share of the other rows, so that a rare value is not blown up: an indicator's scale lies between
     0.5 and 0.71 however rare it is. Neither units, origin nor sign change the scaled column.
     """
-
-    def describe(chunk: tuple[Any, np.ndarray]) -> tuple[Any, ...]:
-        X, weight = chunk
-        if not sparse.issparse(X) and X.shape[1] < FEW_COLUMNS:
-            X = np.asfortranarray(X)
-        with np.errstate(over="ignore", invalid="ignore"):
-            return _moments(X, weight), *(_range(X, weight) if standardize else (0, 0))
-
-    moments, low, high = map_reduce(describe, chunks, _merge)
+    moments, low, high = description
     mean, variance = moments.mean, moments.variance
     if not np.isfinite(variance).all():
         raise InputError("X holds values too large to square, above about 1e150. Rescale those columns.")
@@ -55,13 +75,9 @@ def column_scaling(chunks: Iterable[tuple[Any, np.ndarray]], standardize: bool) 
     # An extreme that most rows hold is the nearer one, and within a standard deviation of the mean.
     nearer = np.where(mean - low <= high - mean, low, high)
     if (suspects := np.flatnonzero(varies & (np.abs(nearer - mean) < sd))).size:
-        resting = map_reduce(lambda chunk: _weight_at(*chunk, nearer, suspects), chunks) / moments.weight
+        resting = map_reduce(partial(_weight_at, nearer, suspects), chunks) / moments.weight
         factor[suspects] *= np.sqrt(np.clip(2 * (1 - resting), 1e-12, 1))
     return Scaling(mean, factor, variance)
-
-
-def _merge(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
-    return left[0].merge(right[0]), np.minimum(left[1], right[1]), np.maximum(left[2], right[2])
 
 
 def _column_sums(X: Any, values: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -75,7 +91,7 @@ def _unstored_weight(X: Any, weight: np.ndarray) -> np.ndarray:
 
 
 def _moments(X: Any, weight: np.ndarray) -> Moments:
-    if not sparse.issparse(X):
+    if not sparse.issparse(X) or not weight.any():
         return Moments.of(X, None if np.all(weight == 1) else weight)
     mean = _column_sums(X, X.data, weight) / weight.sum()
     unstored, gaps = _unstored_weight(X, weight), X.data - mean[X.indices]
@@ -95,8 +111,9 @@ def _range(X: Any, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return low, high
 
 
-def _weight_at(X: Any, weight: np.ndarray, values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def _weight_at(values: np.ndarray, columns: np.ndarray, chunk: tuple[Any, np.ndarray]) -> np.ndarray:
     """For each of `columns`, the weight of the rows that hold its entry of `values`."""
+    X, weight = chunk
     if not sparse.issparse(X):
         return weight @ (values == X)[:, columns]
     stored = _column_sums(X, X.data == values[X.indices], weight)

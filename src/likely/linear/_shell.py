@@ -1,14 +1,15 @@
 """What the linear estimators share: settings, fitted attributes, warnings and the summary."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from numbers import Real
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
@@ -17,6 +18,9 @@ from likely.errors import InputError
 from likely.linear._average import Average, fit_averages
 from likely.linear._fitting import Training
 from likely.linear._results import Fit, Penalty
+from likely.linear._scaling import Description
+from likely.linear._stream import Reader, Stream, Summary, surveyed
+from likely.linear._streamed import Columns, average_of, columns_of, describe_chunk, sample_weights
 from likely.linear._summary import coefficient_table, stacked
 
 _L1_RATIOS = {"l2": 0.0, "l1": 1.0}
@@ -26,6 +30,7 @@ class LinearModel(BaseEstimator):
     """The base of estimators that are linear in their columns, or in a basis of them."""
 
     _unbounded_cause = ""  # why a fit with no penalty can have no finite answer
+    _streams_l1 = False
 
     def __init__(
         self,
@@ -60,7 +65,9 @@ class LinearModel(BaseEstimator):
         return self._training_data(X, y, sample_weight, **self._input_options, **options)
 
     def _note_frame(self, X: Any) -> None:
-        library = type(X).__module__.partition(".")[0]
+        self._note_library(type(X).__module__.partition(".")[0])
+
+    def _note_library(self, library: str) -> None:
         self.frame_kind_: Any = library if library in ("polars", "pyarrow") else None
 
     def _query(self, X: Any) -> Any:
@@ -86,14 +93,15 @@ class LinearModel(BaseEstimator):
         # Classical standard errors take a table of frequencies at its word, however large they are.
         return weight if weight is not None and self._penalty().alpha == 0 else row_counts(weight, n_rows)
 
+    def _unit(self, stream: Stream) -> float:
+        """The factor that `_copies` would put on a stream's weights."""
+        return 1.0 if self._penalty().alpha == 0 and not stream.has_fractions else stream.as_copies
+
     def _fit_targets(
         self, X: Any, weight: np.ndarray | None, fitter: Callable[[Training, Penalty], list[Fit]]
     ) -> None:
         """Sets `models_`, an `Average` for each target."""
-        if self.basis is not None and not hasattr(self.basis, "candidates"):
-            raise InputError(
-                f"basis must be Polynomial(), Splines(), RadialBasis() or None, not {self.basis!r}."
-            )
+        self._check_basis()
         if sparse.issparse(X) and self.standardize and not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
@@ -109,18 +117,72 @@ class LinearModel(BaseEstimator):
             self.models_: list[Average] = fit_averages(
                 X, counts, self.basis, self.standardize, penalty.is_ridge, fit_each
             )
+        self._note_convergence()
+
+    def _check_basis(self) -> None:
+        if self.basis is not None and not hasattr(self.basis, "candidates"):
+            raise InputError(
+                f"basis must be Polynomial(), Splines(), RadialBasis() or None, not {self.basis!r}."
+            )
+
+    @contextmanager
+    def _surveyed(self, chunks: Any, options: dict[str, Any], **reading: Any) -> Iterator[Stream]:
+        """The first pass of `fit_stream`, whose other work belongs inside the block."""
+        self._check_basis()
+        if self._penalty().l1_ratio and not self._streams_l1:
+            raise InputError(
+                f"{type(self).__name__} cannot stream an L1 penalty. Use penalty='l2', or fit rows in memory."
+            )
+        reader = Reader(clone(self), self._input_options | options, **reading)
+        summary = Summary(describe_chunk, Description.merge) if self.basis is None else None
+        with threads(self.n_jobs), surveyed(chunks, reader, summary) as stream:
+            yield stream
+        stream.name_columns(self)
+        self._note_library(stream.library)
+
+    def _fit_streamed(
+        self,
+        stream: Stream,
+        fitter: Callable[[Training, Penalty], list[Fit]],
+        refitter: Callable[[Columns, Penalty], Callable[[int, Fit], Fit]],
+    ) -> None:
+        """Sets `models_`. What `refitter` gives takes a target's number and its sample's fit to that of all rows."""
+        if stream.is_whole:
+            self._fit_targets(stream.sample.X, stream.sample.weight, fitter)
+            return
+        penalty, unit = self._penalty(), self._unit(stream)
+        stream = stream.weighted(unit)
+        penalty = penalty._replace(alpha=penalty.alpha and penalty.alpha * unit)
+        # Whatever the penalty, the best ridge fit is the safest start.
+        pilots = fit_averages(
+            stream.sample.X,
+            sample_weights(stream),
+            self.basis,
+            self.standardize,
+            penalty.is_ridge,
+            lambda data: fitter(data, Penalty(None, 0.0)),
+        )
+        refits, models = {}, []
+        for target, pilot in enumerate(pilots):
+            if (key := id(pilot.bases[0])) not in refits:
+                refits[key] = refitter(columns_of(stream, pilot.bases[0], self.standardize), penalty)
+            models.append(average_of(pilot, refits[key](target, pilot.fits[0]).with_alpha_scaled(1 / unit)))
+        self.models_ = models
+        self._note_convergence()
+
+    def _note_convergence(self) -> None:
         fits = [fit for model in self.models_ for fit in model.fits]
         self.n_iter_ = max(fit.n_iter for fit in fits)
         self.converged_ = all(fit.converged and not fit.unbounded for fit in fits)
         if any(fit.unbounded for fit in fits):
             message = f"{self._unbounded_cause}, so with no penalty the weights grow without limit. Use penalty='l2'."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
         elif not self.converged_:
             message = (
                 f"The fit did not converge in {self.n_iter_} steps: the penalty is too weak for columns this "
                 "alike or values this extreme. Use a larger alpha, or alpha='auto'."
             )
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     def _of_targets(self, values: list[Any]) -> Any:
         """A value for each target, as a fitted attribute shows them."""

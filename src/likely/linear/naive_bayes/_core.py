@@ -1,12 +1,15 @@
 """Sums by class from one pass over the rows, and the scores that follow from them."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from likely.compute import map_reduce
+from likely.compute import Rows, map_reduce
 from likely.linear.naive_bayes._kinds import Columns, Linear, Tally
+
+_BLOCK_CELLS = 1 << 18
 
 
 class Statistics(NamedTuple):
@@ -42,12 +45,24 @@ def membership(codes: np.ndarray, weight: np.ndarray, n_classes: int) -> np.ndar
 
 def count(groups: list[Columns], chunks: Iterable[tuple[Any, ...]], n_classes: int) -> Statistics:
     """The statistics of chunks of `(X, codes, weight)`."""
+    return map_reduce(partial(_statistics_of, groups, n_classes), chunks)
 
-    def of(chunk: tuple[Any, ...]) -> Statistics:
-        X, codes, weight = chunk
+
+def _statistics_of(groups: list[Columns], n_classes: int, chunk: tuple[Any, ...]) -> Statistics:
+    """Of one chunk of any size, whose features are made a block at a time."""
+
+    def of(block: tuple[Any, ...]) -> Statistics:
+        X, codes, weight = block
         return Statistics.of(features_of(groups, X), membership(codes, weight, n_classes))
 
-    return map_reduce(of, chunks)
+    return map_reduce(of, blocks(groups, n_classes, *chunk[:3]))
+
+
+def blocks(groups: list[Columns], n_classes: int, X: Any, *others: Any) -> Rows:
+    unpacked = sum(len(group.positions) for group in groups if group.kind in ("gaussian", "categorical"))
+    cells = X.size // X.shape[0] + 2 * unpacked + 2 * n_classes
+    # Each block gives sums as large as the model, so it should hold at least as many cells.
+    return Rows(X, *others, size=max(8, max(_BLOCK_CELLS, X.shape[1] * n_classes) // cells))
 
 
 def log_likelihoods(

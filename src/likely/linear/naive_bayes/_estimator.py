@@ -1,22 +1,24 @@
 """The naive Bayes estimator."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache, cached_property
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse, special
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from likely.compute import Rows, map_rows, parallel_map, require_memory, row_counts, threads
+from likely.compute import Rows, map_reduce, map_rows, parallel_map, require_memory, row_counts, threads
 from likely.distributions import Categorical, ClassCalibration, Classifier
 from likely.errors import InputError
+from likely.linear._stream import Reader, Summary, require_same_rows, surveyed
 from likely.linear.naive_bayes import _core, _em, _frames, _held_out
-from likely.linear.naive_bayes._inference import given_kinds, plan_columns
+from likely.linear.naive_bayes._inference import Profile, given_kinds, plan_columns, profile_of
 from likely.linear.naive_bayes._kinds import Linear
 from likely.linear.naive_bayes._summary import summary_table
 from likely.selection import Curve
@@ -28,7 +30,6 @@ _ARRAY: dict[str, Any] = {
 }
 _GRIDS = {"alpha": (0.001, 0.01, 0.1, 0.3, 1.0, 3.0, 10.0), "var_smoothing": (0.001, 0.01, 0.1, 1.0, 10.0)}
 _USUAL = {"alpha": 1.0, "var_smoothing": 0.1}
-_CHUNK_CELLS = 1 << 18
 
 
 class NaiveBayesClassifier(Classifier):
@@ -100,26 +101,59 @@ class NaiveBayesClassifier(Classifier):
         self._check_settings()
         X, codes, weight, unlabelled = self._read_training(X, y, sample_weight, unlabelled)
         with threads(self.n_jobs):
-            self._plan(X, weight, unlabelled)
+            chunks = [*Rows(X, None, weight)]
+            if unlabelled is not None:
+                chunks += Rows(unlabelled, None, np.ones(unlabelled.shape[0]))
+            self._plan(X, map_reduce(profile_of, chunks, Profile.merge), chunks)
             K = len(self.classes_)
-            statistics = _core.count(self.groups_, self._chunks(X, codes, weight), K)
-            self.class_prior_ = statistics.class_weight / statistics.class_weight.sum()
-            self.selections_: dict[str, Curve] = {}
-            self.unlabelled_weight_, self.n_iter_, self.converged_ = 0.0, 0, True
-            self.calibration_: ClassCalibration | None = None
-            # Made only if something is chosen from it.
-            held = cache(lambda: _held_out.hold_out(self.groups_, X, codes, weight, K))
-            self._choose_smoothing(statistics, held, for_em=unlabelled is not None)
-            if self.groups_ and unlabelled is not None:
-                statistics = self._learn_from(unlabelled, statistics, held())
-            elif self.groups_ and self.calibrate:
-                self._calibrate(
-                    _held_out.left_out_scores(self.groups_, statistics, held(), self._smoothing), held()
-                )
-            self.selection_ = next(iter(self.selections_.values()), None)
-            self.class_weight_, self.sums_ = statistics
-            self._models = _core.log_likelihoods(self.groups_, statistics, self._smoothing)
+            statistics = _core.count(self.groups_, [(X, codes, weight)], K)
+            self._learn(statistics, lambda: _held_out.hold_out(self.groups_, X, codes, weight, K), unlabelled)
         return self
+
+    def fit_stream(self, chunks: Iterable[tuple[Any, ...]]) -> Self:
+        """Fit to chunks of `(X, y)` or `(X, y, weight)` that can be iterated again, in bounded memory.
+
+        X holds numbers and blanks. All rows are counted, and a sample chooses smoothing and calibration.
+        """
+        self._check_settings()
+        reader, summary = Reader(clone(self), _ARRAY, strata=np.asarray), Summary(profile_of, Profile.merge)
+        with threads(self.n_jobs), surveyed(chunks, reader, summary) as stream:
+            self.classes_, K = stream.classes(), len(stream.labels)
+            stream.name_columns(self)
+            self.column_names_, self.levels_ = None if stream.names is None else stream.names.tolist(), {}
+            self.frame_kind_ = stream.library if stream.library in ("polars", "pyarrow") else "pandas"
+            stream = stream.coded(np.arange(K)).weighted(stream.as_copies)
+            X, codes, weight, _ = stream.sample
+            self._plan(X, stream.summary, stream.chunks)
+            statistics = _core.count(self.groups_, stream.chunks, K)
+            require_same_rows(statistics.class_weight.sum(), stream.total_weight)
+
+            def hold_out() -> _held_out.HeldOut:
+                held = _held_out.hold_out(self.groups_, X, codes, weight, K)
+                stands_for = statistics.class_weight / np.bincount(codes, weight)
+                return held._replace(weight=held.weight * stands_for[held.codes])
+
+            self._learn(statistics, hold_out, None)
+        return self
+
+    def _learn(
+        self, statistics: _core.Statistics, hold_out: Callable[[], _held_out.HeldOut], unlabelled: Any
+    ) -> None:
+        self.class_prior_ = statistics.class_weight / statistics.class_weight.sum()
+        self.selections_: dict[str, Curve] = {}
+        self.unlabelled_weight_, self.n_iter_, self.converged_ = 0.0, 0, True
+        self.calibration_: ClassCalibration | None = None
+        held = cache(hold_out)  # made only if something is chosen from it
+        self._choose_smoothing(statistics, held, for_em=unlabelled is not None)
+        if self.groups_ and unlabelled is not None:
+            statistics = self._learn_from(unlabelled, statistics, held())
+        elif self.groups_ and self.calibrate:
+            self._calibrate(
+                _held_out.left_out_scores(self.groups_, statistics, held(), self._smoothing), held()
+            )
+        self.selection_ = next(iter(self.selections_.values()), None)
+        self.class_weight_, self.sums_ = statistics
+        self._models = _core.log_likelihoods(self.groups_, statistics, self._smoothing)
 
     def predict_dist(self, X: Any) -> Categorical:
         """The class probabilities of each row. A category not seen in training counts as missing."""
@@ -194,10 +228,9 @@ class NaiveBayesClassifier(Classifier):
                 "features as input. Give the columns that it was fitted with."
             )
 
-    def _plan(self, X: Any, weight: np.ndarray, unlabelled: Any) -> None:
+    def _plan(self, X: Any, profile: Profile, chunks: Iterable[Any]) -> None:
         given = given_kinds(self.kinds, X.shape[1], self.column_names_, self.levels_)
-        others = [] if unlabelled is None else [Rows(unlabelled, np.ones(unlabelled.shape[0]))]
-        self.groups_ = plan_columns([Rows(X, weight), *others], given, sparse.issparse(X))
+        self.groups_ = plan_columns(profile, chunks, given, sparse.issparse(X))
         self.kinds_ = np.full(X.shape[1], "ignore", dtype="U11")
         for group in self.groups_:
             self.kinds_[group.positions] = group.kind
@@ -205,13 +238,8 @@ class NaiveBayesClassifier(Classifier):
         job = f"Naive Bayes with {terms:,} columns or levels and {K:,} classes"
         require_memory(100 * terms * K, job, "Drop identifier columns and rare words.")
 
-    def _chunks(self, X: Any, *others: Any) -> Rows:
-        unpacked = sum(
-            len(group.positions) for group in self.groups_ if group.kind in ("gaussian", "categorical")
-        )
-        cells = X.size // X.shape[0] + 2 * unpacked + 2 * len(self.classes_)
-        # Each chunk gives sums as large as the model, so it should hold at least as many cells.
-        return Rows(X, *others, size=max(8, max(_CHUNK_CELLS, X.shape[1] * len(self.classes_)) // cells))
+    def _chunks(self, X: Any) -> Rows:
+        return _core.blocks(self.groups_, len(self.classes_), X)
 
     def _choose_smoothing(
         self, statistics: _core.Statistics, held: Callable[[], _held_out.HeldOut], *, for_em: bool
@@ -254,7 +282,7 @@ class NaiveBayesClassifier(Classifier):
             warnings.warn(
                 f"EM was still moving after {self.n_iter_} steps. Lower unlabelled_weight, or label more rows.",
                 ConvergenceWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
         return statistics
 

@@ -1,7 +1,7 @@
 """Which kind each column is, as given or from one pass over the rows."""
 
 from collections.abc import Iterable, Mapping
-from itertools import chain
+from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -100,9 +100,15 @@ def _kind_code(kind: Any) -> int:
     return -1 if kind == "auto" else KINDS.index(kind)
 
 
-def plan_columns(sources: list[Iterable[Any]], given: np.ndarray, is_sparse: bool) -> list[Columns]:
-    """Group the columns by kind, from chunk sources of `(X, weight)` and the result of `given_kinds`."""
-    profile = map_reduce(lambda chunk: Profile.of(*chunk), chain(*sources), Profile.merge)
+def profile_of(chunk: tuple[Any, ...]) -> Profile:
+    """Of a chunk of `(X, y, weight)`."""
+    return Profile.of(chunk[0], chunk[2])
+
+
+def plan_columns(
+    profile: Profile, chunks: Iterable[Any], given: np.ndarray, is_sparse: bool
+) -> list[Columns]:
+    """Group the columns by kind, given the result of `given_kinds`. Categories take a pass over `chunks`."""
     kinds = np.where(given < 0, _inferred(profile, given < 0), given)
     kinds[np.isnan(profile.low)] = KINDS.index("ignore")
     bernoulli, multinomial, categorical, gaussian = (np.flatnonzero(kinds == k) for k in range(4))
@@ -118,7 +124,7 @@ def plan_columns(sources: list[Iterable[Any]], given: np.ndarray, is_sparse: boo
     groups = [
         BernoulliColumns(bernoulli, threshold),
         MultinomialColumns(multinomial),
-        CategoricalColumns(categorical, _levels(chain(*sources), categorical) if len(categorical) else []),
+        CategoricalColumns(categorical, _levels(chunks, categorical) if len(categorical) else []),
         GaussianColumns(
             gaussian, np.where(span > 0, profile.mean[gaussian], profile.low[gaussian]), span + (span == 0)
         ),
@@ -139,10 +145,15 @@ def _inferred(profile: Profile, is_open: np.ndarray) -> np.ndarray:
     return np.select(list(choices.values()), [KINDS.index(kind) for kind in choices], KINDS.index("ignore"))
 
 
-def _levels(chunks: Iterable[tuple[Any, np.ndarray]], positions: np.ndarray) -> list[np.ndarray]:
-    def of(chunk: tuple[Any, np.ndarray]) -> list[np.ndarray]:
-        own = chunk[0][:, positions]
-        return [np.unique(values) for values in (own.toarray() if sparse.issparse(own) else own).T]
+def _distinct(positions: np.ndarray, chunk: tuple[Any, ...]) -> list[np.ndarray]:
+    own = chunk[0][:, positions]
+    return [np.unique(values) for values in (own.toarray() if sparse.issparse(own) else own).T]
 
-    levels = map_reduce(of, chunks, lambda left, right: list(map(np.union1d, left, right)))
+
+def _united(left: list[np.ndarray], right: list[np.ndarray]) -> list[np.ndarray]:
+    return list(map(np.union1d, left, right))
+
+
+def _levels(chunks: Iterable[tuple[Any, ...]], positions: np.ndarray) -> list[np.ndarray]:
+    levels = map_reduce(partial(_distinct, positions), chunks, _united)
     return [values[~np.isnan(values)].astype(float) for values in levels]

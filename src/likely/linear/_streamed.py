@@ -1,0 +1,204 @@
+"""From a fit to a stream's sample to the fit of all its rows, in few passes.
+
+Reading costs more than arithmetic here, so each pass measures the Hessian beside the gradient, and
+every step is Newton's. Where the Hessian is too large, the usual solver runs on the stream.
+"""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from likely.compute import Mapped, map_reduce
+from likely.linear._average import Average, basis_scaling
+from likely.linear._cost import streamed_hessian_pays
+from likely.linear._curvature import FullCurvature, UnpenalisedCurvature
+from likely.linear._descent import descend
+from likely.linear._design import Batch, Design, chunks_of, scaled_batch
+from likely.linear._fitting import Training, fit_at, require_few_parameters
+from likely.linear._likelihoods import Likelihood
+from likely.linear._mean_field import MeanFieldCurvature
+from likely.linear._problem import Point, Problem
+from likely.linear._results import Fit, Penalty
+from likely.linear._scaling import Description, Scaling, described, scaling_from
+from likely.linear._solver import Solution, solve
+from likely.linear._stream import Chunk, Stream, require_same_rows
+
+_MAX_PASSES = 60
+_WIDE_TOLERANCE = 1e-3  # under a chosen penalty
+
+
+class Columns(NamedTuple):
+    """A stream as a model reads it, with the scale and the range of the columns over all rows."""
+
+    stream: Stream
+    scaling: Scaling
+    description: Description
+
+    @property
+    def sample(self) -> Training:
+        """Weighted so that it mirrors the stream, yet counts only for its own rows."""
+        rows = self.stream.sample
+        return Training(rows.X, sample_weights(self.stream), self.scaling)
+
+
+def sample_weights(stream: Stream) -> np.ndarray:
+    weight = stream.sample.weight * stream.stands_for
+    return weight * (len(weight) / stream.n_rows)
+
+
+def describe_chunk(chunk: Chunk) -> Description:
+    return described(chunk.X, chunk.weight)
+
+
+def columns_of(stream: Stream, basis: Any, standardize: bool) -> Columns:
+    """A basis takes a pass. So does standardising columns that may rest at one value."""
+    description = stream.summary
+    if basis is not None:
+        stream = stream.mapped(partial(_expanded, basis))
+        description = map_reduce(describe_chunk, stream.chunks, Description.merge)
+    # The first pass saw the weights as they were given.
+    unit = stream.total_weight / description.moments.weight
+    moments = description.moments._replace(
+        weight=stream.total_weight, scatter=description.moments.scatter * unit
+    )
+    scale = partial(scaling_from, description._replace(moments=moments), Mapped(_with_weight, stream.chunks))
+    return Columns(
+        stream, scale(standardize) if basis is None else basis_scaling(basis, standardize, scale), description
+    )
+
+
+def _expanded(basis: Any, chunk: Chunk) -> Chunk:
+    return chunk._replace(X=basis.transform(chunk.X))
+
+
+def _with_weight(chunk: Chunk) -> tuple[Any, np.ndarray]:
+    return chunk.X, chunk.weight
+
+
+def average_of(pilot: Average, fit: Fit) -> Average:
+    """The fit of all rows, in the basis that the sample found most probable."""
+    was_chosen = pilot.curve is not None and pilot.curve.parameter != "alpha"
+    return Average(pilot.bases[:1], [fit], np.ones(1), pilot.curve if was_chosen else fit.curve)
+
+
+class _StreamedDesign(Design):
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A function that is sent to a worker needs the design's sizes, and must not drag its source along.
+        return Design, ((), *self[1:])
+
+
+class _StreamedMeanField(MeanFieldCurvature):
+    n_steps = 100
+
+    @property
+    def _rows(self) -> Any:
+        return Mapped(partial(self._with_terms, self.problem, self.theta), self.problem.design.batches)
+
+
+def fit_all_rows(columns: Columns, likelihood: Likelihood, pilot: Fit, penalty: Penalty) -> Fit:
+    """Under a ridge penalty or none. `pilot` is the sample's fit, whose penalty stands where none is given."""
+    (_, scaling, description), exact = columns, penalty.alpha is not None
+    ridge = pilot.alpha if penalty.alpha is None else penalty.alpha
+    whole, on_sample = (Problem(design, likelihood) for design in _designs(columns, exact))
+    design, plain = whole.design, on_sample.start()
+    theta = _parameters(whole, pilot)
+    if ridge == 0:
+        require_few_parameters(whole.n_parameters)
+    elif not streamed_hessian_pays(design.n_rows, design.n_columns, likelihood.n_outputs, design.n_stored):
+        require_same_rows(design.total(_weight), design.total_weight)
+        curvature = _StreamedMeanField(whole, theta, ridge)
+        solution = solve(whole, ridge, theta, curvature, 1e-11 if exact else _WIDE_TOLERANCE)
+        return fit_at(whole, solution, ridge, None if exact else pilot.curve).fit
+    newton = _Newton(whole, ridge)
+    # Rows far outside the sample can make its fit worse than none.
+    if not newton.evaluate(theta).value <= 2 * on_sample.evaluate(plain).value:
+        theta = plain
+    if exact:
+        solution = newton.solve(theta)
+        if isinstance(solution.curvature, UnpenalisedCurvature):  # copied columns share their effect
+            axes = solution.curvature.whitening / np.linalg.norm(solution.curvature.whitening, axis=0)
+            solution = solution._replace(theta=plain + axes @ ((solution.theta - plain) @ axes))
+        return fit_at(whole, solution, ridge).fit
+    reach = np.maximum(description.high - design.origin, design.origin - description.low) * scaling.factor
+    solution = newton.solve(
+        theta, np.r_[np.ones(likelihood.n_intercepts), np.tile(reach, likelihood.n_outputs)]
+    )
+    # The sample is enough to tell how unsure the fit is at a typical row.
+    solution = solution._replace(curvature=FullCurvature(on_sample, solution.theta, ridge, newton.H))
+    return fit_at(on_sample, solution, ridge, pilot.curve).fit
+
+
+def _weight(batch: Batch) -> float:
+    return float(batch.weight.sum())
+
+
+def _designs(columns: Columns, exact: bool) -> tuple[Design, Design]:
+    """Of all rows, and of the sample with the weight of them all."""
+    stream, scaling, _ = columns
+    X, y, weight, offset = stream.sample
+    n_stored = X.nnz * stream.n_rows // len(y) if sparse.issparse(X) else None
+    origin = scaling.mean if n_stored is None else np.zeros(X.shape[1])
+    single = not exact and np.abs((scaling.mean - origin) * scaling.factor).max() < 10
+    batch = partial(scaled_batch, scaling, origin, np.float32 if single else np.float64)
+    sizes = stream.n_rows, X.shape[1], n_stored, stream.total_weight, origin, scaling
+    sample = chunks_of(X, y, weight * stream.stands_for, offset)
+    return _StreamedDesign(Mapped(batch, stream.chunks), *sizes), Design(Mapped(batch, sample), *sizes)
+
+
+def _parameters(problem: Problem, fit: Fit) -> np.ndarray:
+    """Those of the design, from the fit's own units."""
+    factor = problem.design.scaling.factor
+    coef = np.divide(fit.coef, factor, out=np.zeros(fit.coef.shape), where=factor > 0)
+    intercept = fit.intercept + fit.coef @ problem.design.origin
+    if len(coef) > 1:  # only the differences between classes count
+        intercept, coef = intercept - intercept.mean(), coef - coef.mean(axis=0)
+    return np.concatenate([intercept, coef.ravel()])
+
+
+def _derivatives(problem: Problem, theta: np.ndarray, batch: Batch) -> tuple[Any, ...]:
+    with np.errstate(over="ignore", invalid="ignore"):  # a wild trial step is refused for its value
+        terms = problem.terms(theta, batch)
+        return problem.sums(terms, batch), problem.likelihood.hessian(terms, batch), _weight(batch)
+
+
+class _Newton:
+    """Newton's method at one pass a step. `H` is the Hessian at the last point evaluated."""
+
+    def __init__(self, problem: Problem, ridge: float) -> None:
+        self.problem, self.ridge = problem, ridge
+        self._last: Point | None = None
+
+    def evaluate(self, theta: np.ndarray) -> Point:
+        if self._last is None or theta is not self._last.theta:
+            sums, self.H, weight = self.problem.design.total(partial(_derivatives, self.problem, theta))
+            require_same_rows(weight, self.problem.design.total_weight)
+            self._last = self.problem.point(theta, sums, self.ridge)
+        return self._last
+
+    def solve(self, theta: np.ndarray, reach: np.ndarray | None = None) -> Solution:
+        """To rounding or, given how far each parameter can move a row's predictor, to within sampling error.
+
+        A step that moves the predictors by m changes the curvature by about that share, so it leaves
+        about (m / 2)² of its gain g' H⁻¹ g to the next. Sampling error amounts to 1 for each parameter.
+        """
+        point, whitening = self.evaluate(theta), None
+        for n_iter in range(_MAX_PASSES):
+            if self.ridge:
+                curvature = FullCurvature(self.problem, point.theta, self.ridge, self.H)
+            else:
+                curvature = UnpenalisedCurvature(self.problem, point.theta, whitening, self.H)
+                whitening = curvature.whitening
+            step = curvature.solve(point.gradient)
+            gain = float(point.gradient @ step)
+            if reach is not None:
+                moved = np.abs(step * reach).max()
+                if gain < 1 or (moved < 0.5 and gain * (moved / 2) ** 2 < len(step)):
+                    return Solution(point.theta - step, point.value - gain / 2, curvature, n_iter + 1, True)
+            enough = 1e-19 * max(point.value, 1e-3)
+            found, n_steps = descend(self.evaluate, point, curvature.solve, enough, 1)
+            if n_steps == 0:
+                break
+            point = found
+        return Solution(curvature.theta, point.value, curvature, n_iter, gain <= 1e-6 * max(point.value, 1))
