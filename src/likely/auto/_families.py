@@ -72,6 +72,7 @@ FAMILIES = [
         encoder=DenseEncoder,
         cost=lambda job: _linear_cost(job, job.n_encoded),
         essential=True,
+        streams=True,
     ),
     Family(
         "words",
@@ -82,6 +83,7 @@ FAMILIES = [
         cost=_words_cost,
         applies=lambda job: job.n_characters > 0,
         essential=True,
+        streams=True,
     ),
     Family(
         "boosted",
@@ -99,6 +101,7 @@ FAMILIES = [
         cost=lambda job: _linear_cost(job, job.n_encoded + 8 * job.n_numeric),
         applies=lambda job: job.n_numeric > 0,
         promising=lambda job: job.n_numeric < job.n_rows,
+        streams=True,
     ),
     Family(
         "boosted_splines",
@@ -116,6 +119,7 @@ FAMILIES = [
         encoder=_plain,
         cost=lambda job: 2 * likely.linear.linear_cost(job.n_rows, job.n_encoded + 8 * job.n_numeric, 2),
         applies=lambda job: job.task == "ordinal",
+        streams=True,
     ),
     Family(
         "neural",
