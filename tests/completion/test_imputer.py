@@ -170,6 +170,27 @@ def test_a_row_gets_the_same_answer_alone(model, gappy):
     )
 
 
+def test_a_typing_error_does_not_move_the_other_cells(rng):
+    x = rng.normal(50, 10, 300)
+    X = np.column_stack([x, x + rng.normal(size=300)])
+    X[0, 1], X[250:, 1] = 1e7, np.nan
+    assert np.abs(Imputer().fit_transform(X)[250:, 1] - x[250:]).mean() < 2.5
+
+
+def test_a_lone_none_becomes_a_number(model):
+    row = {"height": [None], "weight": [70.0], "income": [22000.0], "kind": ["b"], "children": [2]}
+    assert model.transform(pd.DataFrame(row))["height"][0] == pytest.approx(170, abs=3)
+
+
+def test_no_rows_give_no_rows(model, gappy):
+    assert model.transform(gappy[:0]).shape == model.sample(gappy[:0], 1)[0].shape == (0, 5)
+
+
+def test_an_array_of_objects():
+    filled = Imputer().fit_transform(np.array([[1.0, "a"], [np.nan, "b"], [3.0, None], [2.0, "a"]], object))
+    assert filled[:, 1].tolist() == ["a", "b", "a", "a"] and 1 <= filled[1, 0] <= 3
+
+
 def test_a_new_category_is_kept_and_not_taken_for_a_known_one(model):
     rows = people(2, 5).assign(height=170.0, weight=np.nan, income=22000.0, kind=["teal", None], children=0.0)
     filled = model.transform(rows)

@@ -248,7 +248,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         parts, target_at = defaultdict(list), {target.position: target for target in self.layout_.targets}
         with threads(self.n_jobs):
             for block in self._blocks(reading):
-                progress("Filling the blanks", block.start / len(reading.values))
+                progress("Filling the blanks", block.start / max(len(reading.values), 1))
                 for j, dist in self._distributions(reading.values[block], reading.blank[block]).items():
                     parts[j].append(summary(dist, target_at[j], interval))
         fills = {}

@@ -55,7 +55,8 @@ class NumberHead(NamedTuple):
             head, mean = head._replace(shape=steps), steps(mean, sd).mean()
         else:
             mean, sd = coding.restored(mean, sd)
-            head = head._replace(shape=ResidualShape.fit(_untied(values / unit), mean / unit, sd / unit))
+            shape = ResidualShape.fit(_untied(_tamed(values, mean, sd) / unit), mean / unit, sd / unit)
+            head = head._replace(shape=shape)
         rmse = (float(linalg.norm(values - guess) / np.sqrt(len(values))) for guess in (mean, values.mean()))
         return head._replace(skill=Skill(*rmse))
 
@@ -84,6 +85,12 @@ class NumberHead(NamedTuple):
             near_zero = values[:, 0] < 30 * (values[:, 1] - values[:, 0])
             values[near_zero, 0] = values[near_zero, 1]  # equal quantiles have no tail below them
         return Quantiles(levels, values)
+
+
+def _tamed(values: np.ndarray, mean: np.ndarray, sd: np.ndarray) -> np.ndarray:
+    """With the one or two wildest misses reined in, or a typing error would move the mean of every blank."""
+    reach = 4 * np.sort(np.abs(values - mean) / sd)[-3] * sd
+    return np.where(np.abs(values - mean) > reach, mean + np.copysign(reach, values - mean), values)
 
 
 def _untied(values: np.ndarray) -> np.ndarray:

@@ -57,7 +57,7 @@ def filled_column(table: Table, name: str, fill: Fill | None, *, as_text: bool) 
         column[fill.rows] = fill.labelled(rounded=True)
         return column
     column = column.astype(object)
-    if is_number and (cells.given is None or not cells.is_number):
+    if is_number and (cells.given is None or not (cells.is_number or len(fill.rows) == len(column))):
         column[fill.rows] = written_like(fill.values, fill.target.decimals, table, name)
     elif is_number and fill.target.decimals == 0:
         column[fill.rows] = [round(value) for value in fill.values.tolist()]
