@@ -124,3 +124,10 @@ def test_files_past_a_limit_are_refused_under_a_cap_on_memory_and_time(saved):
     assert (done.returncode, done.stderr) == (0, "")
     for message, line in zip(past, done.stdout.splitlines(), strict=True):
         assert re.search(message, line)
+
+
+def test_json_whose_blocks_together_span_too_many_cells(saved, as_large):
+    as_large(1000)
+    wide = json.dumps({f"k{j}": 1 for j in range(5000)})
+    with pytest.raises(InputError, match="5,001 columns, which is past the limit"):
+        read_table(saved('{"a": 1}\n' * 5000 + wide))

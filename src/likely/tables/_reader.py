@@ -17,7 +17,7 @@ from likely.tables._conventions import Conventions
 from likely.tables._dask_frame import DaskFrame
 from likely.tables._frames import read_array, read_frame
 from likely.tables._header import Grid
-from likely.tables._limits import MAX_COLUMNS
+from likely.tables._limits import check_grid, max_cells
 from likely.tables._open import Settings, open_path
 from likely.tables._sources import InMemory, Piece, ReadAgain, Source, Span
 from likely.tables._table import Table, name_key, unique_names
@@ -120,14 +120,14 @@ class _Part:
         if known is not None and (all(map(str.strip, known)) or not self.source.is_untidy):
             return _keys(known)
         wanted: dict[Key, bool] = {}
-        for grid, _, _ in self.parsed():
+        n_rows = 0
+        for grid, (_, end), _ in self.parsed():
             for key, cells in zip(_keys(grid.header), grid.columns, strict=False):
                 is_clutter = self.source.is_untidy and not key[0].strip() and cells.empty().all()
                 wanted[key] = wanted.get(key) or not is_clutter
-            if len(wanted) > MAX_COLUMNS:
-                raise InputError(
-                    f"{self.source.name} has more than {MAX_COLUMNS:,} columns, which is the limit."
-                )
+            n_rows += grid.n_rows
+            if not self.source.is_untidy:  # in JSON, absent cells take no room
+                check_grid(n_rows, len(wanted), max_cells(end), str(self.source.name))
             if known is not None and all(wanted.values()) and not self.keep:
                 break
         return [key for key, is_wanted in wanted.items() if is_wanted]

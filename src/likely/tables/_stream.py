@@ -20,7 +20,7 @@ from likely.tables._words import Words
 
 # Entries in a column's digest: the most, and the most in all columns together.
 _MOST_ENTRIES, _ALL_ENTRIES = 50_000, 1_000_000
-_MOST_LEVELS = 100_000
+_MOST_LEVELS = 600_000
 # Entries in the smaller digest that goes with each chunk. Words that may be a target's labels are all kept.
 _BRIEF_ENTRIES, _MOST_LABELS = 200, 3000
 _CELL_BYTES, _WORD_BYTES = 36, 150  # what a table and its features take in memory, beside the text
