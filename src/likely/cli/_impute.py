@@ -84,7 +84,7 @@ def impute(
         level = interval or (0.9 if mark else None)
         columns, _ = fitted.filled_columns(data, interval=level, n_draws=draws, as_text=as_text)
         page = reports.render_imputation(fitted, data)
-    outputs.write(columns, page, fitted, as_json)
+    outputs.write([columns], page, fitted, as_json)
     words, counts = reports.wording, {name: n for name, n in fitted.n_blanks_.items() if n}
     summary = [
         f"Filled {words.counted(sum(counts.values()), 'cell')} in {words.counted(len(counts), 'column')}."

@@ -119,7 +119,7 @@ def recommend(
         fitted.fit(log.pairs, log.ratings, users=listing(users), items=listing(items))
         columns, notices = lists(fitted), [*log.notices, *fitted.findings_]
         page = reports.render_recommendations(fitted, log.pairs.source, notices)
-    outputs.write(columns, page, fitted, as_json)
+    outputs.write([columns], page, fitted, as_json)
     names = dict(zip(["user", "item", "rating"], [*log.pairs.names, log.rating_name], strict=True))
     counts = {"user": len(fitted.users_), "item": len(fitted.items_), "rating": len(fitted.seen_.items)}
     result = {"users": counts["user"], "items": counts["item"], "pairs": counts["rating"], "columns": names}

@@ -188,11 +188,12 @@ def fit_ratings(
     del train
     for _ in range(_LAST_SWEEPS * bool(len(truth))):
         fit.sweep(data)
-    sides = _widened(fit, (data.user_counts(), data.item_counts()))
+    users, items = _widened(fit, (data.user_counts(), data.item_counts()))
     shape, guess = _calibrated(scale, truth, mean, sd)
-    tastes = np.cov(sides[0].means, rowvar=False, ddof=0) + np.diag(sides[0].variances.mean(axis=0))
-    for_newcomers = projection, habits[0], fit.users.prior
-    model = RatingModel(scale, fit.noise_var, *sides, shape, *for_newcomers, tastes[:-1, :-1])
+    tastes = np.cov(users.means, rowvar=False, ddof=0) + np.diag(users.variances.mean(axis=0))
+    model = RatingModel(
+        scale, fit.noise_var, users, items, shape, projection, habits[0], fit.users.prior, tastes[:-1, :-1]
+    )
     if not len(truth):
         return model, None, {}
     curve = Curve(
