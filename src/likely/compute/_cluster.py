@@ -61,8 +61,10 @@ def _connected(dask: Any, stack: ExitStack) -> Any:
             f"Give --dask a scheduler's address, such as tcp://10.0.0.5:8786, or a Dask client, not {dask!r}."
         )
     try:
-        client = Client(dask, timeout=_CONNECTING, set_as_default=False)
-    except (OSError, ValueError, RuntimeError) as error:
+        # Dask's own time limit does not cover a server that accepts the connection and then says nothing.
+        connecting = in_background(lambda: Client(dask, timeout=_CONNECTING, set_as_default=False))
+        client = connecting.result(_CONNECTING + 1)
+    except Exception as error:  # another kind of server can give Dask any kind of error
         raise ClusterError(
             f"No Dask scheduler answers at {dask}. Give the address that `dask scheduler` printed, such as "
             "tcp://10.0.0.5:8786."

@@ -7,6 +7,7 @@ on the held-out rows, and stops by the same rule as on one machine.
 
 import re
 import uuid
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import wait
 from contextlib import ExitStack, suppress
@@ -24,9 +25,7 @@ _GROW, _STOP = "grow", "stop"
 # Seconds that workers wait for an order or for each other, that Ctrl-C waits for them, and that any other end does.
 _PATIENCE, _AFTER_INTERRUPT, _AFTER_STOP = 900, 0.5, 3
 _ADDRESSES = re.compile(r"^\[(machines|local_listen_port|num_machines): .*\n", re.MULTILINE)
-_LOST = (
-    "A worker was lost or failed while the trees were growing, so they were thrown away. Run the job again."
-)
+_REMEDY = "The trees that were growing had to be thrown away: see the workers' logs, and run the job again."
 
 
 class ClusterBooster:
@@ -90,7 +89,6 @@ class ClusterBooster:
 
     def _start(self) -> None:
         import dask.array
-        from distributed.client import temp_default_client
         from lightgbm import DaskLGBMRegressor
 
         def joined(field: int, *more_axes: int) -> Any:
@@ -105,11 +103,12 @@ class ClusterBooster:
         engine = DaskLGBMRegressor(client=self._cluster.client, n_estimators=10**6, **self._settings)
 
         def fit() -> Any:
-            with temp_default_client(self._cluster.client):
+            with self._cluster.client.as_current():
                 return engine.fit(
                     X, y, weight, categorical_feature=self._categorical, callbacks=[_Follower(self._name)]
                 )
 
+        warnings.filterwarnings("ignore", "Parameter n_jobs will be ignored")  # of its own default
         self._fit = in_background(fit)
 
     def _load_shares(self) -> None:
@@ -130,11 +129,13 @@ class ClusterBooster:
     def _look(self) -> None:
         self._look_at_workers()
         if self._fit.done():
-            raise ClusterError(_LOST) from self._fit.exception()
+            error = self._fit.exception()
+            cause = " ".join(str(error or "it ended early").split()).rstrip(".")
+            raise ClusterError(f"LightGBM failed on a worker ({cause}). {_REMEDY}") from error
 
     def _look_at_workers(self) -> None:
         if not set(self._workers) <= set(self._cluster.workers()):
-            raise ClusterError(_LOST)
+            raise ClusterError(f"A worker was lost. {_REMEDY}")
 
     def _free_stranded_workers(self) -> None:
         """Nothing but a restart gets a worker out of the engine's wait for one that has gone."""
