@@ -224,7 +224,8 @@ class _Auto(BaseEstimator):
         These are Shapley values against typical training values, for the 12 columns that matter most, as a data frame.
         """
         with threads(self.n_jobs):
-            features, columns = self._read(table)[1], {}
+            features = self._read(table)[1]
+            columns: dict[str, np.ndarray] = {}
             for target, dist in zip(self.targets_, self._each_dist(features), strict=True):
                 own = self._contributions(target, features, dist)
                 columns |= {self._prefix(target) + name: values for name, values in own.items()}
