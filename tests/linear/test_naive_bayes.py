@@ -106,6 +106,7 @@ def test_chunks_merge_to_the_whole(layout, rng):
     X = with_gaps(np.hstack([draw(kind, rng, d=2)[0] for kind in KINDS]), rng)
     X[:, 0], X[:40, 7] = np.arange(120) // 40, np.nan  # constant, or blank, within a chunk
     y, weight = np.arange(120) % 3, rng.uniform(1, 2, 120)
+    weight /= weight.mean()  # as the fit does with fractions
     first, second, third = (Profile.of(*chunk) for chunk in Rows(layout(X), weight, size=40))
     np.testing.assert_allclose(first.merge(second).merge(third), Profile.of(X, weight))
     model = raw(np.repeat(KINDS, 2)).fit(X, y, weight)

@@ -22,7 +22,7 @@ from likely import (
     Splines,
 )
 from likely.compute import Mapped, Rows, _chunks
-from likely.linear import _sample, _streamed, _streamed_real
+from likely.linear import Chunk, _sample, _streamed, _streamed_real
 from likely.linear._sample import Sample
 
 N, N_SAMPLED = 3000, 500
@@ -94,6 +94,13 @@ def test_streamed_and_in_memory_fits_agree_to_rounding(model, kind, form, rng, r
     np.testing.assert_allclose(described(reloaded(streamed), X), described(whole, X), rtol=1e-6)
     pd.testing.assert_frame_equal(streamed.summary(), whole.summary(), rtol=1e-6, atol=1e-8)
     assert streamed.alpha_ == pytest.approx(whole.alpha_)
+
+
+def test_narrow_columns_are_described_exactly(rng):
+    X = (rng.normal(size=(203, 3)) * [1, 0, 5] + [1e4, 0.1, 0]).astype(np.float32)
+    moments, low, high = _streamed.describe_chunk(Chunk(X, X[:, 0], np.ones(203)))
+    np.testing.assert_allclose([moments.mean, moments.variance], [X.mean(0, float), X.var(0, float)])
+    np.testing.assert_array_equal([low, high], [X.min(axis=0), X.max(axis=0)])
 
 
 def test_streamed_fits_match_scikit_learn(rng):
@@ -322,6 +329,7 @@ def test_bad_streams_are_refused(model, rng):
         ([*good, (X, y, -1 - y)], "negative"),
         ([*good, (X + np.inf, y)], "infinity"),
         ([*good, (X, y[1:])], "inconsistent"),
+        ([*good, (X, y, y[1:])], "one weight"),
     ]:
         with pytest.raises(InputError, match=message):
             clone(model).fit_stream(source)

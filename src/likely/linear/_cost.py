@@ -74,3 +74,10 @@ def linear_cost(n_rows: int, n_columns: int, n_outputs: int, n_stored: int | Non
     n_fits = 7 if n_outputs == 1 else 3  # a number's penalty is checked on held-out rows
     blocks = 2 * k * _full_seconds(n, d, 1, None) if class_blocks_pay(n, d, k, n_stored) else 0
     return seconds + n_fits * _mean_field_seconds(n, d, k, n_stored) + blocks
+
+
+def naive_bayes_cost(n_rows: int, n_columns: int, n_outputs: int) -> float:
+    """Seconds that a fit takes on one core. Count each stored cell of a sparse row as four columns."""
+    sampled = min(n_rows, 20_000)
+    held_out = 4e-7 * sampled * n_outputs + min(3e-8 * sampled * n_columns, 0.25)
+    return 0.01 + 2.2e-8 * n_rows * n_columns * (1 + n_outputs / 30) + held_out

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from likely.compute import Rows, map_reduce, parallel_map
-from likely.linear._products import column_blocks, gram, with_values
+from likely.linear._products import FOLD, column_blocks, folded, gram, with_values
 from likely.linear._scaling import FEW_COLUMNS, Scaling, column_scaling
 
 R = TypeVar("R")
@@ -94,9 +94,14 @@ def scale_rows(X: Any, origin: np.ndarray, factor: np.ndarray, dtype: Any) -> An
     if X.dtype == dtype == np.float32:
         # The mean in two parts, since float32 cannot hold it as finely as the centred values need.
         rounded = origin.astype(dtype)
-        Z = X - rounded
-        Z -= (origin - rounded).astype(dtype)
-        Z *= factor.astype(dtype)
+        Z, numbers = np.empty_like(X), np.array([rounded, origin - rounded, factor], dtype)
+        parts = [(X, Z, numbers)]
+        if X.shape[1] < 2 * FEW_COLUMNS and X.flags.c_contiguous:
+            parts = list(zip(folded(X), folded(Z), (np.tile(numbers, FOLD), numbers), strict=True))
+        for rows, out, (first, second, times) in parts:
+            np.subtract(rows, first, out=out)
+            out -= second
+            out *= times
         return Z
     Z = np.subtract(X, origin, order="F" if X.shape[1] < FEW_COLUMNS else "K")
     Z *= factor

@@ -8,11 +8,22 @@ from scipy import sparse
 from likely.compute import Rows, row_blocks
 
 _DENSE_CELLS = 1 << 19
+FOLD = 32
 
 
 def with_values(Z: Any, values: np.ndarray) -> Any:
     """A CSR matrix with these values in the cells of `Z`. It shares their indices."""
     return sparse.csr_array((values, Z.indices, Z.indptr), Z.shape)
+
+
+def canonical(X: Any) -> Any:
+    """If sparse, a CSR matrix with each cell stored once, in order."""
+    if sparse.issparse(X):
+        X = sparse.csr_array(X)
+        if not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+    return X
 
 
 def forward(Z: Any, B: np.ndarray) -> np.ndarray:
@@ -55,6 +66,12 @@ def thin_rows(Z: Any, *others: Any, width: int) -> Rows:
 
 def thin_blocks(n_rows: int, width: int) -> list[slice]:
     return row_blocks(n_rows, max(32, _DENSE_CELLS // max(1, width)))
+
+
+def folded(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Views of C-ordered rows: `FOLD` to a row, as NumPy is slow along short rows, and those left over."""
+    n = len(X) - len(X) % FOLD
+    return X[:n].reshape(-1, FOLD * X.shape[1]), X[n:]
 
 
 def column_blocks(X: np.ndarray) -> list[slice]:

@@ -28,7 +28,7 @@ class Piece(NamedTuple):
     strata: np.ndarray
 
     def take(self, rows: np.ndarray) -> "Piece":
-        return self._make(None if array is None else array[rows] for array in self)
+        return Piece(*rows_of(self, rows))
 
     @property
     def cells(self) -> np.ndarray:
@@ -86,6 +86,10 @@ class Sample(NamedTuple):
         limits, dropped, kept = self.limits.copy(), order[~has_room], np.sort(order[has_room])
         np.minimum.at(limits, codes[dropped], rows.keys[dropped])
         return self._replace(pieces=[rows.take(kept)], limits=limits, n_cells=int(cells[kept].sum()))
+
+
+def rows_of(arrays: tuple[Any, ...], rows: np.ndarray) -> list[Any]:
+    return [None if array is None else array[rows] for array in arrays]
 
 
 def _keys(X: Any) -> np.ndarray:

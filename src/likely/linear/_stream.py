@@ -13,7 +13,8 @@ from scipy import sparse
 from likely.compute import Mapped, map_reduce
 from likely.distributions import check_weights, validated
 from likely.errors import InputError
-from likely.linear._sample import Sample
+from likely.linear._products import canonical
+from likely.linear._sample import Sample, rows_of
 
 _MOST_STRATA = 10_000
 _READ_AGAIN = "Give a list, or an object whose __iter__ starts from the first chunk each time."
@@ -51,21 +52,19 @@ class Reader:
         X, y, weight, extra = (*given, None, None)[:4]
         if _length(X) == 0 and _length(y) == 0:
             return None
-        if weight is not None and np.all(np.asarray(weight) == 0):
+        if np.size(weight) and np.all(np.asarray(weight) == 0):
             return None
         estimator = copy(self.estimator)
         X, y = validated(estimator, X, y, **self.options)
         if self.options.get("y_numeric"):
             y = np.asarray(y, float)
-        if sparse.issparse(X) and not (X := sparse.csr_array(X)).has_canonical_format:
-            X = X.copy()
-            X.sum_duplicates()
+        X = canonical(X)
         weight, names = check_weights(weight, len(y)), getattr(estimator, "feature_names_in_", None)
         chunk = Chunk(
             X, y, np.ones(len(y)) if weight is None else weight, self.offset and self.offset(extra, len(y))
         )
         if weight is not None and not weight.all():
-            chunk = chunk._make(None if array is None else array[weight > 0] for array in chunk)
+            chunk = Chunk(*rows_of(chunk, weight > 0))
         return chunk, names
 
 

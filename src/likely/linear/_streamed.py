@@ -4,13 +4,14 @@ Reading costs more than arithmetic here, so each pass measures the Hessian besid
 every step is Newton's. Where the Hessian is too large, the usual solver runs on the stream.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from likely.compute import Mapped, map_reduce
+from likely.compute import Mapped, Moments, map_reduce
 from likely.linear._average import Average, basis_scaling
 from likely.linear._cost import streamed_hessian_pays
 from likely.linear._curvature import FullCurvature, UnpenalisedCurvature
@@ -20,8 +21,9 @@ from likely.linear._fitting import Training, fit_at, require_few_parameters
 from likely.linear._likelihoods import Likelihood
 from likely.linear._mean_field import MeanFieldCurvature
 from likely.linear._problem import Point, Problem
+from likely.linear._products import FOLD, folded
 from likely.linear._results import Fit, Penalty
-from likely.linear._scaling import Description, Scaling, described, scaling_from
+from likely.linear._scaling import FEW_COLUMNS, Description, Scaling, described, scaling_from
 from likely.linear._solver import Solution, solve
 from likely.linear._stream import Chunk, Stream, require_same_rows
 
@@ -39,8 +41,8 @@ class Columns(NamedTuple):
     @property
     def sample(self) -> Training:
         """Weighted so that it mirrors the stream, yet counts only for its own rows."""
-        rows = self.stream.sample
-        return Training(rows.X, sample_weights(self.stream), self.scaling)
+        X, weight = self.stream.sample.X, sample_weights(self.stream)
+        return Training(X, weight, self.scaling._replace(mean=weight @ X / weight.sum()))
 
 
 def sample_weights(stream: Stream) -> np.ndarray:
@@ -49,7 +51,18 @@ def sample_weights(stream: Stream) -> np.ndarray:
 
 
 def describe_chunk(chunk: Chunk) -> Description:
-    return described(chunk.X, chunk.weight)
+    X, _, weight, _ = chunk
+    n, d = X.shape
+    if sparse.issparse(X) or d >= FEW_COLUMNS or n < FOLD or not X.flags.c_contiguous or np.any(weight != 1):
+        return described(X, weight)
+    long_rows, rest = folded(X)
+    (count, means, scatters), low, high = described(long_rows, weight[: len(long_rows)])
+    between = Moments.of(means.reshape(FOLD, d))
+    moments = Moments(
+        FOLD * count, between.mean, scatters.reshape(FOLD, d).sum(axis=0) + count * between.scatter
+    )
+    most = Description(moments, low.reshape(FOLD, d).min(axis=0), high.reshape(FOLD, d).max(axis=0))
+    return most.merge(described(rest, weight[: len(rest)])) if len(rest) else most
 
 
 def columns_of(stream: Stream, basis: Any, standardize: bool) -> Columns:
@@ -83,7 +96,16 @@ def average_of(pilot: Average, fit: Fit) -> Average:
     return Average(pilot.bases[:1], [fit], np.ones(1), pilot.curve if was_chosen else fit.curve)
 
 
+def _weighed(function: Callable[[Batch], Any], batch: Batch) -> tuple[Any, float]:
+    return function(batch), float(batch.weight.sum())
+
+
 class _StreamedDesign(Design):
+    def total(self, function: Callable[[Batch], Any]) -> Any:
+        total, weight = super().total(partial(_weighed, function))
+        require_same_rows(weight, self.total_weight)
+        return total
+
     def __reduce__(self) -> tuple[Any, ...]:
         # A function that is sent to a worker needs the design's sizes, and must not drag its source along.
         return Design, ((), *self[1:])
@@ -107,7 +129,6 @@ def fit_all_rows(columns: Columns, likelihood: Likelihood, pilot: Fit, penalty: 
     if ridge == 0:
         require_few_parameters(whole.n_parameters)
     elif not streamed_hessian_pays(design.n_rows, design.n_columns, likelihood.n_outputs, design.n_stored):
-        require_same_rows(design.total(_weight), design.total_weight)
         curvature = _StreamedMeanField(whole, theta, ridge)
         solution = solve(whole, ridge, theta, curvature, 1e-11 if exact else _WIDE_TOLERANCE)
         return fit_at(whole, solution, ridge, None if exact else pilot.curve).fit
@@ -128,10 +149,6 @@ def fit_all_rows(columns: Columns, likelihood: Likelihood, pilot: Fit, penalty: 
     # The sample is enough to tell how unsure the fit is at a typical row.
     solution = solution._replace(curvature=FullCurvature(on_sample, solution.theta, ridge, newton.H))
     return fit_at(on_sample, solution, ridge, pilot.curve).fit
-
-
-def _weight(batch: Batch) -> float:
-    return float(batch.weight.sum())
 
 
 def _designs(columns: Columns, exact: bool) -> tuple[Design, Design]:
@@ -160,7 +177,7 @@ def _parameters(problem: Problem, fit: Fit) -> np.ndarray:
 def _derivatives(problem: Problem, theta: np.ndarray, batch: Batch) -> tuple[Any, ...]:
     with np.errstate(over="ignore", invalid="ignore"):  # a wild trial step is refused for its value
         terms = problem.terms(theta, batch)
-        return problem.sums(terms, batch), problem.likelihood.hessian(terms, batch), _weight(batch)
+        return problem.sums(terms, batch), problem.likelihood.hessian(terms, batch)
 
 
 class _Newton:
@@ -172,8 +189,7 @@ class _Newton:
 
     def evaluate(self, theta: np.ndarray) -> Point:
         if self._last is None or theta is not self._last.theta:
-            sums, self.H, weight = self.problem.design.total(partial(_derivatives, self.problem, theta))
-            require_same_rows(weight, self.problem.design.total_weight)
+            sums, self.H = self.problem.design.total(partial(_derivatives, self.problem, theta))
             self._last = self.problem.point(theta, sums, self.ridge)
         return self._last
 

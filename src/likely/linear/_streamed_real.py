@@ -14,7 +14,7 @@ from likely.compute import Mapped, Moments, map_reduce
 from likely.errors import InputError
 from likely.linear._cost import MOST_AXES
 from likely.linear._design import scale_rows
-from likely.linear._fitting import Training
+from likely.linear._fitting import Training, require_few_parameters
 from likely.linear._least_squares import least_squares, triangle
 from likely.linear._likelihoods import Gaussian
 from likely.linear._products import gram
@@ -34,6 +34,8 @@ class StreamedRealFitter:
         self.stream, self.scaling, _ = columns
         # Any origin near the targets' mean keeps their squares from cancelling.
         self.origin = Moments.of(self.stream.sample.y).mean
+        if penalty.alpha == 0:
+            require_few_parameters(len(self.scaling.mean))
         if penalty.l1_ratio and len(self.scaling.mean) > MOST_GRAM_COLUMNS:
             raise InputError(
                 f"From a stream, an L1 penalty takes at most {MOST_GRAM_COLUMNS:,} columns. "

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from likely.compute import Rows, map_reduce, map_rows, parallel_map, require_memory, row_counts, threads
 from likely.distributions import Categorical, ClassCalibration, Classifier
 from likely.errors import InputError
+from likely.linear._products import canonical
 from likely.linear._stream import Reader, Summary, require_same_rows, surveyed
 from likely.linear.naive_bayes import _core, _em, _frames, _held_out
 from likely.linear.naive_bayes._inference import Profile, given_kinds, plan_columns, profile_of
@@ -120,7 +121,8 @@ class NaiveBayesClassifier(Classifier):
         with threads(self.n_jobs), surveyed(chunks, reader, summary) as stream:
             self.classes_, K = stream.classes(), len(stream.labels)
             stream.name_columns(self)
-            self.column_names_, self.levels_ = None if stream.names is None else stream.names.tolist(), {}
+            self.column_names_ = None if stream.names is None else stream.names.tolist()
+            self.levels_: dict[int, list[str]] = {}
             self.frame_kind_ = stream.library if stream.library in ("polars", "pyarrow") else "pandas"
             stream = stream.coded(np.arange(K)).weighted(stream.as_copies)
             X, codes, weight, _ = stream.sample
@@ -205,7 +207,7 @@ class NaiveBayesClassifier(Classifier):
             self.feature_names_in_ = np.array(self.column_names_, dtype=object)
         if unlabelled is not None:
             unlabelled = self._read_query(unlabelled) if np.shape(unlabelled)[:1] != (0,) else None
-        return _canonical(X), codes, row_counts(weight, len(codes)), unlabelled
+        return canonical(X), codes, row_counts(weight, len(codes)), unlabelled
 
     def _read_query(self, X: Any) -> Any:
         frame = _frames.as_frame(X, force=bool(self.levels_))
@@ -213,7 +215,7 @@ class NaiveBayesClassifier(Classifier):
             X = _frames.to_matrix(self._aligned(frame), self.levels_)
         X = check_array(X, input_name="X", **_ARRAY)
         self._check_width(X.shape[1])
-        return _canonical(X)
+        return canonical(X)
 
     def _aligned(self, frame: Any) -> Any:
         if self.column_names_ and any(isinstance(name, str) for name in frame.columns):
@@ -306,20 +308,3 @@ class NaiveBayesClassifier(Classifier):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
-
-
-def _canonical(X: Any) -> Any:
-    """A sparse matrix with each cell stored once, in order."""
-    if sparse.issparse(X):
-        X = sparse.csr_array(X)
-        if not X.has_canonical_format:
-            X = X.copy()
-            X.sum_duplicates()
-    return X
-
-
-def naive_bayes_cost(n_rows: int, n_columns: int, n_outputs: int) -> float:
-    """Seconds that a fit takes on one core. Count each stored cell of a sparse row as four columns."""
-    sampled = min(n_rows, 20_000)
-    held_out = 4e-7 * sampled * n_outputs + min(3e-8 * sampled * n_columns, 0.25)
-    return 0.01 + 2.2e-8 * n_rows * n_columns * (1 + n_outputs / 30) + held_out
