@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from likely.completion._inverse import invert_stack
 from likely.completion._steps import Steps
 from likely.completion.imputer._gaussians import Mixtures, alike_rows
 from likely.completion.imputer._training import expected_sums, perturbed
 from likely.completion.recommender._interactions import Interactions
 from likely.completion.recommender._spectrum import find_spectrum
 from likely.completion.recommender._variational import Beliefs, Prior, moments_of, sums_over, update
+from likely.compute import invert_stack
 
 
 def positive_definite(rng, count, size):

@@ -12,7 +12,7 @@ from likely.compute._chunks import (
     unmapped,
 )
 from likely.compute._cluster import Cluster, ClusterError, cluster
-from likely.compute._linalg import stable_cholesky
+from likely.compute._linalg import invert_stack, stable_cholesky
 from likely.compute._memory import available_memory, memory_limit, require_memory, working_memory
 from likely.compute._moments import Moments, moments, row_counts, weighted_quantile
 from likely.compute._partitions import Partitions, computed, is_dask
@@ -44,6 +44,7 @@ __all__ = [
     "computed",
     "in_background",
     "interruptibly",
+    "invert_stack",
     "is_dask",
     "map_chunks",
     "map_reduce",

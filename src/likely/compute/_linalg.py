@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import linalg
 
+_LARGEST_BORDERED = 40  # beyond this size, LAPACK on each matrix is faster
+
 
 def stable_cholesky(A: np.ndarray) -> tuple[np.ndarray, float]:
     """The lower Cholesky factor of `A + jitter I`, and the jitter that it took: 0 for most input.
@@ -18,3 +20,24 @@ def stable_cholesky(A: np.ndarray) -> tuple[np.ndarray, float]:
         except linalg.LinAlgError:
             continue
     raise linalg.LinAlgError("The matrix is far from positive definite.")
+
+
+def invert_stack(A: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Inverses and log determinants of positive-definite matrices stacked as (m, m, ...). `A` is overwritten.
+
+    The inverse grows by one border at a time, each a few array operations over the whole stack: with the
+    next column a and C the inverse so far, u = C a and s = A_jj - a'u give C + u u' / s, -u / s and 1 / s.
+    """
+    if len(A) > _LARGEST_BORDERED:
+        matrices = np.moveaxis(A, (0, 1), (-2, -1))
+        return np.moveaxis(np.linalg.inv(matrices), (-2, -1), (0, 1)), np.linalg.slogdet(matrices)[1]
+    pivots = np.empty(A.shape[1:], A.dtype)
+    for j in range(len(A)):
+        C, a = A[:j, :j], A[j, :j]
+        u = np.einsum("ik...,k...->i...", C, a)
+        pivots[j] = A[j, j] - np.einsum("i...,i...->...", a, u)
+        A[j, j] = 1 / pivots[j]
+        border = u * -A[j, j]
+        C -= u[:, None] * border
+        A[j, :j] = A[:j, j] = border
+    return A, np.log(pivots).sum(axis=0)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from likely.compute import invert_stack
 from likely.mixtures._components import Natural, upper_triangle
 
 
@@ -73,7 +74,7 @@ class CorrelatedGaps:
         pull, precision = pull.reshape(-1, K), precision.reshape(d * d, K)
         log_density, means, covariances = np.empty((len(self.rows), K)), [], []
         for group in self.groups:
-            inverse, logdet = _invert(precision.take(group.pairs, axis=0))
+            inverse, logdet = invert_stack(precision.take(group.pairs, axis=0))
             C, g = inverse.take(group.pattern, axis=2), pull.take(group.cells, axis=0)
             mean = np.einsum("ijrk,jrk->irk", C, g)
             normaliser = (len(g) * np.log(2 * np.pi) - logdet).take(group.pattern, axis=0)
@@ -105,20 +106,3 @@ class _CorrelatedFill(NamedTuple):
         with_known = (values.T @ filled).reshape(d, d, K)
         products = with_known + with_known.transpose(1, 0, 2) + among_blanks.reshape(d, d, K)
         return np.concatenate([filled.sum(axis=0).reshape(d, K), products[upper_triangle(d)]]).T
-
-
-def _invert(A: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Inverses and log determinants of positive-definite matrices stacked as (m, m, ...), in place.
-
-    Gauss-Jordan steps over the whole stack are many times faster than LAPACK on each tiny matrix.
-    """
-    logdet = np.zeros(A.shape[2:])
-    for j in range(len(A)):
-        pivot, column = A[j, j].copy(), A[:, j].copy()
-        logdet += np.log(pivot)
-        A[:, j] = 0
-        A[j, j] = 1
-        row = A[j] / pivot
-        A -= column[:, None] * row
-        A[j] = row
-    return A, logdet

@@ -13,8 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likely.completion._inverse import invert_stack
-from likely.compute import parallel_iter, row_blocks
+from likely.compute import invert_stack, parallel_iter, row_blocks
 
 _CHUNK_CELLS = 1 << 18  # so that a chunk's arrays stay in cache
 

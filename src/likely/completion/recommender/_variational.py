@@ -18,9 +18,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from likely.completion._inverse import invert_stack
 from likely.completion.recommender._interactions import Block, Interactions
-from likely.compute import parallel_iter, parallel_map, row_blocks
+from likely.compute import invert_stack, parallel_iter, parallel_map, row_blocks
 
 _CHUNK_CELLS = 1 << 18
 _EARLY_SWEEPS, _TURNS = 4, (4, 8)
