@@ -63,7 +63,6 @@ def test_a_pass_runs_on_both_workers_and_merges_in_order(client, table, path, be
 def test_moments_agree_with_numpy_for_every_kind_of_source(client, table, path):
     X, w = table[["b", "real"]].to_numpy(), table.w.to_numpy()
     frame = dd.from_pandas(table, npartitions=5)
-    frame = frame[frame.id >= 0]
 
     def on_worker(*arrays):
         get_worker()
@@ -119,13 +118,14 @@ def test_trees_are_as_good_as_on_one_machine(
     assert becomes_idle()
 
 
-def test_a_dask_frame_is_fitted_on_the_current_client(client, table, monkeypatch):
+def test_a_dask_frame_is_fitted_on_the_current_client(client, table, monkeypatch, capsys):
     rows = table[["a", "b", "shop", "real"]]
     frame = dd.from_pandas(table, npartitions=6)
     frame = frame[frame.id >= 2000][list(rows)]  # the first partition is empty
     with client.as_current(), after_round(monkeypatch, -1, None) as rounds:
         model = likely.fit(client.persist(frame), "real", families=["boosted"])
     assert rounds
+    assert not capsys.readouterr().out  # which would spoil --json
     assert model.n_rows_ == len(table) - 2000
     assert np.std(model.predict(rows[2000:]) - rows.real[2000:]) < 0.4  # the noise is 0.3
 

@@ -76,9 +76,9 @@ def interruptibly(call: Callable[[], R]) -> R:
     Ctrl-C returns at once, and the work ends by itself at its next checkpoint. So it must write no file.
     """
     given_up = Event()
-    with setting(abandoned, given_up):
-        future = in_background(call)
     try:
+        with setting(abandoned, given_up):
+            future = in_background(call)
         with setting(
             _deadline, math.inf
         ):  # the work keeps its own deadline, and may still have a result then

@@ -174,7 +174,7 @@ def boost_folds(
 
 
 def _grown(
-    objective: Objective, max_rounds: int, stop_early: bool, started: float, folds: Sequence[_Fold]
+    objective: Objective, max_rounds: int, stop_early: bool, started: float, folds: list[_Fold]
 ) -> Boosted:
     rounds, losses = [0], [np.array([fold.total_loss() for fold in folds])]
     held_out = [fold.prediction for fold in folds]

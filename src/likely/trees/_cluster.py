@@ -5,12 +5,13 @@ they all take the same order after each round, and the first of them reports its
 on the held-out rows, and stops by the same rule as on one machine.
 """
 
+import io
 import re
 import uuid
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import wait
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, redirect_stdout, suppress
 from functools import partial
 from operator import itemgetter
 from typing import Any
@@ -50,10 +51,16 @@ class ClusterBooster:
 
     def update(self) -> str:
         """Grow one round, and return its trees in LightGBM's text format."""
-        if self._fit is None:
-            self._start()
-        else:
+        if self._fit is not None:
             self._order(_GROW)
+            return self._trees()
+        # As it starts, the engine prints a line and warns of its own default.
+        with redirect_stdout(io.StringIO()), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Parameter n_jobs will be ignored")
+            self._start()
+            return self._trees()
+
+    def _trees(self) -> str:
         report = self._variable("trees", self._n_rounds)
         text = self._cluster.wait(partial(report.get, _PATIENCE), self._look)
         report.delete()
@@ -108,7 +115,6 @@ class ClusterBooster:
                     X, y, weight, categorical_feature=self._categorical, callbacks=[_Follower(self._name)]
                 )
 
-        warnings.filterwarnings("ignore", "Parameter n_jobs will be ignored")  # of its own default
         self._fit = in_background(fit)
 
     def _load_shares(self) -> None:

@@ -18,8 +18,13 @@ from likely.trees._nodes import Nodes, read_nodes
 
 # Our own walk pays for loading Numba only on large batches, and its time grows with a tree's leaves.
 _FEWEST_COMPILED_WALKS, _MOST_COMPILED_LEAVES = 2_000_000, 600
-COMMON_SETTINGS = {"num_threads": 1, "verbosity": -1, "deterministic": True, "force_col_wise": True}
-COMMON_SETTINGS |= {"metric": "None"}
+COMMON_SETTINGS: dict[str, Any] = {
+    "num_threads": 1,
+    "verbosity": -1,
+    "deterministic": True,
+    "force_col_wise": True,
+    "metric": "None",
+}
 
 
 class Sample(NamedTuple):
