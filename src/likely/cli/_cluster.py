@@ -6,7 +6,7 @@ from typer import Option
 
 from likely.cli import _options as options
 from likely.cli import _structure as structure
-from likely.cli._files import read
+from likely.cli._files import scan
 from likely.cli._terminal import progress_bar
 
 
@@ -24,6 +24,7 @@ def cluster(
     model: structure.Model = None,
     drop: structure.Drop = None,
     keep: structure.Keep = None,
+    memory: options.Memory = None,
     threads: options.Threads = None,
     seed: options.Seed = 0,
     sheet: options.Sheet = None,
@@ -45,26 +46,35 @@ def cluster(
       likely predict customers-clusters.likely new.csv
     """
     outputs = structure.Outputs.checked(table, "clusters", output, report, model)
-    from likely import compute, reports
+    from likely import reports
     from likely.mixtures import find_clusters
 
-    with progress_bar("Reading"), compute.threads(threads):
-        data = read(table, sheet, encoding, sep, decimal, dates)
-        kept = [data.find(name, "column to keep") for name in keep or ()]
-        found = find_clusters(
-            data, k or "auto", max_clusters=max_clusters, drop=drop or (), random_state=seed
-        )
-        page = reports.render_clusters(found)
-    outputs.write(found.columns(kept), page, found.model, as_json)
-    words, clusters = reports.wording, []
+    with structure.limits(threads, memory):
+        with progress_bar("Reading"):
+            data = scan(table, sheet, encoding, sep, decimal, dates)
+            kept = [data.find(name, "column to keep") for name in keep or ()]
+            found = find_clusters(
+                data, k or "auto", max_clusters=max_clusters, drop=drop or (), random_state=seed
+            )
+            page = reports.render_clusters(found)
+        outputs.write(found.all_columns(kept), page, found.model, as_json)
+    words, clusters, is_whole = reports.wording, [], found.rows.stream is None
     summary = [reports.cluster_verdict(found)]
     for each in found.clusters:
         description = reports.describe_cluster(each)
         clusters.append({"cluster": each.number, "rows": each.n_rows, "description": description})
+        size = (
+            words.counted(each.n_rows, "row") if is_whole else words.percent(each.n_rows / len(found.table))
+        )
         if len(found.clusters) > 1:
-            summary.append(f"{each.number:4}  {words.counted(each.n_rows, 'row'):>11}  {description}")
+            summary.append(f"{each.number:4}  {size:>11}  {description}")
     set_aside = {column.name: column.reason for column in found.model.schema_.set_aside}
     unused = [f"Not used, as identifiers, constants, codes or free text: {words.some(list(set_aside), 8)}."]
-    result = {"rows": len(data), "k": len(clusters), "p_k": found.n_clusters_proba, "clusters": clusters}
+    result = {
+        **structure.row_counts(found.rows),
+        "k": len(clusters),
+        "p_k": found.n_clusters_proba,
+        "clusters": clusters,
+    }
     notices = unused * bool(set_aside) + found.notices
     outputs.announce(summary, result | {"set_aside": set_aside}, notices, as_json)

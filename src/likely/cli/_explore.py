@@ -7,7 +7,7 @@ from typer import Option
 
 from likely.cli import _options as options
 from likely.cli import _structure as structure
-from likely.cli._files import check_outputs, named_after, read, write_result, writing_page
+from likely.cli._files import check_outputs, named_after, scan, write_result, writing_page
 from likely.cli._terminal import note, progress_bar, say, say_json, tell
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ def explore(
     output: structure.Output = None,
     report: structure.Report = None,
     drop: structure.Drop = None,
+    memory: options.Memory = None,
     threads: options.Threads = None,
     seed: options.Seed = 0,
     sheet: options.Sheet = None,
@@ -49,11 +50,11 @@ def explore(
     output = None if output == Path("-") else output or named_after(table, "-explore.csv")
     report = report or named_after(table, "-explore.html")
     check_outputs(output, report, inputs=[table])
-    from likely import compute, reports
+    from likely import reports
     from likely.mixtures import explore_table
 
-    with progress_bar("Reading"), compute.threads(threads):
-        data = read(table, sheet, encoding, sep, decimal, dates)
+    with progress_bar("Reading"), structure.limits(threads, memory):
+        data = scan(table, sheet, encoding, sep, decimal, dates)
         found = explore_table(data, target, drop=drop or (), random_state=seed)
         page = reports.render_exploration(found)
     with writing_page(report, page):
@@ -68,14 +69,23 @@ def explore(
         say(*_summary(found), "", f"Table:  {output}", f"Report: {report}")
 
 
+def _number(found: "Exploration", row: int) -> int:
+    """From 1, in the whole input."""
+    return int(found.table.positions[row]) + 1
+
+
 def _result(found: "Exploration") -> dict[str, Any]:
     columns = found.columns()
     return {
-        "rows": len(found.table),
+        **structure.row_counts(found.rows),
         "columns": [dict(zip(columns, line, strict=True)) for line in zip(*columns.values(), strict=True)],
         "dependencies": [pair._asdict() for pair in found.dependencies],
         "odd_rows": [
-            {"row": odd.row + 1, "surprise": odd.surprise, "cells": [cell._asdict() for cell in odd.cells]}
+            {
+                "row": _number(found, odd.row),
+                "surprise": odd.surprise,
+                "cells": [cell._asdict() for cell in odd.cells],
+            }
             for odd in found.odd_rows
         ],
     }
@@ -85,7 +95,7 @@ def _summary(found: "Exploration") -> list[str]:
     from likely.reports import column_kinds, wording
 
     clipped = wording.clipped
-    lines = [f"{len(found.table):,} rows; {column_kinds(found)}."]
+    lines = [f"{found.rows.n_rows:,} rows; {column_kinds(found)}."]
     gapped = sorted((each for each in found.profiles if each.n_blank), key=lambda each: -each.n_blank)
     sections = {
         "Most gaps": [
@@ -99,7 +109,7 @@ def _summary(found: "Exploration") -> list[str]:
             for pair in found.dependencies
         ],
         "Oddest rows, each cell against rows that are otherwise alike": [
-            f"{odd.row + 1:6}  "
+            f"{_number(found, odd.row):6}  "
             + "; ".join(f"{clipped(c.column)} {clipped(c.value)} is {c.how}" for c in odd.cells)
             for odd in found.odd_rows
         ],

@@ -6,7 +6,7 @@ from typer import Option
 
 from likely.cli import _options as options
 from likely.cli import _structure as structure
-from likely.cli._files import read
+from likely.cli._files import scan
 from likely.cli._terminal import aligned, progress_bar
 
 _MOST_LINES = 10
@@ -25,6 +25,7 @@ def graph(
     report: structure.Report = None,
     model: structure.Model = None,
     drop: structure.Drop = None,
+    memory: options.Memory = None,
     threads: options.Threads = None,
     seed: options.Seed = 0,
     sheet: options.Sheet = None,
@@ -46,14 +47,15 @@ def graph(
       likely predict proteins-graph.likely new.csv
     """
     outputs = structure.Outputs.checked(table, "graph", output, report, model)
-    from likely import compute, reports
+    from likely import reports
     from likely.graphs import find_network
 
-    with progress_bar("Linking columns"), compute.threads(threads):
-        data = read(table, sheet, encoding, sep, decimal, dates)
-        found = find_network(data, alpha=alpha, drop=drop or (), random_state=seed)
-        columns, page = found.columns(), reports.render_network(found)
-    outputs.write(columns, page, found.fitted, as_json)
+    with structure.limits(threads, memory):
+        with progress_bar("Linking columns"):
+            data = scan(table, sheet, encoding, sep, decimal, dates)
+            found = find_network(data, alpha=alpha, drop=drop or (), random_state=seed)
+            columns, page = found.columns(), reports.render_network(found)
+        outputs.write([columns], page, found.fitted, as_json)
     words, names, notices = reports.wording, found.fitted.names, found.notices
     if found.left_out:
         notices = [*notices, f"Left out, as free text or with one known value: {words.some(found.left_out)}."]
@@ -70,7 +72,7 @@ def graph(
     if strongest:
         summary += aligned([["Strongest", "Partial correlation"], *strongest])
     result = {
-        "rows": len(data),
+        **structure.row_counts(found.rows),
         "columns": names,
         "links": len(found.source),
         "alpha": found.fitted.model.alpha_,

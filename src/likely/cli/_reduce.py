@@ -8,7 +8,7 @@ from typer import BadParameter, Option
 
 from likely.cli import _options as options
 from likely.cli import _structure as structure
-from likely.cli._files import read, write_result
+from likely.cli._files import scan, write_result
 from likely.cli._terminal import progress_bar
 
 _MOST_LINES = 10
@@ -43,6 +43,7 @@ def reduce(
         str | None,
         Option(metavar="HxW", help="Each row is a picture of this size.  [default: squares are found]"),
     ] = None,
+    memory: options.Memory = None,
     threads: options.Threads = None,
     seed: options.Seed = 0,
     sheet: options.Sheet = None,
@@ -67,23 +68,24 @@ def reduce(
     if shape is not None and not sides:
         raise BadParameter(f"{shape} is not a height and width, such as 28x28.", param_hint="'--shape'")
     outputs = structure.Outputs.checked(table, "components", output, report, model, loadings)
-    from likely import compute, reports
+    from likely import reports
     from likely.factors import METHODS, reduce_table
 
-    with progress_bar("Reducing"), compute.threads(threads):
-        found = reduce_table(
-            read(table, sheet, encoding, sep, decimal, dates),
-            method=method,
-            n_components=k,
-            drop=drop or (),
-            keep=keep or (),
-            color=color,
-            scale=scale,
-            shape=[int(side) for side in sides.groups()] if sides else None,
-            random_state=seed,
-        )
-        page = reports.render_reduction(found)
-    outputs.write(found.result.columns, page, found.reducer, as_json)
+    with structure.limits(threads, memory):
+        with progress_bar("Reducing"):
+            found = reduce_table(
+                scan(table, sheet, encoding, sep, decimal, dates),
+                method=method,
+                n_components=k,
+                drop=drop or (),
+                keep=keep or (),
+                color=color,
+                scale=scale,
+                shape=[int(side) for side in sides.groups()] if sides else None,
+                random_state=seed,
+            )
+            page = reports.render_reduction(found)
+        outputs.write(found.all_columns(), page, found.reducer, as_json)
     if loadings is not None:
         write_result(found.loading_columns(), loadings)
     words, k = reports.wording, len(found.explained)
@@ -94,7 +96,7 @@ def reduce(
         strongest = (f"{words.clipped(name, 28)} {value:+.2f}" for name, value in found.strongest(j, 3))
         summary.append(f"{j + 1:4} {words.percent(share):>6}  {', '.join(strongest)}")
     result = {
-        "rows": len(found.table),
+        **structure.row_counts(found.rows),
         "method": method,
         "components": k,
         "variance_explained": found.explained,

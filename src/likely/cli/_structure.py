@@ -1,15 +1,19 @@
 """What the commands that find structure in a table share: a table, a page and a model as their outputs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Option
 
 import likely
 from likely.cli import _options as options
 from likely.cli._files import check_outputs, named_after, write_result, writing_page
-from likely.cli._terminal import note, say, say_json, tell
+from likely.cli._terminal import note, progress_bar, say, say_json, tell
+
+if TYPE_CHECKING:
+    from likely.factors import TableRows
 
 Output = Annotated[
     Path | None,
@@ -42,6 +46,19 @@ Keep = Annotated[
 ]
 
 
+@contextmanager
+def limits(threads: int | None, memory: str | None) -> Iterator[None]:
+    from likely import compute
+
+    with compute.memory_limit(memory), compute.threads(threads):
+        yield
+
+
+def row_counts(rows: "TableRows") -> dict[str, int]:
+    """For --json. Counts in the rest of a result are among the rows learned from."""
+    return {"rows": rows.n_rows, "rows_learned_from": len(rows.table)}
+
+
 class Outputs(NamedTuple):
     output: Path | None  # None for stdout
     report: Path
@@ -66,10 +83,11 @@ class Outputs(NamedTuple):
         check_outputs(*outputs, *more, inputs=[table])
         return outputs
 
-    def write(self, columns: Mapping[str, Any], page: str, model: Any, as_json: bool) -> None:
-        with writing_page(self.report, page):
+    def write(self, chunks: Iterable[Mapping[str, Any]], page: str, model: Any, as_json: bool) -> None:
+        # A bar would be drawn over a table that goes to the terminal.
+        with progress_bar("Writing") if self.output else nullcontext(), writing_page(self.report, page):
             if self.output is not None or not as_json:
-                write_result(columns, self.output)
+                write_result(chunks, self.output)
             likely.save(model, self.model)
 
     def announce(

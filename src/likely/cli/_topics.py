@@ -6,7 +6,7 @@ from typer import Option
 
 from likely.cli import _options as options
 from likely.cli import _structure as structure
-from likely.cli._files import read
+from likely.cli._files import scan
 from likely.cli._terminal import progress_bar
 
 
@@ -28,6 +28,7 @@ def topics(
     model: structure.Model = None,
     drop: structure.Drop = None,
     keep: structure.Keep = None,
+    memory: options.Memory = None,
     threads: options.Threads = None,
     seed: options.Seed = 0,
     sheet: options.Sheet = None,
@@ -49,20 +50,21 @@ def topics(
       likely predict reviews-topics.likely new.csv
     """
     outputs = structure.Outputs.checked(table, "topics", output, report, model)
-    from likely import compute, reports
+    from likely import reports
     from likely.factors import find_topics
 
-    with progress_bar("Counting words"), compute.threads(threads):
-        data = read(table, sheet, encoding, sep, decimal, dates)
-        found = find_topics(
-            data, text=text or (), n_topics=k, drop=drop or (), keep=keep or (), random_state=seed
-        )
-        page = reports.render_topics(found)
-    outputs.write(found.result.columns, page, found.finder, as_json)
+    with structure.limits(threads, memory):
+        with progress_bar("Counting words"):
+            data = scan(table, sheet, encoding, sep, decimal, dates)
+            found = find_topics(
+                data, text=text or (), n_topics=k, drop=drop or (), keep=keep or (), random_state=seed
+            )
+            page = reports.render_topics(found)
+        outputs.write(found.all_columns(), page, found.finder, as_json)
     words, shares = reports.wording, found.finder.model.shares_
     tops = [[word for word, _ in top] for top in found.top_words(8)]
-    summary = [f"{words.counted(len(tops), 'topic')} in {words.counted(len(data), 'document')}."]
+    summary = [f"{words.counted(len(tops), 'topic')} in {words.counted(found.rows.n_rows, 'document')}."]
     for number, (share, top) in enumerate(zip(shares, tops, strict=True), 1):
         summary.append(f"{number:4} {words.percent(share):>6}  {words.some(top, 8)}")
     listed = [{"share": share, "words": top} for share, top in zip(shares, tops, strict=True)]
-    outputs.announce(summary, {"rows": len(data), "topics": listed}, found.notices, as_json)
+    outputs.announce(summary, {**structure.row_counts(found.rows), "topics": listed}, found.notices, as_json)

@@ -3,10 +3,12 @@
 from likely.factors._corpus import TopicFinder, TopicSummary, find_topics
 from likely.factors._factor_analysis import FactorAnalysis
 from likely.factors._ica import ICA
+from likely.factors._loading import TableRows
 from likely.factors._lsa import LSA
 from likely.factors._no_target import refuse_decisions
 from likely.factors._pca import PCA
 from likely.factors._reduction import METHODS, Reducer, Reduction, reduce_table
+from likely.factors._stream import Seen, Stream, joined
 from likely.factors._topics import Topics
 
 SAVED_CLASSES = (ICA, LSA, PCA, FactorAnalysis, Reducer, TopicFinder, Topics)
@@ -19,10 +21,14 @@ __all__ = [
     "FactorAnalysis",
     "Reducer",
     "Reduction",
+    "Seen",
+    "Stream",
+    "TableRows",
     "TopicFinder",
     "TopicSummary",
     "Topics",
     "find_topics",
+    "joined",
     "reduce_table",
     "refuse_decisions",
 ]

@@ -1,6 +1,6 @@
 """The topics of a table's texts or word counts: what `likely topics` does."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ from scipy import sparse
 
 from likely.compute import threads
 from likely.errors import InputError, counted
+from likely.factors._loading import TableRows
 from likely.factors._no_target import refuse_decisions
 from likely.factors._pictures import numbers
 from likely.factors._topics import Topics
@@ -17,7 +18,6 @@ from likely.tables import (
     Predictions,
     Schema,
     Table,
-    infer_schema,
     predictions_for,
     read_table,
 )
@@ -67,13 +67,25 @@ class TopicSummary(NamedTuple):
     """What `find_topics` found."""
 
     finder: TopicFinder  # save this to give other documents their topics
-    table: Table
+    rows: TableRows
     features: Features
     shares: np.ndarray  # (n, k)
     lengths: np.ndarray  # (n,): known words
     groups: str | None  # a column of few values, such as a folder's subfolders, to set the topics against
     notices: list[str]
     result: Predictions
+    kept: Sequence[str]  # the columns that were copied into it
+
+    @property
+    def table(self) -> Table:
+        """The rows that were learned from."""
+        return self.rows.table
+
+    def all_columns(self) -> Iterator[dict[str, np.ndarray]]:
+        """`result` in chunks for `write_table`, with every row of the input even if a sample was learned from."""
+        return self.rows.of_all(
+            self.result.columns, lambda chunk: self.finder.prediction_columns(chunk, keep=self.kept).columns
+        )
 
     def top_words(self, n_words: int) -> list[list[tuple[str, float]]]:
         """For each topic, its likeliest words with their probabilities."""
@@ -123,10 +135,10 @@ def find_topics(
     (40, 2)
     """
     with threads(n_jobs):
-        table = read_table(table)
-        if len(table) < 2:
+        rows = TableRows.load(table, random_state)
+        if len(table := rows.table) < 2:
             raise InputError("One document has no topics. Give at least two.")
-        whole = infer_schema(table, exclude=[drop] if isinstance(drop, str) else drop)
+        whole = rows.schema(drop)
         used = _word_columns(table, whole, [text] if isinstance(text, str) else text)
         names = {column.name for column in used}
         keys = [column for column in whole.identifiers if column.name not in names]
@@ -137,8 +149,8 @@ def find_topics(
         shares, lengths = finder.shares(features)
     groups = (c.name for c in whole.used if c.name not in names and 1 < len(c.levels) <= _MOST_GROUPS)
     result = predictions_for(table, schema, features, finder.columns(shares, lengths), keep=keep)
-    notices = [*whole.notices, *_notices(model, lengths)]
-    return TopicSummary(finder, table, features, shares, lengths, next(groups, None), notices, result)
+    notices = [*rows.notices, *whole.notices, *_notices(model, lengths)]
+    return TopicSummary(finder, rows, features, shares, lengths, next(groups, None), notices, result, keep)
 
 
 def _word_columns(table: Table, schema: Schema, named: Sequence[str]) -> list[Column]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likely.compute import map_reduce
+from likely.compute import Rows, map_reduce
 
 _MOST_STEPS, _MOST_REACH = 500, 30
 _SCRATCH_CELLS = 1 << 19
@@ -91,6 +91,11 @@ class _Sums(NamedTuple):
     rr: np.ndarray  # (d,)
 
 
+def _expect_chunk(model: Latent, with_gaps: np.ndarray, chunk: tuple[np.ndarray, ...]) -> _Sums:
+    """A stream's chunk may be of any length."""
+    return map_reduce(partial(_expect, model, with_gaps), Rows(chunk[0], size=chunk_rows(*model.W.shape)))
+
+
 def _expect(model: Latent, with_gaps: np.ndarray, chunk: tuple[np.ndarray, ...]) -> _Sums:
     X, k = chunk[0], model.W.shape[1]
     z, log_density, cov, pattern = posterior(model, X)
@@ -143,7 +148,7 @@ def fit_with_gaps(
     """
 
     def step(model: Latent) -> tuple[float, Latent]:
-        sums = map_reduce(partial(_expect, model, with_gaps), chunks)
+        sums = map_reduce(partial(_expect_chunk, model, with_gaps), chunks)
         return sums.log_likelihood, _maximise(model, with_gaps, sums, least_noise, isotropic)
 
     before, first = step(model)

@@ -1,10 +1,11 @@
 """Choosing the number of factors where each number needs a fit of its own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 
 import numpy as np
 
-from likely.compute import Rows, progress, row_blocks
+from likely.compute import Mapped, Rows, progress, row_blocks
 from likely.factors._latent import Fit, Latent, chunk_rows, fit_with_gaps
 from likely.factors._spectrum import spectrum_of
 from likely.selection import Curve
@@ -66,6 +67,10 @@ def _flagged(X: np.ndarray, gaps: np.ndarray) -> np.ndarray:
     return flagged
 
 
+def _filled(values: np.ndarray, chunk: tuple[np.ndarray]) -> tuple[np.ndarray]:
+    return (np.where(np.isnan(chunk[0]), values, chunk[0]),)
+
+
 class GappedRows:
     """Rows with NaN in their gaps, to be fitted with any number of factors up to `most`.
 
@@ -76,7 +81,8 @@ class GappedRows:
     def __init__(self, X: np.ndarray, most: int, least_noise: float, isotropic: bool) -> None:
         gaps = np.isnan(X)
         self.mean = X.sum(axis=0, dtype=np.float64, where=~gaps) / (len(X) - gaps.sum(axis=0))
-        if (flagged := _flagged(X, gaps)).any():
+        self.flagged = flagged = _flagged(X, gaps)
+        if flagged.any():
             X, gaps = np.where(gaps & flagged, self.mean.astype(X.dtype), X), gaps & ~flagged
         self.X, self.isotropic, self.with_gaps = X, isotropic, np.flatnonzero(gaps.any(axis=0))
         self.n_cells = X.size - np.count_nonzero(gaps)
@@ -108,6 +114,16 @@ class GappedRows:
             precision * self.n_cells * len(X) / len(self.X),
         )
         return fit_with_gaps(chunks, self.with_gaps, start, self.least_noise, self.isotropic, tol)
+
+    def fit_all(
+        self, chunks: Iterable[tuple[np.ndarray]], n_rows: int, n_gaps: np.ndarray, start: Latent
+    ) -> Fit:
+        """Go on from `start` over a stream that these rows are a sample of. `n_gaps` is for each column."""
+        n_gaps = n_gaps * ~self.flagged
+        if self.flagged.any():
+            chunks = Mapped(partial(_filled, np.where(self.flagged, self.mean, np.nan)), chunks)
+        tol = _FINE * (n_rows * len(n_gaps) - n_gaps.sum())
+        return fit_with_gaps(chunks, np.flatnonzero(n_gaps), start, self.least_noise, self.isotropic, tol)
 
     def choose(self) -> tuple[Fit, Curve]:
         rough, curve = choose_factors(lambda k: self.fit(k, _ROUGH), len(self.X), self.most)

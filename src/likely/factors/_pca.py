@@ -1,5 +1,6 @@
 """Principal component analysis."""
 
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -8,10 +9,12 @@ from scipy import sparse
 from likely.compute import threads
 from likely.errors import InputError
 from likely.factors._evidence import choose_components
-from likely.factors._latent import Latent, posterior
+from likely.factors._latent import Fit, Latent, posterior
 from likely.factors._path import MOST_FACTORS, GappedRows
+from likely.factors._pca_stream import Summary, dense_rows, see
 from likely.factors._shell import GaussianFactors
-from likely.factors._spectrum import Spectrum, signed, spectrum_of
+from likely.factors._spectrum import Spectrum, signed, spectrum_of, spectrum_of_moments
+from likely.factors._stream import Stream
 
 MOST_ITERATED = 100  # components that "auto" considers in a large sparse matrix
 LEAST_NOISE = 1e-10  # as a share of the least variance kept, so that a density is always finite
@@ -66,20 +69,45 @@ class PCA(GaussianFactors):
     def fit(self, X: Any, y: Any = None) -> Self:
         """`X` is (n, d): dense with NaN for gaps, or sparse."""
         X, has_gaps = self._rows(X, fitting=True)
-        by_share = self.n_components is None or (
-            isinstance(self.n_components, float) and 0 < self.n_components < 1
-        )
-        wanted = None if by_share else self._fixed_components(", None, a share between 0 and 1")
+        wanted = self._wanted()
         self.selection_, self.n_samples_ = None, X.shape[0]
         with threads(self.n_jobs):
-            if has_gaps and by_share:
-                raise InputError("With missing values, n_components must be 'auto' or a whole number.")
             if has_gaps:
-                self._fit_gapped(X, wanted)
+                self._keep_gapped(self._fit_gapped(X, wanted)[1])
             else:
-                most = wanted or (MOST_ITERATED if sparse.issparse(X) and not by_share else None)
+                most = wanted or (MOST_ITERATED if sparse.issparse(X) and not self._by_share else None)
                 self._fit_spectrum(spectrum_of(X, most), wanted)
         return self
+
+    def fit_stream(self, chunks: Iterable[Any]) -> Self:
+        """Fit to chunks of X that can be iterated again, in memory that does not grow with their number.
+
+        Complete data get the answer of `fit` from one pass. With gaps, a sample chooses the number of
+        components, and EM then runs over all rows.
+        """
+        wanted = self._wanted()
+        with threads(self.n_jobs):
+            stream = Stream(chunks, see, Summary.merge)
+            if stream.n_rows < 2:
+                raise InputError("PCA needs at least two rows, but got 1 sample.")
+            self.selection_, self.n_samples_ = None, stream.n_rows
+            if stream.summary.scatter is None:
+                self._keep_gapped(self._fit_gapped_stream(stream, wanted))
+            else:
+                self._fit_spectrum(spectrum_of_moments(*stream.summary.scatter), wanted)
+        self.n_features_in_ = stream.n_columns
+        vars(self).pop("feature_names_in_", None)
+        if stream.names is not None:
+            self.feature_names_in_ = np.array(stream.names, object)
+        return self
+
+    @property
+    def _by_share(self) -> bool:
+        share = self.n_components
+        return share is None or (isinstance(share, float) and 0 < share < 1)
+
+    def _wanted(self) -> int | None:
+        return None if self._by_share else self._fixed_components(", None, a share between 0 and 1")
 
     def _fit_spectrum(self, spectrum: Spectrum, wanted: int | None) -> None:
         values, total = spectrum.values, spectrum.column_variance.sum()
@@ -96,13 +124,30 @@ class PCA(GaussianFactors):
         self.n_iter_, self.converged_ = 1, True
         self._keep(spectrum.mean, spectrum.axes(k), values[:k], left / max(1, len(spectrum.mean) - k))
 
-    def _fit_gapped(self, X: np.ndarray, wanted: int | None) -> None:
+    def _fit_gapped(self, X: np.ndarray, wanted: int | None) -> tuple[GappedRows, Fit]:
+        if self._by_share:
+            raise InputError("With missing values, n_components must be 'auto' or a whole number.")
         n, d = X.shape
         # Near as many components as rows, the known cells could be fitted exactly.
         most = wanted or max(1, min(MOST_FACTORS, d - 1, n // 4))
         rows = GappedRows(X, most, LEAST_NOISE, isotropic=True)
         k = self._at_most(wanted or 1, rows.most)
         fit, self.selection_ = (rows.fit(k), None) if wanted else rows.choose()
+        return rows, fit
+
+    def _fit_gapped_stream(self, stream: Stream, wanted: int | None) -> Fit:
+        (X,), n_gaps = stream.sample(dense_rows, 0), stream.summary.n_gaps
+        if (blank := np.isnan(X).all(axis=0)).any():
+            raise InputError(
+                f"Column {blank.argmax()} of X is missing in all or nearly all rows. Leave it out."
+            )
+        rows, fit = self._fit_gapped(X, wanted)
+        if len(X) == stream.n_rows:
+            return fit
+        return rows.fit_all(stream.mapped(dense_rows, (X[:0].copy(),)), stream.n_rows, n_gaps, fit.model)
+
+    def _keep_gapped(self, fit: Fit) -> None:
+        n = self.n_samples_
         axes, lengths, _ = np.linalg.svd(fit.model.W, full_matrices=False)
         noise, unbiased = fit.model.noise_var[0], n / (n - 1)
         self.rank_ = None

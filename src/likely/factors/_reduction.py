@@ -1,6 +1,6 @@
 """A table of mixed columns as a few components: what `likely reduce` does."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from likely.compute import threads
 from likely.errors import InputError, counted
 from likely.factors._factor_analysis import FactorAnalysis
 from likely.factors._ica import ICA
+from likely.factors._loading import TableRows
 from likely.factors._no_target import refuse_decisions
 from likely.factors._path import MOST_FACTORS
 from likely.factors._pca import PCA
@@ -19,7 +20,6 @@ from likely.tables import (
     Predictions,
     Schema,
     Table,
-    infer_schema,
     predictions_for,
     read_table,
     to_frame,
@@ -101,7 +101,7 @@ class Reduction(NamedTuple):
     """What `reduce_table` found."""
 
     reducer: Reducer  # save this to score other tables
-    table: Table
+    rows: TableRows
     method: str
     scores: np.ndarray  # (n, k)
     explained: np.ndarray  # (k,): each component's share of the variance
@@ -111,6 +111,18 @@ class Reduction(NamedTuple):
     scaled: bool
     notices: list[str]
     result: Predictions
+    kept: list[str]  # the columns that were copied into it
+
+    @property
+    def table(self) -> Table:
+        """The rows that were learned from."""
+        return self.rows.table
+
+    def all_columns(self) -> Iterator[dict[str, np.ndarray]]:
+        """`result` in chunks for `write_table`, with every row of the input even if a sample was learned from."""
+        return self.rows.of_all(
+            self.result.columns, lambda chunk: self.reducer.prediction_columns(chunk, keep=self.kept).columns
+        )
 
     def strongest(self, component: int, n_inputs: int) -> list[tuple[str, float]]:
         """The inputs that follow a component, counted from 0, most closely, with their loadings."""
@@ -151,16 +163,17 @@ def reduce_table(
     if method not in METHODS:
         raise InputError(f"--method must be pca, factors or ica, not {method!r}.")
     with threads(n_jobs):
-        table = read_table(table)
+        rows = TableRows.load(table, random_state)
+        table = rows.table
         color = color and table.find(color, "column to colour by")
-        schema, picture, color, notices = _read_columns(table, drop, color, shape)
+        schema, picture, color, notices = _read_columns(rows, drop, color, shape)
         features, scaled = schema.read(table), picture is None if scale is None else scale
         reducer = Reducer(schema, features, scale=scaled, method=method)
         X = reducer.inputs(features)
         reducer.model = _fit(X, method, n_components, random_state, notices)
         columns = reducer.score_columns(features)
-    kept = dict.fromkeys([*([keep] if isinstance(keep, str) else keep), *([color] if color else [])])
-    result = predictions_for(table, schema, features, columns, keep=list(kept))
+    kept = list(dict.fromkeys([*([keep] if isinstance(keep, str) else keep), *([color] if color else [])]))
+    result = predictions_for(table, schema, features, columns, keep=kept)
     effects, variance = _effects(reducer.model, X)
     loadings = effects / np.sqrt(np.where(variance > 0, variance, 1))
     # Factor analysis knows no units, so every input counts the same.
@@ -169,7 +182,7 @@ def reduce_table(
     )
     return Reduction(
         reducer,
-        table,
+        rows,
         method,
         scores=np.column_stack(list(columns.values())),
         explained=explained,
@@ -179,18 +192,19 @@ def reduce_table(
         scaled=scaled,
         notices=notices + _encoding_notices(reducer, features),
         result=result,
+        kept=kept,
     )
 
 
 def _read_columns(
-    table: Table, drop: Sequence[str], color: str | None, shape: Sequence[int] | None
+    rows: TableRows, drop: Sequence[str], color: str | None, shape: Sequence[int] | None
 ) -> tuple[Schema, Picture | None, str | None, list[str]]:
-    if len(table) < 2:
+    if rows.n_rows < 2:
         raise InputError("One row has no components. Give a table of at least two rows.")
-    schema = infer_schema(
-        table, exclude=[*([drop] if isinstance(drop, str) else drop), *([color] if color else [])]
+    schema = rows.schema(
+        [*([drop] if isinstance(drop, str) else drop), *([color] if color else [])], pictures=True
     )
-    notices, picture = list(schema.notices), find_picture(table, schema, shape)
+    notices, picture = rows.notices + schema.notices, find_picture(rows.table, schema, shape)
     if picture is not None:
         pixels = set(picture.pixels)
         unused = [column.name for column in schema.used if column.name not in pixels]
@@ -198,6 +212,9 @@ def _read_columns(
         notices.append(f"Each row is taken for a picture of {picture.height} x {picture.width} pixels.")
         if unused:
             notices.append(f"Left out, as no part of the picture: {_listed(unused)}.")
+    elif any(column.kind == "picture" for column in schema.used):
+        unused = [column.name for column in schema.used if column.kind != "picture"]  # the subfolder
+        color = color or next(iter(unused), None)
     elif unused := [column.name for column in schema.used if column.kind == "text"]:
         notices.append(f"Left out, as free text: {_listed(unused)}. For text, use `likely topics`.")
     # A date counts once, as a time: its weekday and month would claim components of their own.

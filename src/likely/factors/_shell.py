@@ -19,6 +19,18 @@ from likely.selection import Curve
 FLOATS = [np.float64, np.float32]
 
 
+def holds_gaps(X: Any) -> bool:
+    cells = X.data if sparse.issparse(X) else X
+    with np.errstate(over="ignore", invalid="ignore"):
+        if np.isfinite(cells @ np.ones(cells.shape[-1], cells.dtype)).all():
+            return False
+    if np.isinf(cells).any():
+        raise InputError("X holds infinity. Replace it with NaN, which stands for a missing value.")
+    if sparse.issparse(X):
+        raise InputError("A sparse X cannot hold NaN. Make it dense to have its gaps handled.")
+    return True
+
+
 class FactorModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """A transformer whose `components_` has a row for each output."""
 
@@ -89,14 +101,8 @@ class GaussianFactors(FactorModel):
         """The validated rows, and whether they have gaps."""
         accepted = self.__sklearn_tags__().input_tags.sparse and "csr"
         X = self._validated(X, fitting=fitting, accept_sparse=accepted, ensure_all_finite=False)
-        cells = X.data if sparse.issparse(X) else X
-        with np.errstate(over="ignore", invalid="ignore"):
-            if np.isfinite(cells @ np.ones(cells.shape[-1], cells.dtype)).all():
-                return X, False
-        if np.isinf(cells).any():
-            raise InputError("X holds infinity. Replace it with NaN, which stands for a missing value.")
-        if sparse.issparse(X):
-            raise InputError("A sparse X cannot hold NaN. Make it dense to have its gaps handled.")
+        if not holds_gaps(X):
+            return X, False
         if fitting and (blank := np.isnan(X).all(axis=0)).any():
             raise InputError(f"Column {blank.argmax()} of X is wholly missing. Leave it out.")
         return X, True

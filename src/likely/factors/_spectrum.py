@@ -36,13 +36,34 @@ def spectrum_of(X: Any, most: int | None, *, centre: bool = True) -> Spectrum:
     require_memory(
         32 * min(n, d) ** 2, f"Finding every component of {n:,} rows by {d:,} columns", "Set n_components."
     )
-    if sparse.issparse(X):
-        return _of_sparse(X, centre)
     if n < d:
-        return _of_wide(X)
-    if X.size < _SMALL:
-        return spectrum_of_moments(Moments.of(X, full=True), X.dtype, np.float64)
-    return spectrum_of_moments(scatter_of(Rows(X, size=_CHUNK_ROWS)), X.dtype, X.dtype)
+        return _of_wide_sparse(X, centre) if sparse.issparse(X) else _of_wide(X)
+    return spectrum_of_moments(*Scatter.of(X, centre=centre))
+
+
+class Scatter(NamedTuple):
+    """Full moments, with the coarsest dtypes in which any of their rows were stored and multiplied."""
+
+    moments: Moments
+    stored_as: Any
+    multiplied_as: Any
+
+    @classmethod
+    def of(cls, X: Any, *, centre: bool = True) -> "Scatter":
+        """Of a dense or CSR matrix without gaps."""
+        if sparse.issparse(X):
+            n, (X, origin, mean, _) = X.shape[0], _near_origin(X, centre)
+            scatter = (X.T @ X).toarray() - n * np.outer(mean, mean)
+            return cls(Moments(n, origin + mean, scatter), np.float64, np.float64)
+        if X.size < _SMALL:
+            return cls(Moments.of(X, full=True), X.dtype, np.float64)
+        return cls(scatter_of(Rows(X, size=_CHUNK_ROWS)), X.dtype, X.dtype)
+
+    def merge(self, other: "Scatter") -> "Scatter":
+        dtypes = (
+            max(pair, key=lambda dtype: np.finfo(dtype).eps) for pair in zip(self[1:], other[1:], strict=True)
+        )
+        return Scatter(self.moments.merge(other.moments), *dtypes)
 
 
 def scatter_of(chunks: Iterable[tuple[np.ndarray, ...]]) -> Moments:
@@ -115,12 +136,8 @@ def _of_gram(
     return Spectrum(n, mean, variance, values, axes, True)
 
 
-def _of_sparse(X: Any, centre: bool) -> Spectrum:
-    n, d = X.shape
+def _of_wide_sparse(X: Any, centre: bool) -> Spectrum:
     X, origin, mean, variance = _near_origin(X, centre)
-    if n >= d:
-        scatter = (X.T @ X).toarray() - n * np.outer(mean, mean)
-        return spectrum_of_moments(Moments(n, origin + mean, scatter), np.float64, np.float64)
     along = X @ mean
     gram = (X @ X.T).toarray() - along - along[:, None] + mean @ mean
     return _of_gram(
@@ -140,7 +157,7 @@ def _near_origin(X: Any, centre: bool) -> tuple[Any, np.ndarray, np.ndarray, np.
         origin = np.where(np.bincount(X.indices, minlength=d) == n, X[:1].toarray()[0], 0.0)
         X.data -= origin[X.indices]
         mean = X.sum(axis=0) / n
-    return X, origin, mean, (np.bincount(X.indices, X.data**2, d) - n * mean**2).clip(0) / (n - 1)
+    return X, origin, mean, (np.bincount(X.indices, X.data**2, d) - n * mean**2).clip(0) / max(1, n - 1)
 
 
 def _leading(X: Any, k: int, centre: bool) -> Spectrum:

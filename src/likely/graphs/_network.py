@@ -7,7 +7,7 @@ import numpy as np
 
 from likely.compute import threads
 from likely.errors import InputError, counted
-from likely.factors import refuse_decisions
+from likely.factors import TableRows, refuse_decisions
 from likely.graphs._coding import Coding, codings_of, refill
 from likely.graphs._estimator import GraphicalLasso
 from likely.graphs._path import LEAST_ALPHA
@@ -15,7 +15,6 @@ from likely.tables import (
     Predictions,
     Schema,
     Table,
-    infer_schema,
     predictions_for,
     read_table,
 )
@@ -66,7 +65,7 @@ class Network(NamedTuple):
     """What `find_network` found. Edges are pairs of nodes, the strongest first."""
 
     fitted: NetworkModel  # save this to score other rows
-    table: Table
+    rows: TableRows
     source: np.ndarray
     target: np.ndarray
     partial: np.ndarray  # the correlation given all other columns
@@ -74,6 +73,11 @@ class Network(NamedTuple):
     signed: np.ndarray  # False beside a category of three values or more, where a correlation has no sign
     left_out: list[str]  # free text, and columns with one known value
     notices: list[str]
+
+    @property
+    def table(self) -> Table:
+        """The rows that were learned from."""
+        return self.rows.table
 
     def columns(self) -> dict[str, np.ndarray]:
         names = self.fitted.names
@@ -105,14 +109,16 @@ def find_network(
     ['slip', 'wet']
     """
     with threads(n_jobs):
-        table = read_table(table)
-        if len(table) < 2:
+        rows = TableRows.load(table, random_state)
+        if rows.n_rows < 2:
             raise InputError("One row shows no dependence. Give a table of at least two rows.")
-        schema, left_out = _usable(table, [drop] if isinstance(drop, str) else drop)
-        features = schema.read(table)
+        schema, left_out = _usable(rows.schema(drop))
+        features = schema.read(rows.table)
         codings = codings_of(features)
+        if len(codings) < 2:
+            raise InputError("Fewer than two columns vary in a sample of the rows. Keep more that vary.")
         Z = np.hstack([coding(features) for coding in codings])
-        notices = [*schema.notices, *_gap_notices(Z, codings)]
+        notices = [*rows.notices, *schema.notices, *_gap_notices(Z, codings)]
         model = _fit(Z, "auto" if alpha is None else alpha, random_state)
         fitted = NetworkModel(schema, codings, model)
         partial = _between_nodes(-model.precision_, model.precision_, fitted.nodes)
@@ -123,12 +129,11 @@ def find_network(
     source, target, is_single = source[order], target[order], np.bincount(fitted.nodes) == 1
     strengths = partial[source, target], plain[source, target]
     return Network(
-        fitted, table, source, target, *strengths, is_single[source] & is_single[target], left_out, notices
+        fitted, rows, source, target, *strengths, is_single[source] & is_single[target], left_out, notices
     )
 
 
-def _usable(table: Table, drop: Sequence[str]) -> tuple[Schema, list[str]]:
-    schema = infer_schema(table, exclude=drop)
+def _usable(schema: Schema) -> tuple[Schema, list[str]]:
     left_out = [c.name for c in schema.used if len(c.levels) < 2 and len(set(c.span)) < 2]
     schema = Schema([c for c in schema.columns if c.name not in left_out], schema.notices, schema.named)
     if len(schema.used) < 2:

@@ -1,6 +1,6 @@
 """The clusters of a messy table: the model that assigns rows to them, and their description."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from likely.compute import threads
 from likely.distributions import Categorical
 from likely.errors import InputError, counted
-from likely.factors import PCA, refuse_decisions
+from likely.factors import PCA, TableRows, refuse_decisions
 from likely.mixtures._mixture import Mixture
 from likely.mixtures._prepared import Preparation, for_grouping, read_usable
 from likely.mixtures._traits import Cluster, find_traits
@@ -65,12 +65,17 @@ class Map(NamedTuple):
 class Clustering(NamedTuple):
     """What `find_clusters` found."""
 
-    table: Table
+    rows: TableRows
     features: Features
     model: ClusterModel
     proba: np.ndarray  # (n, K)
     clusters: list[Cluster]
     map: Map
+
+    @property
+    def table(self) -> Table:
+        """The rows that were learned from."""
+        return self.rows.table
 
     @property
     def labels(self) -> np.ndarray:
@@ -105,7 +110,8 @@ class Clustering(NamedTuple):
     @property
     def notices(self) -> list[str]:
         """What the user should know."""
-        notices, n_numbers = list(self.model.schema_.notices), len(self.model.preparation_.numbers)
+        notices = self.rows.notices + self.model.schema_.notices
+        n_numbers = len(self.model.preparation_.numbers)
         if len(self.table) < _FEW_ROWS:
             notices.append(f"{len(self.table)} rows are too few to say much about groups.")
         elif self.at_limit:
@@ -134,8 +140,22 @@ class Clustering(NamedTuple):
 
     def columns(self, keep: Sequence[str] = ()) -> dict[str, np.ndarray]:
         """A line for each row: its identifiers and `keep`, its cluster, and its probability of each."""
-        own = {"row": np.arange(1, len(self.table) + 1)} | _columns(self.proba)
-        columns = predictions_for(self.table, self.model.schema_, self.features, own, keep=keep).columns
+        return self._lines(self.table, self.features, self.proba, keep)
+
+    def all_columns(self, keep: Sequence[str] = ()) -> Iterator[dict[str, np.ndarray]]:
+        """`columns` in chunks for `write_table`, with every row of the input even if a sample was learned from."""
+
+        def of_chunk(chunk: Table) -> dict[str, np.ndarray]:
+            features = self.model.schema_.read(chunk)
+            return self._lines(chunk, features, self.model._proba(features), keep)
+
+        return self.rows.of_all(self.columns(keep), of_chunk)
+
+    def _lines(
+        self, table: Table, features: Features, proba: np.ndarray, keep: Sequence[str]
+    ) -> dict[str, np.ndarray]:
+        own = {"row": table.positions + 1} | _columns(proba)
+        columns = predictions_for(table, self.model.schema_, features, own, keep=keep).columns
         return {"row": own["row"]} | columns
 
     def to_frame(self, keep: Sequence[str] = ()) -> Any:
@@ -154,7 +174,8 @@ def find_clusters(
 ) -> Clustering:
     """Fit a `Mixture` to a path or a data frame, and describe its clusters.
 
-    Identifiers, constant columns, free text and the columns in `drop` are not used.
+    Identifiers, constant columns, free text and the columns in `drop` are not used. Of a stream from
+    `scan_table` that is too large to hold, a sample is used.
 
     Examples
     --------
@@ -163,7 +184,8 @@ def find_clusters(
     [1, 1, 1, 1, 1, 2, 2, 2, 2]
     """
     with threads(n_jobs):
-        table, schema = read_usable(table, drop, "cluster")
+        learned, schema = read_usable(table, drop, "cluster", random_state)
+        table = learned.table
         schema = for_grouping(table, schema)
         if not schema.used:
             raise InputError(
@@ -182,10 +204,10 @@ def find_clusters(
         for k, traits in enumerate(find_traits(features, preparation, labels, proba.shape[1])):
             rows = np.flatnonzero(labels == k)
             if len(rows):
-                typical = rows[np.lexsort((-log_joint[rows], n_blanks[rows]))[0]]
+                typical = table.positions[rows[np.lexsort((-log_joint[rows], n_blanks[rows]))[0]]]
                 clusters.append(Cluster(k + 1, len(rows), float(proba[rows, k].mean()), int(typical), traits))
         plane = _map(features, preparation, mixture, X, random_state)
-    return Clustering(table, features, ClusterModel(schema, preparation, mixture), proba, clusters, plane)
+    return Clustering(learned, features, ClusterModel(schema, preparation, mixture), proba, clusters, plane)
 
 
 def _map(features: Features, preparation: Preparation, mixture: Mixture, X: np.ndarray, seed: int) -> Map:

@@ -5,12 +5,13 @@ approximation: the likelihood of the rows, times the Occam factor of the rows as
 """
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from likely.compute import map_reduce
-from likely.mixtures._blocks import Block, share_out
+from likely.mixtures._blocks import Block, Blocks, share_out
 from likely.mixtures._components import Estimate, Natural, Space, maximise
 from likely.mixtures._covariance import Shape
 
@@ -35,28 +36,14 @@ class Fit(NamedTuple):
 
 class Problem(NamedTuple):
     space: Space
-    blocks: Iterable[Block]
+    blocks: Iterable[Block | Blocks]
     shapes: Sequence[Shape]  # those allowed
     owners: np.ndarray | None = None  # (K,): each component's class, where some rows have one
 
     def expect(self, estimates: Sequence[Estimate]) -> list[Fit]:
         """The E step of every estimate, in one pass."""
-
-        def of_block(block: Block) -> tuple[tuple[np.ndarray, float], ...]:
-            rows = block.expanded()
-            own = None if block.owner is None else np.flatnonzero(self.owners == block.owner)
-
-            def step(natural: Natural) -> tuple[np.ndarray, float]:
-                used = natural if own is None else natural.take(own)
-                fill = rows.fill(used)
-                resp, log_density = share_out(rows.log_joint(used, fill), rows.weight)
-                sums = np.zeros(natural.coef.shape)
-                sums[slice(None) if own is None else own] = rows.sums(resp, fill)
-                return sums, float(rows.weight @ log_density)
-
-            return tuple(step(estimate.natural) for estimate in estimates)
-
-        results = map_reduce(of_block, self.blocks)
+        naturals = [estimate.natural for estimate in estimates]
+        results = map_reduce(partial(_expect, naturals, self.owners), self.blocks)
         return [Fit(estimate, *result) for estimate, result in zip(estimates, results, strict=True)]
 
     def race(self, fits: Sequence[Fit], tolerance: float, max_iter: int, margin: float = 0.0) -> list[Fit]:
@@ -90,6 +77,26 @@ class Problem(NamedTuple):
                 break
             fit = reshaped._replace(n_iter=fit.n_iter + reshaped.n_iter)
         return fit
+
+
+def _expect(
+    naturals: Sequence[Natural], owners: np.ndarray | None, block: Block | Blocks
+) -> tuple[tuple[np.ndarray, float], ...]:
+    """For each mixture, the sums of features and the log likelihood of a block, or of a stream's chunk."""
+    if isinstance(block, Blocks):
+        return map_reduce(partial(_expect, naturals, owners), block)
+    rows = block.expanded()
+    own = None if block.owner is None else np.flatnonzero(owners == block.owner)
+
+    def step(natural: Natural) -> tuple[np.ndarray, float]:
+        used = natural if own is None else natural.take(own)
+        fill = rows.fill(used)
+        resp, log_density = share_out(rows.log_joint(used, fill), rows.weight)
+        sums = np.zeros(natural.coef.shape)
+        sums[slice(None) if own is None else own] = rows.sums(resp, fill)
+        return sums, float(rows.weight @ log_density)
+
+    return tuple(map(step, naturals))
 
 
 def best(fits: Iterable[Fit]) -> Fit:

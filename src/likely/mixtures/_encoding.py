@@ -8,7 +8,7 @@ import numpy as np
 from likely.compute import Moments, Rows, checkpoint, map_reduce, row_blocks
 from likely.errors import InputError
 
-_MOST_LEVELS = 2000
+MOST_LEVELS = 2000
 _FEWEST_ROWS_FOR_FLAG = 10  # among fewer, two values other than 0 and 1 may well be measurements
 _BLOCK_CELLS = 1 << 16
 _FARTHEST = 1e100  # in standard deviations; its square times any precision is finite
@@ -89,10 +89,10 @@ def _is_flag(distinct: np.ndarray, n_rows: float) -> bool:
 def _levels(
     position: int, distinct: np.ndarray, values: np.ndarray, weight: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    if len(distinct) > _MOST_LEVELS:
+    if len(distinct) > MOST_LEVELS:
         raise InputError(
             f"Column {position + 1} is a category with {len(distinct):,} values, and the limit is "
-            f"{_MOST_LEVELS:,}. Pool its rare values, or leave it out."
+            f"{MOST_LEVELS:,}. Pool its rare values, or leave it out."
         )
     counts = np.bincount(np.searchsorted(distinct, values), weight, len(distinct)) + 0.5
     return distinct, counts / counts.sum()

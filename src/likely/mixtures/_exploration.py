@@ -7,6 +7,7 @@ import numpy as np
 
 from likely.compute import Rows, map_rows, progress, threads
 from likely.errors import InputError, counted
+from likely.factors import TableRows
 from likely.mixtures._dependence import Binned, Dependence
 from likely.mixtures._oddness import FEWEST_ROWS, Judge
 from likely.mixtures._prepared import Preparation, for_grouping, read_usable
@@ -27,7 +28,7 @@ class OddCell(NamedTuple):
 
 
 class OddRow(NamedTuple):
-    row: int  # from 0
+    row: int  # from 0, among the rows of `Exploration.table`
     surprise: float  # in nats, beyond that of a usual row
     cells: list[OddCell]  # the most surprising first
 
@@ -44,7 +45,7 @@ class Scatter(NamedTuple):
 class Exploration(NamedTuple):
     """What `explore_table` found."""
 
-    table: Table
+    rows: TableRows
     schema: Schema
     target: str | None
     profiles: list[Profile]
@@ -56,9 +57,14 @@ class Exploration(NamedTuple):
     n_copies: int  # rows that repeat an earlier one in every column
 
     @property
+    def table(self) -> Table:
+        """The rows that were learned from."""
+        return self.rows.table
+
+    @property
     def notices(self) -> list[str]:
         """What the user should know."""
-        notices = list(self.schema.notices)
+        notices = self.rows.notices + self.schema.notices
         if self.n_copies:
             notices.append(
                 f"{counted(self.n_copies, 'row repeats', 'rows repeat')} an earlier one in every column."
@@ -115,7 +121,8 @@ def explore_table(
     [('x', 'square', True)]
     """
     with threads(n_jobs):
-        table, schema = read_usable(table, drop, "explore")
+        rows, schema = read_usable(table, drop, "explore", random_state)
+        table = rows.table
         features = schema.read(table)
         place = {name: j for j, name in enumerate(features.sources) if features.parts[j] in ("", "time")}
         target = (
@@ -135,7 +142,7 @@ def explore_table(
         surprise, odd_rows = _odd_rows(table, schema, features, random_state)
     n_copies = _count_copies(table, features, place)
     return Exploration(
-        table, schema, target, profiles, dependencies, with_target, surprise, odd_rows, scatter, n_copies
+        rows, schema, target, profiles, dependencies, with_target, surprise, odd_rows, scatter, n_copies
     )
 
 

@@ -1,23 +1,29 @@
 """`Mixture`: clusters and a density for columns of mixed kinds."""
 
 import warnings
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.base import DensityMixin
+from sklearn.base import DensityMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from likely.compute import row_counts, threads
 from likely.distributions import Categorical, check_weights
 from likely.errors import InputError
+from likely.mixtures._components import Space
+from likely.mixtures._em import Fit, Problem
 from likely.mixtures._encoding import find_encoding
 from likely.mixtures._prepared import DAY
-from likely.mixtures._search import MAX_ITER, count_proba, final_components, plan, search
+from likely.mixtures._search import MAX_ITER, TOLERANCE, count_proba, final_components, plan, search
 from likely.mixtures._shell import MixtureShell, check_count, generator
+from likely.mixtures._stream import blocks_of, sample_of, survey
 from likely.selection import Curve
 from likely.tables import to_frame
+
+_MOST_STREAMED_STEPS = 30
 
 
 def _log_sum(log_terms: np.ndarray) -> np.ndarray:
@@ -87,21 +93,50 @@ class Mixture(DensityMixin, MixtureShell):
         wanted = self._wanted(round(weight.sum()))
         with threads(self.n_jobs):
             self.encoding_ = find_encoding(X, weight, categories)
-            space, shapes = plan(self.encoding_, X, weight.sum(), self.covariance)
-            fits = search(space, shapes, X, weight, wanted, generator(self.random_state))
+            problem, fit = self._choose(X, weight, wanted)
+        return self._keep_fit(problem.space, fit, MAX_ITER)
+
+    def fit_stream(self, chunks: Iterable[Any]) -> Self:
+        """Fit to chunks of X that can be iterated again, in memory that does not grow with their number.
+
+        A uniform sample of up to 50,000 rows chooses K, so `selection_` and `log_evidence_` are the sample's.
+        EM then runs over all rows, at one pass a step.
+        """
+        self._check_settings()
+        with threads(self.n_jobs):
+            stream = survey(chunks, clone(self)._named_categories)
+            rows, n = sample_of(stream, int(generator(self.random_state).integers(2**31)))
+            wanted = self._wanted(n)
+            X, categories = self._read_training(rows)
+            weight = np.where(np.arange(len(X)) < n, 1.0, n / stream.n_rows)
+            self.encoding_ = find_encoding(X, weight, categories)
+            problem, fit = self._choose(X[:n], weight[:n], wanted)
+            if n == stream.n_rows:
+                return self._keep_fit(problem.space, fit, MAX_ITER)
+            problem = problem._replace(blocks=blocks_of(stream, self.schema_, problem.space, X.shape[1]))
+            fit = problem.settle(problem.expect([fit.estimate])[0], TOLERANCE, _MOST_STREAMED_STEPS)
+        return self._keep_fit(problem.space, fit, _MOST_STREAMED_STEPS)
+
+    def _choose(self, X: np.ndarray, weight: np.ndarray, wanted: range) -> tuple[Problem, Fit]:
+        """The best fit of any K that is wanted, and the problem, without its rows, that it solves."""
+        space, shapes = plan(self.encoding_, X, weight.sum(), self.covariance)
+        fits = search(space, shapes, X, weight, wanted, generator(self.random_state))
         evidence = np.array([fit.log_evidence for fit in fits]) - self._log_units(X, weight)
         fit, counts = fits[evidence.argmax()], np.array([fit.n_components for fit in fits])
-        self._keep(final_components(space, fit))
-        self.n_components_, self.covariance_ = fit.n_components, fit.estimate.shape.form
-        self.tried_correlations_ = space.products
         self.log_evidence_ = float(evidence.max())
         self.selection_ = None
         if self.n_components == "auto":
-            self.selection_ = Curve("n_components", counts, evidence, "log evidence", self.n_components_)
-        self.n_iter_, self.converged_ = fit.n_iter, fit.n_iter < MAX_ITER
+            self.selection_ = Curve("n_components", counts, evidence, "log evidence", fit.n_components)
+        return Problem(space, [], shapes), fit
+
+    def _keep_fit(self, space: Space, fit: Fit, most_steps: int) -> Self:
+        self._keep(final_components(space, fit))
+        self.n_components_, self.covariance_ = fit.n_components, fit.estimate.shape.form
+        self.tried_correlations_ = space.products
+        self.n_iter_, self.converged_ = fit.n_iter, fit.n_iter < most_steps
         if not self.converged_:
-            message = f"EM was still improving the mixture slowly after {MAX_ITER} steps."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            message = f"EM was still improving the mixture slowly after {most_steps} steps."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return self
 
     def _wanted(self, n_rows: int) -> range:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from likely.errors import InputError
-from likely.tables import Column, Features, Scaling, Schema, Table, infer_schema, read_table
+from likely.factors import TableRows
+from likely.tables import Column, Features, Scaling, Schema, Table
 
 DAY = 86_400  # seconds; a date's feature counts days
 _MOST_LEVELS = 50
@@ -64,17 +65,17 @@ class Preparation(NamedTuple):
         return block.T
 
 
-def read_usable(source: Any, drop: Iterable[str], job: str) -> tuple[Table, Schema]:
+def read_usable(source: Any, drop: Iterable[str], job: str, seed: int) -> tuple[TableRows, Schema]:
     """The table and its schema, if it has two rows and a column that says something."""
-    table = read_table(source)
-    if len(table) < 2:
+    rows = TableRows.load(source, seed)
+    if rows.n_rows < 2:
         raise InputError(f"There is nothing to {job} in fewer than two rows. Give a table with more.")
-    schema = infer_schema(table, exclude=[drop] if isinstance(drop, str) else drop)
+    schema = rows.schema(drop)
     if not schema.used:
         raise InputError(
             f"No column is left to {job}: each is dropped, constant or an identifier. Keep one that varies."
         )
-    return table, schema
+    return rows, schema
 
 
 def for_grouping(table: Table, schema: Schema) -> Schema:

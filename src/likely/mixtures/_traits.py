@@ -37,7 +37,9 @@ class Cluster(NamedTuple):
     number: int  # from 1
     n_rows: int
     certainty: float  # the mean probability, over its rows, of belonging to it
-    typical_row: int  # from 0: the row where its density is highest, among those with fewest blanks
+    typical_row: (
+        int  # from 0, in the whole input: where its density is highest, among those with fewest blanks
+    )
     traits: list[NumberTrait | LevelTrait]  # strongest first
 
 
