@@ -152,3 +152,19 @@ def test_what_cannot_be_written_is_refused(columns, message, tmp_path):
 def test_a_lone_column_keeps_its_blank_rows(tmp_path):
     write_table({"x": [1.5, None, 2.0]}, tmp_path / "out.csv")
     np.testing.assert_array_equal(read_table(tmp_path / "out.csv").numbers("x"), [1.5, np.nan, 2])
+
+
+def test_dressed_numbers_get_no_apostrophe(capsys):
+    numbers, others = ["-4.8%", "-1,5", "-$5", "-1.234,50 €", "+3 kg"], ["-A$5", "-1+2", "-5 cmd", "=5"]
+    write_table({"x": numbers + others})
+    written = [row[0] for row in csv.reader(io.StringIO(capsys.readouterr().out))]
+    assert written[1:] == numbers + [f"'{text}" for text in others]
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "xlsx"])
+def test_dates_stay_dates(suffix, tmp_path):
+    times = np.array(["2020-02-29", "NaT", "2021-03-04T05:06:07"], "datetime64[us]")
+    write_table({"row": [1, 2, 3], "when": times}, path := tmp_path / f"out.{suffix}")
+    found = (pd.read_excel(path, engine="openpyxl") if suffix == "xlsx" else pd.read_parquet(path))["when"]
+    assert found.dtype.kind == "M"
+    np.testing.assert_array_equal(found.to_numpy(), times)

@@ -18,10 +18,11 @@ from likely.errors import InputError
 from likely.storage import atomic_output
 from likely.tables._cells import spell
 from likely.tables._duck import connection_to
+from likely.tables._numbers import is_number
 from likely.tables._write_typed import Blocks, plain_values, write_parquet, write_workbook
 
 _FORMULA = re.compile(r"\s*'*[-=+@]")
-_SIGNED_NUMBER = re.compile(r"[-+]([0-9]++\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_SIGNED = re.compile(r"[-+][$¢-¥₠-₿]? ?[0-9.,]")  # not -A$5, which is a number to us and a cell to a sheet
 _NEEDS_QUOTES = re.compile(r'[",;\t|\r\n]')
 _NEEDS_CARE = re.compile(rf"{_NEEDS_QUOTES.pattern}|\0{_FORMULA.pattern}")
 _BLOCK_CELLS, _MANY_FLOATS = 500_000, 30_000
@@ -133,7 +134,7 @@ def _fields(array: np.ndarray) -> list[str]:
 
 
 def _field(text: str) -> str:
-    if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text):
+    if _FORMULA.match(text) and not (_SIGNED.match(text) and is_number(text)):
         text = "'" + text.lstrip()
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 

@@ -1,5 +1,6 @@
 """Writes the formats whose cells have types: Parquet and xlsx."""
 
+import datetime
 import shutil
 import tempfile
 from collections import Counter
@@ -16,6 +17,7 @@ from likely.tables._words import quoted
 
 Blocks = Iterable[list[np.ndarray]]
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_575, 16_384, 32_767
+_DATE_WIDTH = 19
 _GROUP_CELLS = 2_000_000  # in a row group, which DuckDB holds in memory
 
 
@@ -28,6 +30,11 @@ def plain_values(array: np.ndarray) -> list[Any]:
         else spell(value) or None
         for value in values
     ]
+
+
+def _is_time(value: Any) -> bool:
+    """A date, or a time with no zone. NaT, which is one too, differs from itself."""
+    return isinstance(value, datetime.date) and getattr(value, "tzinfo", None) is None and value == value
 
 
 def write_parquet(names: list[str], blocks: Blocks, target: Path) -> None:
@@ -86,6 +93,8 @@ def _typed(array: np.ndarray) -> tuple[np.ndarray, str]:
     values = plain_values(array)
     types = set(map(type, values)) - {type(None)}
     strings = np.array([None if value is None else str(value) for value in values], object)
+    if types == {str} and all(value is None or _is_time(value) for value in array.tolist()):
+        return strings, "TIMESTAMP"
     if types == {int} and all(abs(value) < 2**63 for value in values if value):
         return strings, "BIGINT"
     if float in types and types <= {int, float}:
@@ -107,28 +116,38 @@ def write_workbook(names: list[str], blocks: Blocks, target: Path) -> None:
         workbook = xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": folder})
         sheet, n_rows = workbook.add_worksheet(), 0
         sheet.freeze_panes(1, 0)
+        formats = [workbook.add_format({"num_format": f"yyyy-mm-dd{time}"}) for time in ("", " hh:mm:ss")]
         with sheet.row_data_fh:
-            _write_row(sheet, 0, names)
+            _write_row(sheet, 0, names, formats)
             for block in blocks:
                 if n_rows + len(block[0]) > _SHEET_ROWS or len(names) > _SHEET_COLUMNS:
                     raise InputError(
                         f"A sheet holds {_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns. Write CSV or Parquet."
                     )
-                for row in zip(*map(plain_values, block), strict=True):
-                    _write_row(sheet, n_rows := n_rows + 1, row)
+                for row in zip(*map(_sheet_values, block), strict=True):
+                    _write_row(sheet, n_rows := n_rows + 1, row, formats)
             try:
                 workbook.close()
             except xlsxwriter.exceptions.FileCreateError as error:
                 raise error.args[0] from None  # the OSError that it wraps
 
 
-def _write_row(sheet: Any, number: int, row: Any) -> None:
+def _sheet_values(array: np.ndarray) -> list[Any]:
+    """Plain values, and the dates that a sheet can hold."""
+    pairs = zip(array.tolist(), plain_values(array), strict=True)
+    return [value if _is_time(value) and value.year > 1900 else plain for value, plain in pairs]
+
+
+def _write_row(sheet: Any, number: int, row: Any, date_formats: list[Any]) -> None:
     """Each cell is written by type: xlsxwriter's `write` would make formulas and links of text."""
     for place, value in enumerate(row):
         if isinstance(value, bool):
             sheet.write_boolean(number, place, value)
         elif isinstance(value, float) or (isinstance(value, int) and abs(value) < EXACT_WHOLE // 10):
             sheet.write_number(number, place, value)
+        elif isinstance(value, datetime.date):
+            sheet.set_column(place, place, _DATE_WIDTH)  # a date that does not fit is shown as ####
+            sheet.write_datetime(number, place, value, date_formats[" " in spell(value)])
         elif value is not None:
             if len(str(value)) > _SHEET_CELL:
                 raise InputError(f"A cell of a sheet holds {_SHEET_CELL:,} characters. Write CSV or Parquet.")
