@@ -5,7 +5,7 @@ from scipy import optimize, sparse
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from benchmarks.cases import baskets as benchmark
-from likely import BasketModel, InputError, read_table
+from likely import BasketModel, InputError
 from likely.baskets import _blend
 
 CANNOT_APPLY = dict.fromkeys(
@@ -129,10 +129,3 @@ def test_losses_have_the_right_derivatives(rng):
         for order in 0, 1:
             slope = optimize.approx_fprime(w, lambda w, loss=loss, order=order: loss(w)[order])
             assert np.allclose(slope, loss(w)[order + 1], atol=1e-4)
-
-
-def test_a_later_chunk_of_a_file_keeps_its_row_numbers_and_never_splits_a_basket(model):
-    marks = read_table({"a": [1, 0, 1], "b": [0, 1, 1]}).take([1, 2])
-    assert model.prediction_columns(marks).columns["basket"].tolist() == [2, 3]
-    with pytest.raises(InputError, match="would split baskets"):
-        model.prediction_columns(read_table({"order": [1, 1, 2], "item": list("abc")}).take([1, 2]))

@@ -32,8 +32,27 @@ def test_writes_rules_a_page_and_a_model(likely_command, shop):
         and "<b>milk" not in page
         and "\n=" not in Path("shop-baskets.csv").read_text()
     )
-    written = likely.load("shop-baskets.likely").prediction_columns("shop.csv").columns
-    assert len(written["basket"]) == 55 and written["item_1"][-1] == "tea"
+    written = likely_command("predict shop-baskets.likely shop.csv").rows()
+    assert len(written) == 55 and written[-1]["item_1"] == "tea"
+    Path("one.txt").write_text("tea\n")
+    assert [row["item_1"] for row in likely_command("predict shop-baskets.likely one.txt").rows()] == [
+        "<b>milk"
+    ]
+
+
+def test_parts_and_long_files_give_the_same_baskets(likely_command, monkeypatch):
+    rows = [f"{key},{item}\r\n" for key, basket in enumerate(BASKETS) for item in basket]
+    Path("parts").mkdir()
+    for name, some in {"all.csv": rows, "parts/1.csv": rows[:41], "parts/2.csv": rows[41:]}.items():
+        Path(name).write_text("order,item\r\n" + "".join(some), newline="")
+    Path("lines.csv").write_text("".join(",".join(basket) + "\r\n" for basket in BASKETS), newline="")
+    rules = likely_command("baskets all.csv -o -").rows()
+    predicted = likely_command("predict all-baskets.likely all.csv").rows()
+    monkeypatch.setattr("likely.tables._predictions._MOST_AT_ONCE", 0)
+    monkeypatch.setattr("likely.tables._bytes.PIECE_BYTES", 97)
+    for source in "parts", "parts/*.csv", "lines.csv":
+        assert likely_command(f"baskets {source} -o -").rows() == rules
+    assert likely_command("predict all-baskets.likely parts").rows() == predicted and len(predicted) == 55
 
 
 def test_lists_itemsets(likely_command, shop):

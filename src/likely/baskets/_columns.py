@@ -10,8 +10,7 @@ from likely.baskets._baskets import Baskets, from_collections, incidence, object
 from likely.baskets._layout import MARKS, ambiguous, basket_names, item_names
 from likely.baskets._lines import from_cells, split_lines
 from likely.errors import InputError, counted
-from likely.tables import Table
-from likely.tables._words import levels_of, quoted
+from likely.tables import Table, levels_of, quoted
 
 _LIST = re.compile(r"[\[({](.*)[\])}]", re.DOTALL)
 _SEPARATOR = re.compile("[,;|]")
@@ -93,7 +92,7 @@ def from_listed(cells: np.ndarray) -> Baskets | None:
         return None
     bare = [_SINGLE_QUOTED.sub(r'"\1"', m[1]) if (m := _LIST.fullmatch(text)) else text for text in texts]
     rows = split_lines(
-        "\n".join(text if text.strip(" ,;|") else "NA" for text in bare), "the item column", None
+        ["\n".join(text if text.strip(" ,;|") else "NA" for text in bare)], "the item column", None
     )
     return from_cells(lists) if len(lists := list(rows)) == len(texts) else None
 

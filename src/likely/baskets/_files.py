@@ -1,10 +1,8 @@
 """Baskets from a file or a table, in the layout that is named or that its first rows show."""
 
-import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from likely.baskets._baskets import Baskets
@@ -21,12 +19,7 @@ from likely.baskets._layout import (
 )
 from likely.baskets._lines import from_lines, split_lines
 from likely.errors import InputError
-from likely.tables import Table, read_table, table_files
-from likely.tables._bytes import File
-from likely.tables._open import _WORKBOOK_STARTS, Settings
-from likely.tables._table import name_key
-
-_JSON = re.compile(r'\ufeff?\s*+(\[\s*+)?\{\s*+"')
+from likely.tables import RawTable, Table, name_key, read_table
 
 
 class Wanted(NamedTuple):
@@ -47,27 +40,14 @@ class Wanted(NamedTuple):
         return self._replace(layout="table") if not self.layout and categories & set(header) else self
 
 
-def from_path(path: str, wanted: Wanted, settings: Settings) -> Baskets:
-    """A file, a pipe, or the parts that a folder or a pattern stands for."""
-    name = "standard input" if path == "-" else Path(path).name or path
-    files = [File(str(part), name, settings.encoding) for part in [*table_files(path)] or [Path(path)]]
-
-    def as_table() -> Table:
-        # The file has a copy of a pipe, which cannot be read again.
-        table = read_table(files[0].path if len(files) == 1 else path, **settings._asdict())
-        table.source = name
-        return table
-
-    def rows_of(file: File) -> Iterator[list[str]]:
-        text = b"".join(piece for piece, _ in file.text()).decode("utf-8-sig")
-        return split_lines(text.removesuffix("\x1a"), name, settings.sep)
-
-    if not _is_delimited(files[0]):
-        return replace(from_table(as_table(), wanted), source=name)
-    rows = rows_of(files[0])
+def from_files(files: RawTable, wanted: Wanted) -> Baskets:
+    name = files.name
+    if not files.is_delimited:
+        return replace(from_table(files.read(), wanted), source=name)
+    rows, *others = (split_lines(text, name, files.sep) for text in files.texts())
     if not (head := list(islice(rows, HEAD_ROWS))):
         raise InputError(f"{name} is empty. Give a file with at least one basket.")
-    parts = chain([chain(head, rows)], map(rows_of, files[1:]))
+    parts = [chain(head, rows), *others]
     wanted = wanted.given_header(head[0])
     layout = wanted.layout or guess_layout(head, name, wanted.known)
     if layout == "lines":
@@ -75,15 +55,8 @@ def from_path(path: str, wanted: Wanted, settings: Settings) -> Baskets:
     elif layout == "pairs" and not (wanted.basket or wanted.item) and _are_bare_pairs(head):
         baskets = from_bare_pairs(chain.from_iterable(parts), name)
     else:
-        baskets = _from_columns(as_table(), layout, wanted)
+        baskets = _from_columns(files.read(), layout, wanted)
     return replace(baskets, source=name)
-
-
-def _is_delimited(file: File) -> bool:
-    start, _ = next(file.pieces(1000), (b"", 1))
-    if start.startswith(_WORKBOOK_STARTS) or (start.startswith(b"PAR1") and b"\0" in start):
-        return False
-    return not _JSON.match(start.replace(b"\0", b"").decode(errors="ignore"))
 
 
 def _from_text_lines(parts: list[list[list[str]]]) -> Baskets:

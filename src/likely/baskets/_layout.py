@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from likely.errors import InputError
-from likely.tables._table import name_key
-from likely.tables._words import MARKERS, TRUTH
+from likely.tables import MARKERS, TRUTH, name_key
 
 LAYOUTS = ("lines", "pairs", "table")
 HEAD_ROWS = 300

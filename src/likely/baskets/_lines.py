@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 
@@ -12,22 +12,32 @@ import numpy as np
 from likely.baskets._baskets import Baskets, incidence, objects
 from likely.baskets._layout import HEAD_ROWS, Rows, is_number
 from likely.errors import InputError, counted
-from likely.tables._words import MARKERS, Words, levels_of, quoted
+from likely.tables import MARKERS, Words, levels_of, quoted
 
 _SEPARATORS = "\t;|,"
 _SEP_LINE = re.compile(r'"?sep=([^\r\n])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 _FEWEST_TO_JUDGE = 5  # baskets, before a first column is taken for anything but items
 
 
-def split_lines(text: str, name: str, sep: str | None) -> Iterator[list[str]]:
-    """The cells of each line that has any."""
-    if declared := _SEP_LINE.match(text):
-        sep, text = sep or declared[1], text[declared.end() :]
-    return _rows(text, name, sep or _separator(text))
+def split_lines(pieces: Iterable[str], name: str, sep: str | None) -> Iterator[list[str]]:
+    """The cells of each line that has any, in a text that comes in pieces."""
+    pieces = iter(pieces)
+    first = next(pieces, "")
+    if declared := _SEP_LINE.match(first):
+        sep, first = sep or declared[1], first[declared.end() :]
+    yield from _rows(chain([first], pieces), name, sep or _separator(first))
 
 
-def _rows(text: str, name: str, sep: str) -> Iterator[list[str]]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=sep, skipinitialspace=True, strict=True)
+def _whole_lines(pieces: Iterable[str]) -> Iterator[str]:
+    held = ""
+    for piece in pieces:
+        *lines, held = io.StringIO(held + piece, newline="").readlines() or [""]
+        yield from lines
+    yield held.removesuffix("\x1a")
+
+
+def _rows(pieces: Iterable[str], name: str, sep: str) -> Iterator[list[str]]:
+    reader = csv.reader(_whole_lines(pieces), delimiter=sep, skipinitialspace=True, strict=True)
     line = 1
     try:
         for row in reader:
@@ -51,7 +61,7 @@ def _separator(text: str) -> str:
     def vocabulary(sep: str) -> float:
         cells: list[str] = []
         with suppress(InputError):  # the head may end inside quotes
-            cells.extend(chain.from_iterable(islice(_rows(head, "", sep), HEAD_ROWS)))
+            cells.extend(chain.from_iterable(islice(_rows([head], "", sep), HEAD_ROWS)))
         return sum(len(cell) + 1 for cell in set(cells)) / max(1, sum(len(cell) + 1 for cell in cells))
 
     return min(present, key=vocabulary)

@@ -20,9 +20,7 @@ from likely.baskets._read import read_as, unsaid
 from likely.compute import Rows, map_rows, require_memory, threads
 from likely.distributions import Categorical, validated
 from likely.errors import InputError, counted
-from likely.tables import Predictions, Table
-from likely.tables._cells import spell
-from likely.tables._words import match_levels, quoted
+from likely.tables import Predictions, match_levels, quoted, spell
 
 _N_PREDICTED = 3
 
@@ -143,6 +141,10 @@ class BasketModel(BaseEstimator):
         )
         return float(np.log(picked).mean())
 
+    def read_input(self, source: Any, sheet: str | None, encoding: str | None, sep: str | None) -> Baskets:
+        """For `likely predict`: a file of baskets need be no table, and chunks of one would split baskets."""
+        return read_as(source, self._wanted(), sheet, encoding, sep)
+
     def prediction_columns(
         self, table: Any, *, costs: Any = None, abstain: Any = None, keep: Sequence[str] = (), **_: Any
     ) -> Predictions:
@@ -150,15 +152,9 @@ class BasketModel(BaseEstimator):
         if costs is not None or abstain is not None or keep:
             raise InputError("A model of baskets takes no --costs, --abstain or --keep. Leave them out.")
         data = self._read(table, reset=False)
-        n_before = int(table.positions[0]) if isinstance(table, Table) else 0  # a large file comes in chunks
-        if n_before and data.layout == "pairs":
-            raise InputError(
-                "This file is too large to predict at once, and taking it in chunks would split baskets. "
-                "Split it between baskets, or use the model's suggest method in Python."
-            )
         given, notices, unknown = self._given(data)
         best, chances = self._best(given, _N_PREDICTED)
-        columns = {"basket": n_before + np.arange(1, len(data) + 1) if data.keys is None else data.keys}
+        columns = {"basket": np.arange(1, len(data) + 1) if data.keys is None else data.keys}
         for rank, (items, chance) in enumerate(zip(best.T, chances.T, strict=True), 1):
             columns[f"item_{rank}"] = np.where(np.isnan(chance), np.array(None), self.items_[items])
             columns[f"chance_{rank}"] = chance
@@ -171,14 +167,12 @@ class BasketModel(BaseEstimator):
     def _index(self) -> dict[Any, int]:
         return {item: place for place, item in enumerate(self.items_.tolist())}
 
+    def _wanted(self) -> Wanted:
+        check_is_fitted(self)
+        return Wanted(self.layout, known=self._index, columns=self.pair_columns_)
+
     def _read(self, X: Any, reset: bool) -> Baskets:
-        if not reset:
-            check_is_fitted(self)
-        wanted = (
-            Wanted(self.layout)
-            if reset
-            else Wanted(self.layout, known=self._index, columns=self.pair_columns_)
-        )
+        wanted = Wanted(self.layout) if reset else self._wanted()
         if hasattr(X, "columns") or isinstance(X, Baskets | Mapping | str | os.PathLike):
             return read_as(X, wanted)
         is_numbers = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf"

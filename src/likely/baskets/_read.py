@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from likely.baskets._baskets import Baskets, from_amounts, from_collections, objects
-from likely.baskets._files import Wanted, from_bare_pairs, from_path, from_table
+from likely.baskets._files import Wanted, from_bare_pairs, from_files, from_table
 from likely.baskets._layout import (
     LAYOUTS,
     ambiguous,
@@ -18,8 +18,7 @@ from likely.baskets._layout import (
     item_names,
 )
 from likely.errors import InputError
-from likely.tables import Table, read_table
-from likely.tables._open import Settings
+from likely.tables import RawTable, Table, read_table
 
 
 def read_baskets(
@@ -74,7 +73,7 @@ def read_as(
     if isinstance(source, Baskets):
         return source
     if isinstance(source, str | os.PathLike):
-        return from_path(os.fsdecode(source), wanted, Settings(sheet, encoding, sep, None, None).checked())
+        return from_files(RawTable(os.fsdecode(source), sheet, encoding, sep), wanted)
     if sparse.issparse(source):
         return from_amounts(source.tocsr())
     if isinstance(source, np.ndarray) and source.ndim == 2:

@@ -156,7 +156,7 @@ def _check_files(
 ) -> None:
     """Refuse, before any work, a photo that cannot be read or an output that cannot be written."""
     from likely.compute import parallel_map
-    from likely.tables._pictures import picture_format, read_picture
+    from likely.tables import picture_format, read_picture
 
     # Given every picture, this would take time in the square of their number.
     check_outputs(*outputs, *pictures[:1], inputs=inputs)

@@ -81,7 +81,7 @@ class Job(NamedTuple):
     ) -> "Job":
         import numpy as np
 
-        from likely.tables._pictures import picture_format, read_picture
+        from likely.tables import picture_format, read_picture
 
         pixels = read_picture(image)
         output = output or named_after(image, f"-{word}.png")

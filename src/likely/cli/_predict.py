@@ -99,7 +99,9 @@ def predict(
         model = load_fitted(model_file, threads, "explain" if asked else "prediction_columns")
         n_rows, names, notices = tables.write_predictions(
             model,
-            scan(table, sheet, encoding, sep, decimal, dates),
+            model.read_input(table, sheet, encoding, sep)
+            if hasattr(model, "read_input")
+            else scan(table, sheet, encoding, sep, decimal, dates),
             output,
             to_records if as_json and output is None else write_result,
             interval=interval,

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from likely.tables._cells import spell
 from likely.tables._encoders import DenseEncoder, TreeEncoder
 from likely.tables._estimator_input import as_table, is_array
 from likely.tables._features import Features
@@ -9,7 +10,7 @@ from likely.tables._frames import declared_order, to_frame
 from likely.tables._infer import infer_schema
 from likely.tables._labels import count_labels, read_costs, read_labels
 from likely.tables._open import table_files
-from likely.tables._pictures import picture_files, read_picture, write_picture
+from likely.tables._pictures import picture_files, picture_format, read_picture, write_picture
 from likely.tables._predictions import (
     NoteTally,
     Predictions,
@@ -19,23 +20,28 @@ from likely.tables._predictions import (
     row_notices,
     write_predictions,
 )
+from likely.tables._raw import RawTable
 from likely.tables._read import read_table
 from likely.tables._scaling import Scaling
 from likely.tables._schema import Column, Schema
 from likely.tables._stream import TableStream, scan_table
-from likely.tables._table import Table
+from likely.tables._table import Table, name_key
 from likely.tables._text import TextEncoder, Vocabulary
+from likely.tables._words import MARKERS, TRUTH, Words, levels_of, match_levels, quoted
 from likely.tables._write import output_format, write_table
 
 if TYPE_CHECKING:
     from likely.tables._model import TableModel
 
 __all__ = [
+    "MARKERS",
+    "TRUTH",
     "Column",
     "DenseEncoder",
     "Features",
     "NoteTally",
     "Predictions",
+    "RawTable",
     "Scaling",
     "Schema",
     "Table",
@@ -43,6 +49,7 @@ __all__ = [
     "TableStream",
     "TextEncoder",
     "TreeEncoder",
+    "Words",
     "as_table",
     "count_labels",
     "declared_order",
@@ -50,15 +57,21 @@ __all__ = [
     "in_chunks",
     "infer_schema",
     "is_array",
+    "levels_of",
+    "match_levels",
+    "name_key",
     "output_format",
     "picture_files",
+    "picture_format",
     "predictions_for",
+    "quoted",
     "read_costs",
     "read_labels",
     "read_picture",
     "read_table",
     "row_notices",
     "scan_table",
+    "spell",
     "table_files",
     "to_frame",
     "write_picture",

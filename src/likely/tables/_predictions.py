@@ -112,7 +112,7 @@ class Written(NamedTuple):
 
 def write_predictions(
     model: Any,
-    stream: TableStream,
+    stream: Any,
     path: Any,
     write: Callable[[Any, Any], None] = write_table,
     **options: Any,
@@ -120,9 +120,11 @@ def write_predictions(
     """Write `model.prediction_columns` of a table of any length, in row order, a chunk at a time.
 
     Of a large table, the rows to label next are picked from a sample, and drift is judged on one.
+    What is no `TableStream` has been read by the model itself, and is predicted at once.
     """
     is_picking = options.get("label_next") is not None
-    sample, chunks = in_chunks(stream, _SAMPLE_ROWS * (10 if is_picking else 1))
+    n_sample = _SAMPLE_ROWS * (10 if is_picking else 1)
+    sample, chunks = in_chunks(stream, n_sample) if isinstance(stream, TableStream) else (stream, [stream])
     if is_picking or isinstance(chunks, list):
         columns, notices = model.prediction_columns(sample, **options)
         write([columns], path)
@@ -132,7 +134,8 @@ def write_predictions(
 
     def noted(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         names[:] = columns
-        notes.add([note for note in columns.get("note", ()) if note])
+        if getattr(model, "writes_notes", True):  # otherwise a column of that name is the user's
+            notes.add([note for note in columns.get("note", ()) if note])
         return columns
 
     predicted = for_each_chunk(lambda chunk: model.prediction_columns(chunk, **options).columns, chunks)
