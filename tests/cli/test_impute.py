@@ -65,7 +65,7 @@ def test_draws_marks_and_dropped_columns(likely_command, survey):
     assert result["filled"] == {"size": 3, "rooms": 3, "<b>zone": 3, "code": 3}
     copies = pd.read_parquet("copies.parquet")
     assert copies["draw"].tolist() == [1] * 60 + [2] * 60 + [3] * 60
-    assert copies["rooms"].dtype.kind == "f" and (copies["rooms"] % 1 == 0).all()
+    assert copies["rooms"].dtype.kind == "i"
     assert copies["size"][::60].nunique() == 3 and copies["size"][1::60].nunique() == 1
     assert copies["size_lower"].notna().sum() == 9 and copies["price"].isna().sum() == 3
 
@@ -82,3 +82,41 @@ def test_a_table_without_blanks_is_copied(likely_command):
 def test_refusals_write_nothing(likely_command, files, flags, message):
     before, result = files(), likely_command(f"impute left.csv {flags}")
     assert result.status and message in result.err and files() == before
+
+
+def test_a_long_table_is_filled_chunk_by_chunk(likely_command, monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=900).round(2)
+    frame = pd.DataFrame(
+        {"x": x, "y": 2 * x, "side": np.where(x > 0, "up", "down"), "note": np.arange(900) % 7}
+    )
+    frame.loc[[3, 5], "y"] = frame.loc[[800], "side"] = None  # most chunks have no blank
+    Path("parts").mkdir()
+    for start in 0, 300, 600:
+        frame[start : start + 300].iloc[:, :: -1 if start else 1].to_csv(f"parts/{start}.csv", index=False)
+    monkeypatch.setattr("likely.tables._predictions._MOST_AT_ONCE", 0)
+    monkeypatch.setattr("likely.cli._impute._MOST_LEARNED_FROM", 200)
+    result = likely_command("impute parts --mark --draws 2 --memory 8GB --json").json()
+    assert (result["rows"], result["rows_learned_from"], result["filled"]) == (900, 200, {"y": 2, "side": 1})
+    copies = pd.read_csv("parts-imputed.csv")
+    marks = ["y_lower", "y_upper", "side_probability"]
+    assert copies["draw"].tolist() == [1] * 900 + [2] * 900 and set(copies) == {"draw", *frame, *marks}
+    second = copies[900:].reset_index()
+    pd.testing.assert_frame_equal(second[list(frame)].where(frame.notna()), frame, check_dtype=False)
+    np.testing.assert_allclose(second["y"], 2 * x, atol=0.5)
+    predicted = likely_command("predict parts-imputed.likely parts/*.csv")
+    assert predicted.rows()[800]["side"] == ("up" if x[800] > 0 else "down") and not predicted.err
+    assert "--memory" in likely_command("impute parts --memory 100MB").err
+
+
+def test_numbers_and_dates_keep_their_meaning_in_every_format(likely_command):
+    lines = [f"{i};{i - 20},5;{i + 1}.{100 + i};-${i + 1};2020-01-{i % 28 + 1:02}" for i in range(40)]
+    lines[7] = "7;;;;"
+    Path("odd.csv").write_text("\n".join(["n;comma;grouped;owed;day", *lines]))
+    rows = likely_command("impute odd.csv --decimal , -o -").rows()
+    assert list(rows[0].values()) == ["0", "-20,5", "1.100", "-$1", "2020-01-01"]
+    assert "," in rows[7]["comma"] and rows[7]["owed"].startswith("-$")
+    assert not likely_command("impute odd.csv --decimal , -o odd.parquet").status
+    typed = pd.read_parquet("odd.parquet")
+    assert typed.iloc[0].tolist() == [0, -20.5, 1100, "-$1", pd.Timestamp("2020-01-01")]
+    assert typed["n"].dtype.kind == "i" and 2000 < typed["grouped"][7] < 40_000

@@ -57,6 +57,24 @@ def test_clicks_with_a_table_of_items(likely_command, ratings):
     assert lists["probability"].between(0.1, 1).all()
 
 
+def test_chunks_of_parts_give_the_same_lists(likely_command, ratings, monkeypatch):
+    ratings = ratings.assign(Stars=ratings["Stars"].where(ratings.index < 250, 3.7))
+    ratings.loc[5, "film"] = "N/A"
+    ratings.to_csv("ratings.csv", index=False)
+    whole = likely_command("recommend ratings.csv -o -")
+    ratings[:200].to_parquet("part-1.parquet")
+    ratings[200:].iloc[:, ::-1].to_parquet("part-2.parquet")
+    monkeypatch.setattr("likely.tables._predictions._MOST_AT_ONCE", 0)
+    parts = likely_command("recommend part-*.parquet --memory 8GB -o lists.parquet")
+    assert "Left out 1 row" in whole.err and "Left out 1 row" in parts.err
+    lists = pd.read_parquet("lists.parquet")
+    assert lists["user"].dtype.kind == "i"
+    assert lists[["user", "item", "mean"]].to_numpy().tolist() == [
+        [int(row["user"]), row["item"], float(row["mean"])] for row in whole.rows()
+    ]
+    assert read_log("part-*.parquet").ratings[-1].item() == 3.7
+
+
 def test_a_file_without_a_header_is_read_by_place(tmp_path):
     (tmp_path / "u.data").write_text(
         "".join(f"{u + 9}\t{u % 4}\t{1 + u % 5}\t{880000 + u}\n" for u in range(30))

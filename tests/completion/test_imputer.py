@@ -195,7 +195,7 @@ def test_a_new_category_is_kept_and_not_taken_for_a_known_one(model):
     rows = people(2, 5).assign(height=170.0, weight=np.nan, income=22000.0, kind=["teal", None], children=0.0)
     filled = model.transform(rows)
     assert filled["kind"][0] == "teal" and filled["weight"][0] == pytest.approx(filled["weight"][1])
-    assert "new category 'teal'" in " ".join(model.filled_columns(rows).notices)
+    assert "new category 'teal'" in " ".join(model.prediction_columns(rows).notices)
 
 
 def test_pandas_types_and_index_survive(rng):

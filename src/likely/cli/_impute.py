@@ -1,16 +1,17 @@
 """`likely impute`: the table with its blank cells filled in."""
 
 import warnings
-from typing import Annotated
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
 from likely.cli import _options as options
 from likely.cli import _structure as structure
-from likely.cli._files import read
+from likely.cli._files import scan
 from likely.cli._terminal import aligned, progress_bar
 
-_MOST_LINES = 10
+_MOST_LINES, _MOST_DRAWS, _MOST_LEARNED_FROM = 10, 1000, 200_000
 _TYPED_FORMATS = (".parquet", ".pq", ".xlsx", ".json", ".jsonl", ".ndjson")
 
 
@@ -29,7 +30,10 @@ def impute(
     draws: Annotated[
         int | None,
         Option(
-            metavar="N", min=1, help="Write N completed copies, drawn at random, instead of best guesses."
+            metavar="N",
+            min=1,
+            max=_MOST_DRAWS,
+            help="Write N completed copies, drawn at random, instead of best guesses.",
         ),
     ] = None,
     categorical: Annotated[
@@ -46,6 +50,7 @@ def impute(
     output: structure.Output = None,
     report: structure.Report = None,
     model: structure.Model = None,
+    memory: options.Memory = None,
     threads: options.Threads = None,
     seed: options.Seed = 0,
     sheet: options.Sheet = None,
@@ -75,16 +80,23 @@ def impute(
     from likely import Imputer, reports, tables
 
     as_text = outputs.output is None or tables.output_format(outputs.output)[0] not in _TYPED_FORMATS
-    with progress_bar("Filling the blanks"), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The blanks of")  # they are among the findings
-        data = read(table, sheet, encoding, sep, decimal, dates)
-        fitted = Imputer(
-            categorical=categorical or (), drop=drop or (), n_jobs=threads, random_state=seed
-        ).fit(data)
+    with structure.limits(threads, memory):
+        with progress_bar("Reading"), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The blanks of")  # they are among the findings
+            stream = scan(table, sheet, encoding, sep, decimal, dates)
+            sample, chunks = tables.in_chunks(stream, _MOST_LEARNED_FROM)
+            fitted = Imputer(
+                categorical=categorical or (), drop=drop or (), n_jobs=threads, random_state=seed
+            )
+            fitted.fit(sample)
+            n_rows = stream.n_rows if chunks is stream else len(sample)
+            if n_rows > len(sample):
+                fitted.recount(chunks)
+                fitted.findings_.append(f"The model learned from {len(sample):,} of the {n_rows:,} rows.")
+            page = reports.render_imputation(fitted, sample, n_rows)
         level = interval or (0.9 if mark else None)
-        columns, _ = fitted.filled_columns(data, interval=level, n_draws=draws, as_text=as_text)
-        page = reports.render_imputation(fitted, data)
-    outputs.write([columns], page, fitted, as_json)
+        filled = fitted.filled_chunks(chunks, interval=level, n_draws=draws, as_text=as_text)
+        outputs.write(_reported(filled, n_rows * (draws or 1)), page, fitted, as_json)
     words, counts = reports.wording, {name: n for name, n in fitted.n_blanks_.items() if n}
     summary = [
         f"Filled {words.counted(sum(counts.values()), 'cell')} in {words.counted(len(counts), 'column')}."
@@ -96,9 +108,20 @@ def impute(
     if emptiest:
         summary += aligned([["Column", "Filled", "Less error than a plain guess"], *emptiest])
     result = {
-        "rows": len(data),
+        "rows": n_rows,
+        "rows_learned_from": len(sample),
         "filled": counts,
         "held_out": {name: skill._asdict() for name, skill in fitted.held_out_.items()},
         "unfilled": fitted.unfilled_,
     }
     outputs.announce(summary, result, fitted.findings_, as_json)
+
+
+def _reported(chunks: Iterable[dict[str, Any]], n_rows: int) -> Iterator[dict[str, Any]]:
+    from likely.compute import progress
+
+    n_done = 0
+    for columns in chunks:
+        yield columns
+        n_done += len(next(iter(columns.values())))
+        progress("Filling the blanks", n_done / n_rows)

@@ -7,7 +7,7 @@ from typer import Option
 
 from likely.cli import _options as options
 from likely.cli import _structure as structure
-from likely.cli._files import check_outputs, load_fitted, read, write_result
+from likely.cli._files import check_outputs, load_fitted, read, scan, write_result
 from likely.cli._terminal import aligned, note, progress_bar, say_json, tell
 from likely.errors import InputError
 
@@ -47,6 +47,7 @@ def recommend(
     output: structure.Output = None,
     report: structure.Report = None,
     model: structure.Model = None,
+    memory: options.Memory = None,
     threads: options.Threads = None,
     seed: options.Seed = 0,
     sheet: options.Sheet = None,
@@ -81,13 +82,13 @@ def recommend(
     def rows(fitted: Any = None) -> Any:
         from likely.completion import read_log
 
-        data = read(table, sheet, encoding, sep, decimal, dates)
-        trained = [
-            name if data.matches(name) else None for name in (fitted and fitted.pair_names_) or ["", ""]
-        ]
-        only_clicks = clicks or (fitted is not None and not fitted.has_ratings)
         return read_log(
-            data, user=user or trained[0], item=item or trained[1], rating=rating, clicks=only_clicks
+            scan(table, sheet, encoding, sep, decimal, dates),
+            user=user,
+            item=item,
+            rating=rating,
+            clicks=clicks or (fitted is not None and not fitted.has_ratings),
+            trained=(fitted and fitted.pair_names_) or (),
         )
 
     def listing(path: Path | None) -> Any:
@@ -101,7 +102,7 @@ def recommend(
     if is_saved or using:
         output = None if output == Path("-") else output
         check_outputs(output, inputs=[table, using, users])
-        with progress_bar("Recommending"):
+        with structure.limits(threads, memory), progress_bar("Recommending"):
             fitted, notices = _load(using or table, threads), []
             if using:
                 log = rows(fitted)
@@ -114,7 +115,7 @@ def recommend(
     check_outputs(*outputs, inputs=[users, items])
     from likely import Recommender, reports
 
-    with progress_bar("Recommending"):
+    with structure.limits(threads, memory), progress_bar("Recommending"):
         log, fitted = rows(), Recommender(n_jobs=threads, random_state=seed)
         fitted.fit(log.pairs, log.ratings, users=listing(users), items=listing(items))
         columns, notices = lists(fitted), [*log.notices, *fitted.findings_]

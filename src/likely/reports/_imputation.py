@@ -36,13 +36,14 @@ def _lines(model: "Imputer") -> list[_Line]:
     return sorted(lines, key=lambda line: -line.n_blanks)
 
 
-def render_imputation(model: "Imputer", table: "Table") -> str:
-    """A page with how well each column is filled, and the first filled cells. `model` was fitted on `table`."""
+def render_imputation(model: "Imputer", table: "Table", n_rows: int) -> str:
+    """A page with how well each column is filled, and some filled cells. `table` is the rows learned from."""
     lines = _lines(model)
     return render_page(
         "imputation.html",
         model=model,
         table=table,
+        n_rows=n_rows,
         lines=lines[:_MOST_COLUMNS],
         n_columns=len(lines),
         n_filled=sum(line.n_blanks for line in lines),
@@ -67,5 +68,5 @@ def _examples(model: "Imputer", table: "Table") -> list[tuple[int, str, str, str
                 wording.number(first.mean()[0]),
                 " to ".join(map(wording.number, np.ravel(first.interval()))),
             )
-        found.append((int(rows[0]) + 1, name, value, doubt))
+        found.append((int(table.positions[rows[0]]) + 1, name, value, doubt))
     return found

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from likely.errors import InputError
-from likely.tables import Column, Features, Schema, Table, infer_schema, is_array
+from likely.tables import MARKERS, Column, Features, Schema, Table, infer_schema, is_array
 
 _MOST_COLUMNS, _MOST_LEVELS, _MOST_DECIMALS = 10_000, 1000, 6
 LEFT_OUT = "it was left out"
@@ -52,6 +52,16 @@ class Layout(NamedTuple):
                     missing &= table.codes(name) < 0
                 blank[:, target.position] = missing
         return blank
+
+
+def is_blank_elsewhere(table: Table, name: str, target: Target) -> bool:
+    """Whether the table is a chunk, and another may have a blank here. All must get the same marks."""
+    if (whole := table.columns[name].whole) is None:
+        return False
+    if whole.values is not None:
+        return bool(whole.empty().any())
+    # A digest lists every marker, but not always a dash or "none", which are blank only among numbers.
+    return target.labels is None or not MARKERS.isdisjoint(whole.words.distinct)
 
 
 def lay_out(table: Table, drop: Sequence[str], categorical: Sequence[str]) -> tuple[Layout, Features]:
@@ -127,14 +137,17 @@ def _decimals(known: np.ndarray) -> int:
 
 def written_like(numbers: np.ndarray, decimals: int, table: Table, name: str) -> list[Any]:
     """Numbers as text, with the decimal mark and the unit that the column has in this table."""
-    cells = table.columns[name]
-    parsed = table.conventions.numbers(name, cells, ".")
-    mark = (
-        "." if cells.is_number and not cells.empty().all() else parsed.style or table.conventions.shown_mark
-    )
-    form = "{}"
+    cells = table.columns[name].evidence
+    parsed = table.conventions.numbers(name, table.columns[name], ".")
+    is_plain = cells.is_number and not cells.is_blank()
+    mark = parsed.style or cells.mark or (None if is_plain else table.conventions.shown_mark) or "."
+    form = "{}{}"  # the sign, and the digits
     for unit in parsed.units:
         example = next((word for word in cells.words.distinct if unit in word), unit)
         gap = " " if f"{unit} " in example or f" {unit}" in example else ""
-        form = f"{unit}{gap}{{}}" if re.match(rf"\D*{re.escape(unit)}", example) else f"{{}}{gap}{unit}"
-    return [form.format(f"{x:z.{decimals}f}".replace(".", mark or ".")) for x in numbers.tolist()]
+        if not re.match(rf"\D*{re.escape(unit)}", example):
+            form = f"{{}}{{}}{gap}{unit}"
+        else:
+            form = f"{{}}{unit}{{}}" if len(unit + gap) == 1 else f"{unit}{gap}{{}}{{}}"
+    texts = (f"{x:z.{decimals}f}".replace(".", mark) for x in numbers.tolist())
+    return [form.format(*text.rpartition("-")[1:]) for text in texts]

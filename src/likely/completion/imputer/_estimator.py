@@ -2,7 +2,7 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,11 +10,11 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from likely.completion._settings import fixed_size, whole_number
-from likely.completion.imputer._columns import Target, lay_out
+from likely.completion.imputer._columns import Target, is_blank_elsewhere, lay_out
 from likely.completion.imputer._group import Group, fit_groups
-from likely.completion.imputer._notices import kept_notices, sparse_notices, unfilled_notices
+from likely.completion.imputer._notices import Census
 from likely.completion.imputer._output import Fill, as_columns, like_input, summary, unused_name
-from likely.compute import progress, require_memory, row_blocks, threads
+from likely.compute import checkpoint, require_memory, row_blocks, threads
 from likely.distributions import Categorical, Distribution
 from likely.errors import InputError
 from likely.tables import Predictions, Table, as_table, row_notices
@@ -78,6 +78,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     [[4.0, 8.0]]
     """
 
+    writes_notes = False  # for `likely predict`: every column is the table's own, or a mark
+
     def __init__(
         self,
         n_components: int | str = "auto",
@@ -122,17 +124,28 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.layout_, self.unfilled_ = layout, layout.unfilled
         self.n_components_ = max(int(group.folds[0].sizes[-1]) for group in self.groups_)
         reading = _Reading(table, values, layout.blanks(table, values), [])
-        self.n_blanks_ = {t.name: int(np.count_nonzero(reading.blank[:, t.position])) for t in layout.targets}
-        gaps = unfilled_notices(self.layout_, table)
-        self.findings_ = [
-            *layout.schema.notices,
-            *gaps,
-            *sparse_notices(self.n_blanks_, len(table)),
-            *kept_notices(self.layout_, reading.values, reading.blank),
-        ]
-        for notice in gaps:
+        for notice in self._describe([reading]):
             warnings.warn(notice, stacklevel=1)
         return reading
+
+    def recount(self, chunks: Iterable[Table]) -> Self:
+        """After a fit to a sample, make `n_blanks_` and `findings_` those of the whole table."""
+        self._describe(map(self._read, chunks))
+        return self
+
+    def _describe(self, readings: Iterable[_Reading]) -> list[str]:
+        """Returns the findings about blanks that stay."""
+        census = Census(self.layout_)
+        for reading in readings:
+            census.add(reading.table, reading.values, reading.blank)
+        self.n_blanks_, gaps = census.n_blanks, census.unfilled_notices()
+        self.findings_ = [
+            *self.layout_.schema.notices,
+            *gaps,
+            *census.sparse_notices(),
+            *census.kept_notices(),
+        ]
+        return gaps
 
     @property
     def held_out_(self) -> dict[str, Any]:
@@ -173,40 +186,43 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         The blanks of a row are drawn together, and each copy has its own draw of the model's parameters.
         `random_state` defaults to the estimator's.
         """
-        reading = self._read(X)
-        draws = self._draws(reading, n_draws, random_state)
-        return [like_input(X, reading.table, self._names_in(reading.table), fills) for fills in draws]
+        reading, n_draws = self._read(X), whole_number("The number of draws", n_draws)
+        table, names = reading.table, self._names_in(reading.table)
+        n_bytes = 16 * n_draws * len(table) * len(table.names)
+        require_memory(n_bytes, f"Drawing {n_draws:,} copies of the table", "Ask for fewer draws.")
+        rng = np.random.default_rng(self.random_state if random_state is None else random_state)
+        return [
+            like_input(X, table, names, self._drawn(reading, self._redrawn(rng), rng)) for _ in range(n_draws)
+        ]
 
-    def filled_columns(
-        self, X: Any, *, interval: float | None = None, n_draws: int | None = None, as_text: bool = True
-    ) -> Predictions:
-        """What `likely impute` writes: every column of X, with filled numbers rounded like the known ones.
+    def filled_chunks(
+        self,
+        chunks: Iterable[Table],
+        *,
+        interval: float | None = None,
+        n_draws: int | None = None,
+        as_text: bool = True,
+    ) -> Iterator[dict[str, np.ndarray]]:
+        """What `likely impute` writes: every column of each chunk, with filled numbers rounded like known ones.
 
         With `interval`, a filled column is followed by NAME_lower and NAME_upper, or by NAME_probability,
-        which are blank where the cell was known. With `n_draws`, that many completed copies follow each
-        other, numbered in a first column `draw`. With `as_text`, cells from a text file stay as written.
+        which are blank where the cell was known. With `n_draws`, the chunks are read that many times, and
+        the completed copies are numbered in a first column `draw`. With `as_text`, cells from a text file
+        stay as written.
         """
-        reading = self._read(X)
-        table, fills = reading.table, self._fills(reading, interval) if interval or not n_draws else {}
-        notices = [
-            *table.notices,
-            *reading.notices,
-            *unfilled_notices(self.layout_, table),
-            *kept_notices(self.layout_, reading.values, reading.blank),
-        ]
-        if n_draws is None:
-            return Predictions(as_columns(table, fills, as_text=as_text), notices)
-        copies = []
-        for drawn in self._draws(reading, n_draws, None):
-            marked = {
-                name: fill._replace(doubts=fills[name].doubts) if fills else fill
-                for name, fill in drawn.items()
-            }
-            copies.append(as_columns(table, marked, as_text=as_text))
-        numbers = {unused_name("draw", set(copies[0])): np.arange(1, n_draws + 1).repeat(len(table))}
-        return Predictions(
-            numbers | {name: np.concatenate([c[name] for c in copies]) for name in copies[0]}, notices
-        )
+        rng = np.random.default_rng(self.random_state)
+        for number in range(1, (n_draws or 1) + 1):
+            groups = self._redrawn(rng) if n_draws else []
+            for reading in map(self._read, chunks):
+                fills = self._fills(reading, interval) if interval or not n_draws else {}
+                for name, drawn in self._drawn(reading, groups, rng).items() if n_draws else ():
+                    fills[name] = drawn._replace(doubts=fills[name].doubts) if interval else drawn
+                columns = as_columns(reading.table, fills, as_text=as_text)
+                if n_draws:
+                    columns = {
+                        unused_name("draw", set(columns)): np.full(len(reading.table), number)
+                    } | columns
+                yield columns
 
     def prediction_columns(
         self, table: Any, *, interval: float = 0.9, keep: Sequence[str] = (), **options: Any
@@ -215,7 +231,12 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         from likely.factors import refuse_decisions
 
         refuse_decisions(**options)
-        return self.filled_columns(table, interval=interval)
+        reading, census = self._read(table), Census(self.layout_)
+        census.add(reading.table, reading.values, reading.blank)
+        return Predictions(
+            as_columns(reading.table, self._fills(reading, interval), as_text=True),
+            [*reading.table.notices, *reading.notices, *census.unfilled_notices(), *census.kept_notices()],
+        )
 
     def _read(self, X: Any) -> _Reading:
         check_is_fitted(self)
@@ -239,41 +260,40 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return row_blocks(len(reading.values), _BLOCK_CELLS // reading.values.shape[1])
 
     def _targets(self, reading: _Reading) -> Iterator[tuple[str, Target, np.ndarray]]:
-        """Each column that has blanks: the table's name for it, and their rows."""
+        """Each column that has blanks, here or in another chunk: the table's name for it, and their rows."""
         for target in self.layout_.targets:
-            if len(rows := np.flatnonzero(reading.blank[:, target.position])):
-                yield self.layout_.name_in(reading.table, target.name) or target.name, target, rows
+            name = self.layout_.name_in(reading.table, target.name) or target.name
+            rows = np.flatnonzero(reading.blank[:, target.position])
+            if len(rows) or is_blank_elsewhere(reading.table, name, target):
+                yield name, target, rows
 
     def _fills(self, reading: _Reading, interval: float | None) -> dict[str, Fill]:
         parts, target_at = defaultdict(list), {target.position: target for target in self.layout_.targets}
         with threads(self.n_jobs):
             for block in self._blocks(reading):
-                progress("Filling the blanks", block.start / max(len(reading.values), 1))
+                checkpoint()
                 for j, dist in self._distributions(reading.values[block], reading.blank[block]).items():
                     parts[j].append(summary(dist, target_at[j], interval))
-        fills = {}
-        for name, target, rows in self._targets(reading):
-            own = parts[target.position]
-            joined = {word: np.concatenate([part[word] for part in own]) for word in own[0]}
-            fills[name] = Fill(target, rows, joined.pop("value"), joined)
-        return fills
+        return {
+            name: Fill.joined(target, rows, parts[target.position], is_marked=bool(interval))
+            for name, target, rows in self._targets(reading)
+        }
 
-    def _draws(self, reading: _Reading, n_draws: int, random_state: Any) -> Iterator[dict[str, Fill]]:
-        n_draws = whole_number("The number of draws", n_draws)
-        n_bytes = 16 * n_draws * len(reading.table) * len(reading.table.names)
-        require_memory(n_bytes, f"Drawing {n_draws:,} copies of the table", "Ask for fewer draws.")
-        rng = np.random.default_rng(self.random_state if random_state is None else random_state)
-        for number in range(n_draws):
-            progress("Drawing completed copies", number / n_draws)
-            values = reading.values.copy()
-            with threads(self.n_jobs):
-                for group in [Group.redrawn(group, rng) for group in self.groups_]:
-                    for block in self._blocks(reading):
-                        group.draw(values[block], reading.blank[block], rng)
-            yield {
-                name: Fill(target, rows, values[rows, target.position].round(target.decimals) + 0.0, {})
-                for name, target, rows in self._targets(reading)
-            }
+    def _redrawn(self, rng: np.random.Generator) -> list[Group]:
+        with threads(self.n_jobs):
+            return [Group.redrawn(group, rng) for group in self.groups_]
+
+    def _drawn(self, reading: _Reading, groups: list[Group], rng: np.random.Generator) -> dict[str, Fill]:
+        values = reading.values.copy()
+        with threads(self.n_jobs):
+            for group in groups:
+                for block in self._blocks(reading):
+                    checkpoint()
+                    group.draw(values[block], reading.blank[block], rng)
+        return {
+            name: Fill(target, rows, values[rows, target.position].round(target.decimals) + 0.0, {})
+            for name, target, rows in self._targets(reading)
+        }
 
 
 def _names(table: Table, columns: Sequence[str | int] | str) -> list[str]:

@@ -16,24 +16,38 @@ def _listed(names: list[str]) -> str:
     return ", ".join(repr(name[:60]) for name in names[:_MOST_NAMED]) + more
 
 
-def unfilled_notices(layout: Layout, table: Table) -> list[str]:
-    """Columns with blanks that stay, other than by the user's wish."""
-    names = defaultdict(list)
-    for name, reason in layout.unfilled.items():
-        own = layout.name_in(table, name)
-        if own is not None and reason != LEFT_OUT and table.codes(own).min(initial=0) < 0:
-            names[reason].append(name)
-    return [f"The blanks of {_listed(some)} stay blank, because {reason}." for reason, some in names.items()]
+class Census:
+    """Counts a table's blanks, chunk after chunk."""
 
+    def __init__(self, layout: Layout) -> None:
+        self.n_blanks = {target.name: 0 for target in layout.targets}
+        self._layout, self._n_rows, self._n_kept = layout, 0, 0
+        self._left_blank: set[str] = set()
 
-def sparse_notices(n_blanks: dict[str, int], n_rows: int) -> list[str]:
-    names = [name for name, count in n_blanks.items() if 2 * count > n_rows]
-    advice = "If a blank there means that it does not apply, leave the column as it is with --drop."
-    return [f"Most cells of {_listed(names)} were blank. {advice}"] if names else []
+    def add(self, table: Table, values: np.ndarray, blank: np.ndarray) -> None:
+        self._n_rows += len(table)
+        n_blank, n_missing = blank.sum(axis=0).tolist(), np.isnan(values).sum(axis=0).tolist()
+        for target in self._layout.targets:
+            self.n_blanks[target.name] += n_blank[target.position]
+            self._n_kept += n_missing[target.position] - n_blank[target.position]
+        for name, reason in self._layout.unfilled.items():
+            own = self._layout.name_in(table, name)
+            if own is not None and reason != LEFT_OUT and table.codes(own).min(initial=0) < 0:
+                self._left_blank.add(name)
 
+    def unfilled_notices(self) -> list[str]:
+        """Columns with blanks that stay, other than by the user's wish."""
+        names = defaultdict(list)
+        for name, reason in self._layout.unfilled.items():
+            if name in self._left_blank:
+                names[reason].append(name)
+        return [f"The blanks of {_listed(some)} stay blank, because {why}." for why, some in names.items()]
 
-def kept_notices(layout: Layout, values: np.ndarray, blank: np.ndarray) -> list[str]:
-    positions = [target.position for target in layout.targets]
-    n_kept = int(np.count_nonzero((np.isnan(values) & ~blank)[:, positions]))
-    cells = counted(n_kept, "cell is", "cells are")
-    return [f"{cells} not blank but of no use to the model, and kept as written."] if n_kept else []
+    def sparse_notices(self) -> list[str]:
+        names = [name for name, count in self.n_blanks.items() if 2 * count > self._n_rows]
+        advice = "If a blank there means that it does not apply, leave the column as it is with --drop."
+        return [f"Most cells of {_listed(names)} were blank. {advice}"] if names else []
+
+    def kept_notices(self) -> list[str]:
+        cells = counted(self._n_kept, "cell is", "cells are")
+        return [f"{cells} not blank but of no use to the model, and kept as written."] if self._n_kept else []

@@ -1,5 +1,7 @@
 """Filled values put back among the known ones: in the caller's array or data frame, or as columns to write."""
 
+import re
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import narwhals as nw
@@ -10,6 +12,8 @@ from likely.completion.imputer._columns import Target, written_like
 from likely.distributions import Categorical, Distribution
 from likely.tables import Table, is_array, to_frame
 
+_DATE_OR_BLANK = re.compile(r"([1-9][0-9]{3}-[0-9]{2}-[0-9]{2}( [0-9]{2}:[0-9]{2}:[0-9]{2})?)?")
+
 
 class Fill(NamedTuple):
     """What goes into one column's blanks, and how sure it is."""
@@ -18,6 +22,18 @@ class Fill(NamedTuple):
     rows: np.ndarray
     values: np.ndarray  # numbers, or a category's codes
     doubts: dict[str, np.ndarray]  # "lower" and "upper", or "probability"; empty unless asked for
+
+    @classmethod
+    def joined(
+        cls, target: Target, rows: np.ndarray, parts: list[dict[str, np.ndarray]], *, is_marked: bool
+    ) -> "Fill":
+        """From the `summary` of each block of rows that has blanks, which none may have."""
+        marks = ["lower", "upper"] if target.labels is None else ["probability"]
+        found = {
+            word: np.concatenate([np.zeros(0), *(part[word] for part in parts)])
+            for word in ["value", *marks * is_marked]
+        }
+        return cls(target, rows, found.pop("value"), found)
 
     def labelled(self, rounded: bool) -> np.ndarray:
         if self.target.labels is not None:
@@ -50,8 +66,8 @@ def filled_column(table: Table, name: str, fill: Fill | None, *, as_text: bool) 
     cells = table.columns[name]
     is_number = fill is not None and fill.target.labels is None
     is_typed = cells.is_number and not as_text and cells.given is None
-    column = np.array(cells.values) if is_typed else table.cells(name)
-    if fill is None:
+    column = table.conventions.numbers(name, cells).values.copy() if is_typed else table.cells(name)
+    if fill is None or not len(fill.rows):
         return column
     if column.dtype.kind == "f" and is_number:
         column[fill.rows] = fill.labelled(rounded=True)
@@ -134,12 +150,24 @@ def as_columns(table: Table, fills: dict[str, Fill], *, as_text: bool) -> dict[s
     columns, taken = {}, set(table.names)
     for name in table.names:
         fill = fills.get(name)
-        columns[name] = filled_column(table, name, fill, as_text=as_text)
+        column = filled_column(table, name, fill, as_text=as_text)
+        columns[name] = column if as_text or table.columns[name].given is not None else _typed(column)
         for word, values in fill.doubts.items() if fill else ():
             mark = np.full(len(table), np.nan)
             mark[fills[name].rows] = values
             columns[unused_name(f"{name}_{word}", taken)] = mark
     return columns
+
+
+def _typed(column: np.ndarray) -> np.ndarray:
+    """Of a file that declares no types: whole numbers as integers, and dates such as 2024-01-31 as dates."""
+    if column.dtype.kind == "f":
+        is_whole = (np.abs(column) < 1e15).all() and (column == column.round()).all()
+        return column.astype(np.int64) if is_whole else column
+    if column.any() and all(isinstance(cell, str) and _DATE_OR_BLANK.fullmatch(cell) for cell in column):
+        with suppress(ValueError):  # such as 30 February
+            return column.astype("datetime64[us]")
+    return column
 
 
 def unused_name(name: str, taken: set[str]) -> str:

@@ -28,6 +28,15 @@ class Mentions(NamedTuple):
         return _packed(self.distinct)[self.codes]
 
 
+class Pairs(NamedTuple):
+    """The users and the items of a table's rows."""
+
+    users: Mentions
+    items: Mentions
+    names: list[str]  # of the two columns
+    source: str | None
+
+
 def _key(label: Any) -> Hashable:
     """17, 17.0 and "17" are one identifier, since a file cannot tell them apart. "017" is another.
 
@@ -114,6 +123,8 @@ def is_table(source: Any) -> bool:
 
 def read_pairs(pairs: Any, names: Sequence[str] | None) -> tuple[Mentions, Mentions, list[str] | None]:
     """The users, the items and, from a table, their columns' names. `names` are those of training."""
+    if isinstance(pairs, Pairs):
+        return pairs.users, pairs.items, pairs.names
     if sparse.issparse(pairs):
         raise InputError("Give (user, item) rows, not a sparse matrix: np.column_stack(matrix.nonzero()).")
     if is_table(pairs):
