@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.case import Case
 
-N_ROWS, N_COLUMNS, N_WAVES, CHUNK_ROWS = 640_000, 20, 400, 20_000
+N_ROWS, N_COLUMNS, N_WAVES, CHUNK_ROWS = 480_000, 20, 400, 15_000
 
 
 def load():
