@@ -155,7 +155,7 @@ def test_a_lone_column_keeps_its_blank_rows(tmp_path):
 
 
 def test_dressed_numbers_get_no_apostrophe(capsys):
-    numbers, others = ["-4.8%", "-1,5", "-$5", "-1.234,50 €", "+3 kg"], ["-A$5", "-1+2", "-5 cmd", "=5"]
+    numbers, others = ["-4.8%", "-1,5", "-$5", "-1.234,50 €", "+3 kg", "-"], ["-A$5", "-1+2", "-5 cmd", "=5"]
     write_table({"x": numbers + others})
     written = [row[0] for row in csv.reader(io.StringIO(capsys.readouterr().out))]
     assert written[1:] == numbers + [f"'{text}" for text in others]

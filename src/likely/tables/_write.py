@@ -134,9 +134,14 @@ def _fields(array: np.ndarray) -> list[str]:
 
 
 def _field(text: str) -> str:
-    if _FORMULA.match(text) and not (_SIGNED.match(text) and is_number(text)):
+    if _FORMULA.match(text) and not _is_harmless(text):
         text = "'" + text.lstrip()
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+def _is_harmless(text: str) -> bool:
+    """A signed amount, or a dash that stands for none."""
+    return text in ("-", "--", "+") or bool(_SIGNED.match(text) and is_number(text))
 
 
 def _json_text(names: list[str], blocks: Blocks) -> Iterator[str]:
