@@ -36,7 +36,7 @@ class ClusterBooster:
         assert split.stream is not None
         self._cluster, self._chunks, self._categorical = cluster, split.stream.chunks, list(split.categorical)
         self._n_columns, self._is_weighted = split.train.X.shape[1], split.train.weight is not None
-        self._settings = COMMON_SETTINGS | settings | {"time_out": _PATIENCE // 60}
+        self._settings: dict[str, Any] = COMMON_SETTINGS | settings | {"time_out": _PATIENCE // 60}
         del self._settings["num_threads"]  # the engine takes each worker's own
         self._name, self._n_rounds = f"likely-{uuid.uuid4().hex}", 0
         self._shares: list[Any] = []  # futures of (X, y, weight), one on each worker
