@@ -86,7 +86,8 @@ def fit_sgd(near, data, **settings):
         SGDClassifier("log_loss", **settings),
         0.0,
     )
-    mean, factor = scaler.mean_.astype(np.float32), (1 / scaler.scale_).astype(np.float32)
+    dtype = np.float64 if model.average else np.float32  # an average over so many rows needs the digits
+    mean, factor = scaler.mean_.astype(dtype), (1 / scaler.scale_).astype(dtype)
     Z_test, n_chunks, due = scaler.transform(X_test.astype(float)), 0, 1
     for X, y in (chunk for _ in range(MOST_EPOCHS) for chunk in files):
         model.partial_fit((X - mean) * factor, y, classes=[0, 1])
