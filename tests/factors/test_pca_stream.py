@@ -79,7 +79,7 @@ def test_gaps_are_fitted_over_all_rows_by_functions_that_can_be_sent(X, monkeypa
 
     monkeypatch.setattr(_stream, "map_reduce", sent)
     monkeypatch.setattr(_stream, "_MOST_SAMPLED", 300)
-    assert_alike(PCA().fit_stream(np.split(X, CUTS)), held, 1e-3)  # the sample alone is out by 0.05
+    assert_alike(PCA().fit_stream(np.split(X, CUTS)), held, 1e-3)  # closer than 300 rows alone could come
 
 
 def test_the_sample_is_not_drawn_as_simulated_data_are(monkeypatch):

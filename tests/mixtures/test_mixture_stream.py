@@ -43,7 +43,7 @@ def cut(rows):
 
 
 def assert_alike(streamed, held):
-    """A sample of 400 rows would be out by 0.02 in the weights and 0.1 in the means."""
+    """Far closer than a sample of 400 rows alone could come."""
     assert streamed.n_components_ == held.n_components_ == 3
     assert_allclose(streamed.weights_, held.weights_, atol=1e-3)
     assert_allclose(streamed.means_[:, :2], held.means_[:, :2], atol=5e-3)

@@ -96,7 +96,7 @@ class PCA(GaussianFactors):
             else:
                 self._fit_spectrum(spectrum_of_moments(*stream.summary.scatter), wanted)
         self.n_features_in_ = stream.n_columns
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if stream.names is not None:
             self.feature_names_in_ = np.array(stream.names, object)
         return self
