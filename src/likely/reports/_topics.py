@@ -30,7 +30,11 @@ def render_topics(found: "TopicSummary") -> str:
     topics = []
     for topic, words in enumerate(found.top_words(_N_WORDS)[:_MOST_DESCRIBED]):
         documents = [
-            (f"Row {row + 1}" if names is None else str(names[row]), found.shares[row, topic], _start(text))
+            (
+                f"Row {found.table.positions[row] + 1}" if names is None else str(names[row]),
+                found.shares[row, topic],
+                _start(text),
+            )
             for row, text in found.typical(topic, _N_DOCUMENTS)
         ]
         topics.append(_Topic(model.shares_[topic], words, documents, _groups(found, topic)))
