@@ -52,7 +52,7 @@ class Reader:
         X, y, weight, extra = (*given, None, None)[:4]
         if _length(X) == 0 and _length(y) == 0:
             return None
-        if np.size(weight) and np.all(np.asarray(weight) == 0):
+        if _length(weight) != 0 and np.all(np.asarray(weight) == 0):
             return None
         estimator = copy(self.estimator)
         X, y = validated(estimator, X, y, **self.options)
