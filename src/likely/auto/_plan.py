@@ -74,9 +74,7 @@ def choose_families(job: Job, wanted: Any) -> list[Family]:
                 continue
             if family.essential or family.cost(job) <= _AFFORDABLE * job.seconds:
                 # The others gain too little from rows beyond the sample to pay for their passes.
-                chosen[family.name] = replace(
-                    family, streams=family.streams and (family.essential or family.name == "boosted")
-                )
+                chosen[family.name] = replace(family, streams=family.name in ("linear", "boosted"))
         return list(chosen.values())
     wanted = list(wanted) if isinstance(wanted, list | tuple | set) else [wanted]
     if not wanted:

@@ -8,6 +8,8 @@ from likely.compute._chunks import (
     map_chunks,
     map_reduce,
     map_rows,
+    require_rereadable,
+    require_same_rows,
     row_blocks,
     unmapped,
 )
@@ -57,6 +59,8 @@ __all__ = [
     "progress",
     "progress_between",
     "require_memory",
+    "require_rereadable",
+    "require_same_rows",
     "row_blocks",
     "row_counts",
     "sending",

@@ -19,12 +19,14 @@ from likely.compute._cluster import Cluster, cluster_for
 from likely.compute._partitions import Partitions, is_dask
 from likely.compute._pool import parallel_iter
 from likely.compute._remote import on_parts
+from likely.errors import InputError
 
 C = TypeVar("C")
 R = TypeVar("R")
 
 # Enough work to hide the cost of a hand-over to the pool, yet small enough to stay in cache.
 _CHUNK_CELLS = 1 << 19
+_READ_AGAIN = "Give a list, or an object whose __iter__ starts from the first chunk each time."
 
 
 def row_blocks(n_rows: int, size: int) -> list[slice]:
@@ -99,9 +101,30 @@ def map_reduce(
     """
     function, source = unmapped(function, chunks)
     if (cluster := cluster_for(source)) is None:
-        return reduce(merge, parallel_iter(function, source))
+        return _reduced(merge, parallel_iter(function, source))
     with closing(on_parts(cluster, partial(_merged, function, merge), source.parts(), step)) as results:
-        return reduce(merge, chain.from_iterable(results))
+        return _reduced(merge, chain.from_iterable(results))
+
+
+def _reduced(merge: Callable[[R, R], R], results: Iterator[R]) -> R:
+    for first in results:
+        return reduce(merge, results, first)
+    raise InputError(f"The stream has no rows, or was used up by an earlier reading. {_READ_AGAIN}")
+
+
+def require_rereadable(chunks: Any) -> None:
+    """Refuse a user's stream that could be read only once."""
+    source = unmapped(id, chunks)[1]
+    if isinstance(source, Iterator) or not isinstance(source, Iterable):
+        raise InputError(
+            f"fit_stream reads its chunks several times, which a {type(source).__name__} does not allow. {_READ_AGAIN}"
+        )
+
+
+def require_same_rows(amount: float, expected: float) -> None:
+    """Refuse a stream in which a later pass found another number or weight of rows than the first."""
+    if not np.isclose(amount, expected, rtol=1e-9, atol=0):
+        raise InputError(f"The stream gave other rows when it was read again. {_READ_AGAIN}")
 
 
 def _merged(function: Callable[[C], R], merge: Callable[[R, R], R], part: Iterable[C]) -> list[R]:

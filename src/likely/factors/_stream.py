@@ -1,19 +1,18 @@
 """A user's stream of chunks of X, as `fit_stream` reads it: a first pass, a sample, and later passes."""
 
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from likely.compute import Mapped, add, map_reduce, unmapped
+from likely.compute import Mapped, add, map_reduce, require_rereadable, require_same_rows, unmapped
 from likely.errors import InputError
 
 _SAMPLE_CELLS, _FEWEST_SAMPLED, _MOST_SAMPLED = 1 << 22, 2000, 50_000
 _SEED_ROWS = 8
-_READ_AGAIN = "Give a list, or an object whose __iter__ starts from the first chunk each time."
 
 
 class Seen(NamedTuple):
@@ -35,15 +34,11 @@ class Stream:
         inner = unmapped(id, source)[1]
         if hasattr(inner, "__array__") or sparse.issparse(inner):
             raise InputError("fit_stream takes chunks of rows, not one table. For rows in memory, use fit.")
-        if isinstance(inner, Iterator) or not isinstance(inner, Iterable):
-            raise InputError(
-                f"fit_stream may read its chunks several times, which a {type(inner).__name__} does not allow. "
-                + _READ_AGAIN
-            )
+        require_rereadable(source)
         self.source = source
         seen = self._pass(see, partial(_merge_seen, merge))
         if seen is None:
-            raise InputError(f"The stream has no rows, or was used up by an earlier reading. {_READ_AGAIN}")
+            raise InputError("The stream has no rows. Give it some.")
         self.n_rows, self.n_columns, self.names, self.summary = seen
 
     def mapped(self, read: Callable[[Any], Any], empty: Any) -> Mapped:
@@ -56,8 +51,7 @@ class Stream:
         A short stream is taken whole.
         """
         n_rows, pieces = self._pass(partial(_sampled, read, self.sample_share, seed), add) or (0, [])
-        if n_rows != self.n_rows:
-            raise InputError(f"The stream gave other rows when it was read again. {_READ_AGAIN}")
+        require_same_rows(n_rows, self.n_rows)
         return [joined(arrays) for arrays in zip(*pieces, strict=True)]
 
     @property
@@ -66,12 +60,7 @@ class Stream:
         return min(1.0, float(size / self.n_rows))
 
     def _pass(self, function: Callable[[Any], Any], merge: Callable[[Any, Any], Any]) -> Any:
-        try:
-            return map_reduce(partial(_unless_empty, function, None), self.source, partial(_either, merge))
-        except TypeError as error:
-            if "empty iterable" not in str(error):  # which is what a pass over no chunks raises
-                raise
-            return None
+        return map_reduce(partial(_unless_empty, function, None), self.source, partial(_either, merge))
 
 
 def _length(X: Any) -> int:

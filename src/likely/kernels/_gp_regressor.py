@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from likely.compute import Mapped, Moments, map_reduce, require_memory, threads
+from likely.compute import Mapped, Moments, map_reduce, require_memory, require_same_rows, threads
 from likely.distributions import Regressor, StudentT
 from likely.errors import InputError
 from likely.kernels._cost import regression_sizes
@@ -114,15 +114,13 @@ class GPRegressor(GaussianProcess, Regressor):
         The first of two passes draws a sample, which gives the kernel, the points and the shape of the
         noise. The second conditions on all rows.
         """
-        from likely.linear import Reader, Summary, require_same_rows, surveyed
+        from likely.linear import Reader, Summary, survey
 
         if self.n_inducing is None:
             raise InputError('Exact inference needs all rows in memory. Use fit, or n_inducing="auto".')
         reader = Reader(clone(self), {"dtype": FLOATS, "y_numeric": True})
-        with (
-            threads(self.n_jobs),
-            surveyed(chunks, reader, Summary(_target_moments, Moments.merge)) as stream,
-        ):
+        with threads(self.n_jobs):
+            stream = survey(chunks, reader, Summary(_target_moments, Moments.merge))
             if stream.is_whole:
                 self.fit(*stream.sample[:3])
             else:

@@ -12,7 +12,7 @@ from likely.linear._ordinal import OrdinalRegressor
 from likely.linear._regressor import LinearRegressor
 from likely.linear._results import Errors, Fit
 from likely.linear._spread import Spread
-from likely.linear._stream import Chunk, Reader, Stream, Summary, require_same_rows, surveyed
+from likely.linear._stream import Chunk, Reader, Stream, Summary, survey
 from likely.linear.multilabel import LabelDependence, LabelSets, MultiLabelClassifier
 from likely.linear.naive_bayes import NaiveBayesClassifier, naive_bayes_cost
 
@@ -51,6 +51,5 @@ __all__ = [
     "Summary",
     "linear_cost",
     "naive_bayes_cost",
-    "require_same_rows",
-    "surveyed",
+    "survey",
 ]

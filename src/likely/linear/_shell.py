@@ -19,7 +19,7 @@ from likely.linear._average import Average, fit_averages
 from likely.linear._fitting import Training
 from likely.linear._results import Fit, Penalty
 from likely.linear._scaling import Description
-from likely.linear._stream import Reader, Stream, Summary, surveyed
+from likely.linear._stream import Reader, Stream, Summary, survey
 from likely.linear._streamed import Columns, average_of, columns_of, describe_chunk, sample_weights
 from likely.linear._summary import coefficient_table, stacked
 
@@ -135,7 +135,8 @@ class LinearModel(BaseEstimator):
             )
         reader = Reader(clone(self), self._input_options | options, **reading)
         summary = Summary(describe_chunk, Description.merge) if self.basis is None else None
-        with threads(self.n_jobs), surveyed(chunks, reader, summary) as stream:
+        with threads(self.n_jobs):
+            stream = survey(chunks, reader, summary)
             yield stream
         stream.name_columns(self)
         self._note_library(stream.library)

@@ -1,7 +1,6 @@
 """A user's stream of `(X, y, weight)` chunks: its first pass, and a checked source for the later ones."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,14 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from likely.compute import Mapped, map_reduce
+from likely.compute import Mapped, map_reduce, require_rereadable
 from likely.distributions import check_weights, validated
 from likely.errors import InputError
 from likely.linear._products import canonical
 from likely.linear._sample import Sample, rows_of
 
 _MOST_STRATA = 10_000
-_READ_AGAIN = "Give a list, or an object whose __iter__ starts from the first chunk each time."
 
 
 class Chunk(NamedTuple):
@@ -145,30 +143,9 @@ class Stream:
             estimator.feature_names_in_ = self.names
 
 
-def require_same_rows(weight: float, expected: float) -> None:
-    if not np.isclose(weight, expected, rtol=1e-9, atol=0):
-        raise InputError(f"The stream gave other rows when it was read again. {_READ_AGAIN}")
-
-
-@contextmanager
-def surveyed(source: Any, reader: Reader, summary: Summary | None = None) -> Iterator[Stream]:
-    """Make the first pass. The later ones belong inside the block."""
-    inner = source
-    while isinstance(inner, Mapped):
-        inner = inner.source
-    if isinstance(inner, Iterator) or not isinstance(inner, Iterable):
-        raise InputError(
-            f"fit_stream reads its chunks several times, which a {type(inner).__name__} does not allow. {_READ_AGAIN}"
-        )
-    try:
-        yield _survey(source, reader, summary)
-    except TypeError as error:
-        if "empty iterable" not in str(error):  # which is what a pass over no chunks raises
-            raise
-        raise InputError(f"The stream is empty, or was used up by one reading. {_READ_AGAIN}") from error
-
-
-def _survey(source: Any, reader: Reader, summary: Summary | None) -> Stream:
+def survey(source: Any, reader: Reader, summary: Summary | None = None) -> Stream:
+    """Make the first pass."""
+    require_rereadable(source)
     seen = map_reduce(partial(_see, reader, summary), source, partial(_merge, summary))
     if seen is None:
         raise InputError("The stream has no rows with a weight above 0. Give it some.")

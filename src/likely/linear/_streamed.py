@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from likely.compute import Mapped, Moments, map_reduce
+from likely.compute import Mapped, Moments, map_reduce, require_same_rows
 from likely.linear._average import Average, basis_scaling
 from likely.linear._cost import streamed_hessian_pays
 from likely.linear._curvature import FullCurvature, UnpenalisedCurvature
@@ -25,7 +25,7 @@ from likely.linear._products import FOLD, folded
 from likely.linear._results import Fit, Penalty
 from likely.linear._scaling import FEW_COLUMNS, Description, Scaling, described, scaling_from
 from likely.linear._solver import Solution, solve
-from likely.linear._stream import Chunk, Stream, require_same_rows
+from likely.linear._stream import Chunk, Stream
 
 _MAX_PASSES = 60
 _WIDE_TOLERANCE = 1e-3  # under a chosen penalty

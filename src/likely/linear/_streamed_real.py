@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
-from likely.compute import Mapped, Moments, map_reduce
+from likely.compute import Mapped, Moments, map_reduce, require_same_rows
 from likely.errors import InputError
 from likely.linear._cost import MOST_AXES
 from likely.linear._design import scale_rows
@@ -22,7 +22,7 @@ from likely.linear._real import MOST_GRAM_COLUMNS, RealFitter, in_target_units
 from likely.linear._results import Fit, Penalty
 from likely.linear._robust import robust_errors
 from likely.linear._scaling import Scaling
-from likely.linear._stream import Chunk, require_same_rows
+from likely.linear._stream import Chunk
 from likely.linear._streamed import Columns, fit_all_rows
 
 

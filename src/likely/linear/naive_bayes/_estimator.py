@@ -13,11 +13,20 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from likely.compute import Rows, map_reduce, map_rows, parallel_map, require_memory, row_counts, threads
+from likely.compute import (
+    Rows,
+    map_reduce,
+    map_rows,
+    parallel_map,
+    require_memory,
+    require_same_rows,
+    row_counts,
+    threads,
+)
 from likely.distributions import Categorical, ClassCalibration, Classifier
 from likely.errors import InputError
 from likely.linear._products import canonical
-from likely.linear._stream import Reader, Summary, require_same_rows, surveyed
+from likely.linear._stream import Reader, Summary, survey
 from likely.linear.naive_bayes import _core, _em, _frames, _held_out
 from likely.linear.naive_bayes._inference import Profile, given_kinds, plan_columns, profile_of
 from likely.linear.naive_bayes._kinds import Linear
@@ -118,7 +127,8 @@ class NaiveBayesClassifier(Classifier):
         """
         self._check_settings()
         reader, summary = Reader(clone(self), _ARRAY, strata=np.asarray), Summary(profile_of, Profile.merge)
-        with threads(self.n_jobs), surveyed(chunks, reader, summary) as stream:
+        with threads(self.n_jobs):
+            stream = survey(chunks, reader, summary)
             self.classes_, K = stream.classes(), len(stream.labels)
             stream.name_columns(self)
             self.column_names_ = None if stream.names is None else stream.names.tolist()
