@@ -105,7 +105,7 @@ ROWS, GAPPED = np.eye(3), np.array([[1, np.nan], [2, 3], [4, 1]])
     ("chunks", "message"),
     [
         ((rows for rows in [ROWS]), "a generator does not allow"),
-        (UsedUp([GAPPED]), "other rows when it was read again"),
+        (UsedUp([GAPPED]), "used up by an earlier reading"),
         (ROWS, "use fit"),
         ([], "no rows"),
         ([ROWS[:0]], "no rows"),
