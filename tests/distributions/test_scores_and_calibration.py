@@ -160,3 +160,13 @@ def test_one_heavy_row_makes_no_limit_and_a_number_past_a_limit_has_a_finite_cos
     assert heavy_first([0.0]).cdf(y[0] - 0.01) > 0.01
     never_negative = ResidualShape.fit(np.maximum(y, 0), np.zeros(100))
     assert log_loss(never_negative([0.0]), [-1.0]) == pytest.approx(-np.log(1e-15))
+
+
+def test_a_coarse_scale_gets_a_smooth_density(rng):
+    mean = rng.normal(5.5, 0.3, 3000)
+    marks = np.round(mean + rng.normal(0, 0.6, 3000))
+    dist = ResidualShape.fit(marks, mean)(mean)
+    assert np.all(dist.cdf(marks) - dist.cdf(marks - 1e-9) < 1e-6)
+    on, between = (dist.logpdf(marks + shift).mean() for shift in (0, rng.uniform(-0.5, 0.5, 3000)))
+    assert on - between < 0.2
+    assert dist.std().mean() == pytest.approx(np.std(marks - mean), rel=0.05)

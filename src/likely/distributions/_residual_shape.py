@@ -11,6 +11,7 @@ from likely.distributions._quantiles import Quantiles, probit_levels
 from likely.distributions._warp import Warp
 
 _REACH, _N_LEVELS = 3.5, 57
+_MOST_STEPS, _GOLDEN = 100, (5**0.5 - 1) / 2
 _ROWS_PER_ANCHOR, _MOST_ANCHORS = 120, 16
 # How many rows the pooled spread, the pooled shape and the Student-t shape count for, as priors.
 _SPREAD_PRIOR, _SHAPE_PRIOR, _STUDENT_PRIOR = 20.0, 250.0, 15.0
@@ -52,7 +53,7 @@ class ResidualShape:
             shape = cls.fit(y[off], mean[off], scale[off], counts[off], warp)
             shape.piles += (Pile.fit(value, y, mean - warp(np.array(value)), scale, counts),)
             return shape
-        z = (warp(y) - mean) / scale
+        z = _unrounded(warp(y), mean, scale)
         order = np.argsort(z, kind="stable")
         n_anchors = int(np.clip(counts.sum() // _ROWS_PER_ANCHOR, 1, _MOST_ANCHORS))
         # Anchors crowd towards both ends, where limits and skew change the shape fastest.
@@ -79,6 +80,27 @@ class ResidualShape:
         for pile in self.piles:
             dist = pile.added_to(dist, mean - self.warp(np.array(pile.value)), scale)
         return dist
+
+
+def _unrounded(y: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """(y - mean) / scale. Where y is on a coarse scale, each value is spread over its step, at the same variance.
+
+    The density would otherwise have a spike on each value. A mean that tells the steps apart needs no such help.
+    """
+    z = (y - mean) / scale
+    values, codes = np.unique(y, return_inverse=True)
+    if not 1 < len(values) <= min(_MOST_STEPS, len(y) / 10):
+        return z
+    gaps = np.diff(values)
+    steps = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))[codes]
+    if np.mean(np.abs(y - mean)) < 0.1 * steps.mean():
+        return z
+    offsets = np.empty(len(y))
+    offsets[np.lexsort((z, mean, y))] = (
+        np.arange(len(y)) * _GOLDEN % 1 - 0.5
+    )  # even, and free of the rows' order
+    spread = z + offsets * steps / scale
+    return spread * np.sqrt(np.mean(z**2) / np.mean(spread**2))
 
 
 def _usable(scale: np.ndarray | None, n_rows: int) -> np.ndarray:
