@@ -322,7 +322,7 @@ def test_bad_streams_are_refused(model, rng):
         (Mapped(tuple, (chunk for chunk in good)), "several times"),
         (Once(good, 0), "used up"),
         (Once(good, 2), "other rows"),
-        ([], "empty"),
+        ([], "no rows"),
         ([(X, y, 0 * y)], "no rows"),
         ([X], r"tuple \(X, y\)"),
         ([*good, (X[:, 1:], y)], "number of columns: 5, then 4"),
