@@ -28,6 +28,13 @@ def test_the_hole_is_filled_and_the_rest_kept(likely_command, scan):
     assert doubt.max() == 255 and ((doubt > 0) == mask).all()
 
 
+def test_a_mask_that_may_be_inverted_draws_a_note(likely_command, scan):
+    write_picture("inverted.png", np.uint8(255) * ~scan[1])
+    result = likely_command("inpaint scan.png --mask inverted.png")
+    assert "Filled 1,164 of 1,200 pixels." in result.out and "marks most of the image" in result.err
+    assert not likely_command("inpaint scan.png --mask mask.png").err
+
+
 def test_transparent_pixels_are_filled_and_numbers_can_be_had(likely_command, scan):
     truth, mask = scan
     write_picture("erased.png", np.dstack([truth, np.uint16(65_535) * ~mask]))

@@ -39,6 +39,11 @@ def test_lists_page_and_saved_model(likely_command, ratings):
     served = likely_command("recommend new.csv --using ratings-recommended.likely --top 5").rows()
     assert {row["item"] for row in served} == {f"<i>{i}" for i in (3, 5, 7, 9, 11)}
 
+    Path("new.csv").write_text("user_id,film,Stars\n2,<i>0,1\n")
+    assert (
+        "in the model already" in likely_command("recommend new.csv --using ratings-recommended.likely").err
+    )
+
     Path("pairs.csv").write_text("film,user_id\n<i>0,2\n<i>0,ann\n")
     known, new = likely_command("predict ratings-recommended.likely pairs.csv --quantiles 0.2").rows()
     assert float(known["mean"]) > 4.5 and (known["q0.2"], known["note"]) == ("5.0", "")
@@ -75,11 +80,19 @@ def test_chunks_of_parts_give_the_same_lists(likely_command, ratings, monkeypatc
     assert read_log("part-*.parquet").ratings[-1].item() == 3.7
 
 
+def test_names_that_differ_only_in_case_draw_a_note(likely_command):
+    Path("few.csv").write_text("user,item\nann,Tea\nbob,tea\n")
+    assert "'Tea' and 'tea', count as different items" in likely_command("recommend few.csv").err
+
+
 def test_a_file_without_a_header_is_read_by_place(tmp_path):
     (tmp_path / "u.data").write_text(
         "".join(f"{u + 9}\t{u % 4}\t{1 + u % 5}\t{880000 + u}\n" for u in range(30))
     )
     assert read_log(tmp_path / "u.data").rating_name == "column_3"
+    (tmp_path / "words.csv").write_text("ann,tea\nann,jam\nbob,tea\n")
+    with pytest.raises(ValueError, match="not a header"):
+        read_log(tmp_path / "words.csv")
 
 
 @pytest.mark.parametrize(

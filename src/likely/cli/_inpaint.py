@@ -8,7 +8,7 @@ from typer import Argument, Option
 import likely
 from likely.cli import _options as options
 from likely.cli._files import check_outputs, named_after
-from likely.cli._terminal import progress_bar, say, say_json
+from likely.cli._terminal import note, progress_bar, say, say_json
 
 ImageFile = Annotated[
     Path,
@@ -64,7 +64,11 @@ def inpaint(
     job = Job.checked(image, "inpainted", output, uncertainty, mask)
     with progress_bar("Filling in"):
         restored = likely.inpaint(job.pixels, mask, n_jobs=threads)
-    job.finish(restored, [], {}, as_json)
+    n_filled, n_pixels = restored.n_filled or 0, job.pixels.shape[0] * job.pixels.shape[1]
+    job.finish(restored, [f"Filled {n_filled:,} of {n_pixels:,} pixels."], {"filled": n_filled}, as_json)
+    if mask and not 0 < n_filled <= n_pixels / 2:
+        share = "most" if n_filled else "none"
+        note(f"The mask marks {share} of the image as missing. It should be white only in the holes.")
 
 
 class Job(NamedTuple):

@@ -68,7 +68,7 @@ def inpaint(image: Any, mask: Any = None, *, n_jobs: int | None = None) -> Resto
                     values.take(sheet.sources, axis=0), missing.take(sheet.sources), sheet.own
                 )
         values[holes], std.reshape(values.shape)[holes] = estimate.T, spread.T
-    return Restored(mean.reshape(pixels.shape), std.reshape(pixels.shape), pixels.dtype)
+    return Restored(mean.reshape(pixels.shape), std.reshape(pixels.shape), pixels.dtype, n_filled=len(holes))
 
 
 def _estimates(pixels: np.ndarray, missing: np.ndarray, holes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -23,12 +23,15 @@ class Restored:
         That of the image that was given.
     noise_sd : float or None
         From `denoise`: the typical standard deviation of the noise.
+    n_filled : int or None
+        From `inpaint`: how many pixels were missing.
     """
 
     mean: np.ndarray
     std: np.ndarray
     dtype: np.dtype
     noise_sd: float | None = None
+    n_filled: int | None = None
 
     @property
     def image(self) -> np.ndarray:

@@ -12,6 +12,7 @@ from likely.completion.imputer._columns import Target, written_like
 from likely.distributions import Categorical, Distribution
 from likely.tables import Table, is_array, to_frame
 
+_TRUTH = {"True": True, "False": False, "": None}
 _DATE_OR_BLANK = re.compile(r"([1-9][0-9]{3}-[0-9]{2}-[0-9]{2}( [0-9]{2}:[0-9]{2}:[0-9]{2})?)?")
 
 
@@ -160,11 +161,13 @@ def as_columns(table: Table, fills: dict[str, Fill], *, as_text: bool) -> dict[s
 
 
 def _typed(column: np.ndarray) -> np.ndarray:
-    """Of a file that declares no types: whole numbers as integers, and dates such as 2024-01-31 as dates."""
+    """Of cells that were read as text: whole numbers, True and False, and dates such as 2024-01-31, as such."""
     if column.dtype.kind == "f":
         is_whole = (np.abs(column) < 1e15).all() and (column == column.round()).all()
         return column.astype(np.int64) if is_whole else column
-    if column.any() and all(isinstance(cell, str) and _DATE_OR_BLANK.fullmatch(cell) for cell in column):
+    if all(cell in _TRUTH for cell in column):
+        return np.array([_TRUTH[cell] for cell in column], object)
+    if all(isinstance(cell, str) and _DATE_OR_BLANK.fullmatch(cell) for cell in column):
         with suppress(ValueError):  # such as 30 February
             return column.astype("datetime64[us]")
     return column

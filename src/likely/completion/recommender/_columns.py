@@ -37,7 +37,7 @@ class Listing(NamedTuple):
 
     def notices(self, paired: Mentions, known: Identifiers) -> list[str]:
         """How many of those in the pairs have no row here. If none has, the key is the wrong column."""
-        wanted = known.codes(Mentions(paired.distinct, np.arange(len(paired.distinct))))
+        wanted = known.codes(paired.each_once())
         n_absent = len(np.setdiff1d(wanted, self.codes(known)))
         if n_absent == len(set(wanted.tolist())):
             raise InputError(

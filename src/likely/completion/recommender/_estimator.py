@@ -252,7 +252,9 @@ class Recommender(Regressor):
             served.model_ = self.model_.for_users(data, features_of(self.user_description_, listing, known))
         served.seen_, n_lost = data._replace(values=None), int(np.sum(~usable))
         lost = f"{counted(n_lost, 'row names', 'rows name')} an item that the model does not know, and went unused."
-        served.findings_ = [lost] if n_lost else []
+        n_met = int(np.sum(self.known_users_.codes(named.each_once()) < len(self.users_)))
+        met = f"{counted(n_met, 'user is', 'users are')} in the model already, but only these rows count for them."
+        served.findings_ = [notice for notice, n in [(lost, n_lost), (met, n_met)] if n]
         return served
 
     def _described(

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from likely.errors import InputError
-from likely.tables import Table, read_table
+from likely.tables import Table, quoted, read_table
 
 _WHOLE = re.compile(r"(-?[0-9]+)\.0+")
 _LONGEST_PACKED = 64  # characters; one longer identifier would pad all the others
@@ -26,6 +26,9 @@ class Mentions(NamedTuple):
 
     def values(self) -> np.ndarray:
         return _packed(self.distinct)[self.codes]
+
+    def each_once(self) -> "Mentions":
+        return Mentions(self.distinct, np.arange(len(self.distinct)))
 
 
 class Pairs(NamedTuple):
@@ -80,6 +83,15 @@ class Identifiers:
     def _code_of(self) -> dict[Hashable, int]:
         return {_key(label): code for code, label in enumerate(self.labels.tolist())}
 
+    def case_notices(self, role: str) -> list[str]:
+        """Such names may be two keys, or one name typed in two ways."""
+        spelling: dict[str, str] = {}
+        for key in self._code_of:
+            if isinstance(key, str) and (other := spelling.setdefault(key.casefold(), key)) != key:
+                pair = f"{quoted(other)} and {quoted(key)}"
+                return [f"Names that differ only in case, such as {pair}, count as different {role}s."]
+        return []
+
     def codes(self, column: Mentions) -> np.ndarray:
         known, other = self._code_of, len(self)
         return np.array([known.get(_key(label), other) for label in column.distinct], np.int32)[column.codes]
@@ -102,19 +114,19 @@ def mentions(values: Any, role: str) -> Mentions:
         raise InputError(f"Each {role} must be hashable, such as a number or a string ({error}).") from error
     labels = [label.item() if isinstance(label, np.generic) else label for label in distinct.tolist()]
     blank = [code for code, label in enumerate(labels) if isinstance(label, str) and not label.strip()]
-    _refuse_blanks((codes < 0) | (codes == blank[0]) if blank else codes < 0, role)
+    _refuse_blanks(np.flatnonzero((codes < 0) | (codes == blank[0]) if blank else codes < 0), role)
     return Mentions(labels, codes.astype(np.int32))
 
 
 def table_mentions(table: Table, name: str, role: str) -> Mentions:
     cells = table.columns[table.find(name, f"{role} column")]
-    _refuse_blanks(cells.empty(), role)
+    _refuse_blanks(table.positions[cells.empty()], role)
     return Mentions(*cells.words) if cells.given is None else mentions(cells.given, role)
 
 
-def _refuse_blanks(blank: np.ndarray, role: str) -> None:
-    if blank.any():
-        raise InputError(f"Row {blank.argmax() + 1} names no {role}. Fill it in, or leave the row out.")
+def _refuse_blanks(rows: np.ndarray, role: str) -> None:
+    if len(rows):
+        raise InputError(f"Row {rows[0] + 1} names no {role}. Fill it in, or leave the row out.")
 
 
 def is_table(source: Any) -> bool:

@@ -86,6 +86,8 @@ def _columns(table: Table, given: dict[str, str | None]) -> dict[str, str]:
             name for name in table.names if _NAMED_LIKE[role].fullmatch(name) and name not in found.values()
         ]
         found |= {role: alike[0]} if len(alike) == 1 else {}
+    if not found:
+        _require_header(table)
     _place_the_rest(table, found, "rating" not in given)
     return found
 
@@ -130,6 +132,15 @@ def _labels(words: Iterable[str], table: Table, name: str) -> list[Any]:
 
 def _is_identifier(words: list[str]) -> np.ndarray:
     return np.array([word not in MARKERS for word in words], bool)
+
+
+def _require_header(table: Table) -> None:
+    """A first row of words passes for a header, and its pair would be lost."""
+    if any(name in table.columns[name].words.distinct for name in table.names[:2]):
+        raise InputError(
+            f"The first row of {table.source or 'the table'} seems to be a pair, not a header. "
+            "Put a line such as user,item or user,item,rating above it."
+        )
 
 
 def _place_the_rest(table: Table, found: dict[str, str], clicks: bool) -> None:

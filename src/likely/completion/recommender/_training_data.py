@@ -41,6 +41,7 @@ def read_training(pairs: Any, ratings: Any, users: Any, items: Any) -> TrainingD
         known.append(Identifiers.of(own, listing.mentions if listing else None))
         notices += listing.notices(own, known[-1]) if listing else []
     del own
+    notices += [*known[0].case_notices("user"), *known[1].case_notices("item")]
     # Each column's own codes are let go as soon as it has its final ones.
     codes = [identifiers.codes(named.pop(0)) for identifiers in known]
     data = Interactions.of(codes[0], codes[1], values, (len(known[0]) + 1, len(known[1]) + 1))
