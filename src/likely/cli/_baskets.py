@@ -94,7 +94,7 @@ def baskets(
         )
         suggested, notices = _suggestions(found.model, given) if given else ([], [])
         columns, page = found.columns(), reports.render_baskets(found)
-    outputs.write(columns, page, found.model, as_json)
+    outputs.write([columns], page, found.model, as_json)
     words = reports.wording
     summary = _summary(found, columns, words)
     if suggested:

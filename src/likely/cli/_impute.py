@@ -89,7 +89,7 @@ def impute(
                 categorical=categorical or (), drop=drop or (), n_jobs=threads, random_state=seed
             )
             fitted.fit(sample)
-            n_rows = stream.n_rows if chunks is stream else len(sample)
+            n_rows = chunks.n_rows if isinstance(chunks, tables.TableStream) else len(sample)
             if n_rows > len(sample):
                 fitted.recount(chunks)
                 fitted.findings_.append(f"The model learned from {len(sample):,} of the {n_rows:,} rows.")
