@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.neighbors import KNeighborsRegressor
 
 import likely
 from benchmarks import data
@@ -91,7 +92,70 @@ def test_a_file_sorted_by_its_target_or_a_group_is_no_time_series(rng, by):
 def test_tables_in_time_order_are_scored_forward(data_dir, name):
     table, target = data.table(name)
     model = likely.fit(
-        table[::8], target, task="class" if name == "bank_marketing" else "real", families=QUICK
+        table[::16], target, task="class" if name == "bank_marketing" else "real", families=QUICK
     )
     assert model.time_check_.column is None
-    assert model.time_check_.forward.n_rows == pytest.approx(len(table) / 16, rel=0.01)
+    assert model.time_check_.forward.n_rows == pytest.approx(len(table) / 32, rel=0.01)
+
+
+def test_a_column_erased_after_the_rare_outcome_is_a_leak(people, rng):
+    left = people.spend > 65
+    table = people[["age", "income"]].assign(
+        left=left, renewal=np.where(left & (rng.random(240) < 0.6), np.nan, rng.normal(size=240))
+    )
+    assert likely.fit(table, "left", families=LINEAR).leak_.columns == {
+        "renewal": "is blank for one outcome only"
+    }
+
+
+@pytest.mark.parametrize("time", [None, "day"])
+def test_a_trend_is_no_leak(rng, time):
+    table = {"day": pd.date_range("2020-01-01", periods=200), "x": rng.normal(size=200)}
+    model = likely.fit(pd.DataFrame(table).assign(y=np.arange(200) ** 1.3), "y", time=time, families=LINEAR)
+    assert model.leak_ is None
+
+
+def test_a_leak_is_judged_on_the_same_folds_where_the_headline_is_forward(rng):
+    table = drifting(rng, 300).assign(day=pd.date_range("2020-01-01", periods=300))
+    table["remark"] = np.where(
+        table.y > table.y.rolling(40, min_periods=1, center=True).median() + 1.5, 1.0, np.nan
+    )
+    table["y"] = table.y.where(table.remark.isna(), 0.0)
+    model = likely.fit(table, "y", families=[KNeighborsRegressor(5)])
+    assert model.time_check_.is_headline
+    assert f"not {model.time_check_.shuffled.scores['absolute_error']:.4g}" in model.findings_[0]
+    assert "on rows held out at random" in model.findings_[0]
+
+
+def test_a_gain_that_is_gone_for_later_rows_is_not_called_nothing(rng):
+    level = np.repeat(rng.normal(size=40), 10)
+    table = pd.DataFrame(
+        {"day": pd.date_range("2020-01-01", periods=400), "y": level + rng.normal(0, 0.2, 400)}
+    )
+    model = likely.fit(table, "y", families=["boosted"])
+    assert model.time_check_.is_headline and not model.assessment_.beats_base_rate
+    page = reports.render_report(model)
+    assert "It does not hold for later rows" in page
+    assert "Nothing was found" not in page and "None can be named" not in page
+
+
+@pytest.mark.parametrize(("name", "warned"), [("visited", True), ("date_of_birth", False)])
+def test_dates_of_too_few_rows_to_check_draw_a_warning(people, name, warned):
+    table = people[:60].assign(**{name: pd.date_range("2020-01-01", periods=60)})
+    findings = likely.fit(table, "spend", drop="buys", families=LINEAR).findings_
+    assert any(f"--time {name}" in finding for finding in findings) == warned
+
+
+def test_an_estimator_that_refuses_few_rows_only_loses_the_checks(people):
+    table = people.assign(day=pd.date_range("2020-01-01", periods=240))
+    model = likely.fit(table, "spend", drop="buys", families=[KNeighborsRegressor(150)])
+    assert (model.time_check_, model.targets_[0].learning_curve) == (None, None)
+    assert "--time day" in model.findings_[-1]
+
+
+def test_a_budget_too_short_for_any_model_does_not_blame_the_columns(people):
+    model = likely.fit(people, "spend", drop="buys", budget=1e-3)
+    assert model.findings_[0].startswith("The budget left no time to fit any model")
+    page = reports.render_report(model)
+    assert "No model was fitted" in page and "Nothing was found" not in page
+    assert "No reasons can be given" in model.prediction_columns(people, explain=True).notices[0]

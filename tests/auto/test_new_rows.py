@@ -153,3 +153,65 @@ def test_rows_with_a_blank_target_help_where_they_show_the_classes(reloaded):
         each.evaluate(table[1000:]).assessment.scores["log_loss"] for each in (model, alone)
     )
     assert with_blanks < 0.7 * without
+
+
+def test_rows_that_have_their_label_are_not_asked_for(people, buys):
+    chosen = buys.predict_table(people.assign(buys=people.buys[:200]), label_next=50)
+    assert sorted(chosen.row) == list(range(201, 241))
+
+
+def test_no_rows_have_no_reasons(people, buys):
+    table = buys.predict_table(people[:0], explain=True, label_next=3)
+    assert len(table) == 0 and {"row", "reason_1"} <= set(table)
+
+
+def test_a_far_row_has_no_reason_for_what_the_base_rate_says(buys):
+    assert (
+        buys.predict_table({"age": [100], "income": [5000], "colour": ["red"]}, explain=True).reason_1[0]
+        == ""
+    )
+
+
+def test_a_far_row_is_doubted_where_importance_was_not_measured(people, buys):
+    buys.targets_[0].importance = {}
+    chance = buys.predict_proba({"age": [100], "income": [5000], "colour": ["red"]})[0, 1]
+    assert chance == pytest.approx(np.mean(people.buys == "yes"), abs=0.02)
+
+
+def test_a_count_does_not_explode_for_a_far_row(rng):
+    x, rare = rng.normal(size=300), np.where(np.arange(300) < 5, 2.5, 0)
+    model = likely.fit({"x": x, "rare": rare, "n": rng.poisson(np.exp(1 + 0.5 * x))}, "n", families=LINEAR)
+    table = model.predict_table({"x": [100, 0], "rare": [0, 1e6]})
+    assert table["mean"][0] < 1000 and table.lower[0] < 5
+    assert table.note.tolist() == ["x: far above the training rows", "rare: far above the training rows"]
+
+
+def test_a_class_never_seen_counts_as_wrong(people, buys):
+    evaluation = buys.evaluate(people.assign(buys=people.buys.mask(people.index < 24, "maybe")), abstain=0.9)
+    wrong = 0.1 + np.sum(buys.predict(people[24:]) != people.buys[24:]) / 240
+    assert [evaluation.costs["model"], evaluation.trade.loss[0]] == pytest.approx([wrong, wrong])
+    assert "24 rows have a class that the model has never seen" in evaluation.notices[0]
+
+
+def test_groups_of_piles_dates_and_unreadable_numbers(people, buys):
+    def sizes(column):
+        groups = buys.evaluate(people.assign(by=column), by="by").by_group
+        return {name: each.n_rows for name, each in groups.items()}
+
+    assert sizes(np.maximum(np.arange(240) - 219, 0) * 1.5) == {"under 1.5": 220, "1.5 or more": 20}
+    assert sizes(pd.date_range("2020-01-01", periods=240))["2020-07-11 or later"] == 48
+    assert sizes(["ask", *people.age[1:].round(2)])["(blank)"] == 1
+
+
+def test_the_learning_curve_adds_whole_groups(rng):
+    """Each shop's rows are near copies, so a share of the rows would still show nearly every shop."""
+    X = np.repeat(rng.normal(size=(150, 40)), 8, axis=0)
+    table = pd.DataFrame(X + rng.normal(0, 0.01, X.shape)).add_prefix("x")
+    table = table.assign(shop=np.arange(1200) // 8, y=X.sum(axis=1) + np.repeat(rng.normal(0, 2, 150), 8))
+    assert likely.fit(table, "y", group="shop", families=LINEAR).targets_[0].learning_curve.more_would_help
+
+
+def test_predictions_do_not_replace_their_input(people, buys, tmp_path):
+    people.to_csv(path := tmp_path / "people.csv", index=False)
+    with pytest.raises(likely.InputError, match="overwrite the input"):
+        buys.write_predictions(path, path)

@@ -8,7 +8,7 @@ from scipy import special
 import likely
 from likely import InputError
 from likely.auto import _loading
-from likely.auto._dataset import Roles
+from likely.auto._roles import Roles
 from likely.tables import _predictions
 
 N = 20_000
@@ -109,7 +109,7 @@ def test_weights_reach_the_stream(table):
 
 
 def test_streamed_predictions_and_scores_are_those_of_the_whole(table, tmp_path, monkeypatch):
-    model = likely.fit(table[["id", "a", "b", "shop", "class"]][:1500], "class", families=["boosted"])
+    model = likely.fit(table[["id", "a", "b", "shop", "class"]][:1500], "class", families=["linear"])
     odd = table.assign(shop=table.shop.mask(table.index % 1000 == 0, "west"), b=table.b + 1.5)
     notices = model.write_predictions(scanned(odd), tmp_path / "out.parquet")
     expected = model.prediction_columns(odd)
@@ -145,3 +145,28 @@ def test_too_little_memory_is_refused_with_the_least_that_would_do(table):
     )
     with pytest.raises(InputError, match="such as 2GB"):
         likely.fit(table, "real", memory="plenty")
+
+
+def test_some_of_very_few_groups_are_held_out(table):
+    _, streamed, held = training_rows(table[["a", "shop", "real"]], group="shop")
+    assert (held.shop.nunique(), streamed.shop.nunique()) == (1, 2)
+
+
+def test_chunks_of_a_sorted_table_are_scored_as_the_whole(table, monkeypatch):
+    table = table[["a", "b", "shop", "real"]].sort_values("real")[::2].reset_index(drop=True)
+    table["w"] = np.where(table.index < 1500, 0, 1)
+    table["till"] = np.select([table.index % 1000 == 999, table.index < 5000], ["rare", "Main"], "main")
+    model = likely.fit(table[::5], "real", weight="w", drop="till", families=["linear"])
+    streamed = model.evaluate(likely.scan_table(table, chunk_rows=1000), by="till")
+    monkeypatch.setattr(_predictions, "_MOST_AT_ONCE", 1 << 30)
+    whole = model.evaluate(table, by="till")
+    assert (streamed.assessment.n_rows, streamed.n_blank) == (8500, 0)
+    assert [each.n_rows for each in streamed.by_group.values()] == [8491, 9]
+    for ours, theirs in (
+        (streamed.assessment, whole.assessment),
+        (streamed.by_group["rare"], whole.by_group["rare"]),
+    ):
+        assert (ours.errors["crps"], ours.gain_error) == pytest.approx(
+            (theirs.errors["crps"], theirs.gain_error)
+        )
+        assert ours.beats_base_rate == theirs.beats_base_rate

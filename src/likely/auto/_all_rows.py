@@ -1,14 +1,15 @@
 """A table too large to hold: a sample in memory, and a stream of all the training rows beside it."""
 
+import math
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from likely.auto._roles import Roles, row_weights
 from likely.auto._targets import Target, fitted_values
 from likely.compute import Mapped, map_reduce, progress
-from likely.distributions import check_weights
 from likely.errors import InputError
 from likely.selection import Fold, row_keys
 from likely.tables import Features, Schema, Table, TableStream
@@ -27,34 +28,30 @@ class Batch(NamedTuple):
     weight: np.ndarray | None
 
 
+def _no_rows() -> np.ndarray:
+    return np.empty(0, np.uint64)
+
+
 @dataclass(eq=False)
 class Selection:
     """Picks a chunk's training rows. It is a function of that chunk alone, so any worker can apply it."""
 
     schema: Schema
     targets: list[Target]  # less their rows, but for the least and the greatest
-    weight: str | None
+    roles: Roles
     weight_unit: float
-    group: str | None
-    time: str | None
-    latest: float  # rows from this time on are held out
-    held_positions: np.ndarray
-    held_keys: np.ndarray  # of inputs whose copies are held out too
+    last_group: float = -math.inf  # groups whose key is at most this are held out
+    latest: float = math.inf  # as are rows from this time on
+    held_positions: np.ndarray = field(default_factory=_no_rows)
+    held_keys: np.ndarray = field(default_factory=_no_rows)  # of inputs whose copies are held out too
     share: float = 1.0  # of the other rows that are kept
 
     def __call__(self, chunk: Table) -> Batch:
         ys, blanks = zip(*(fitted_values(chunk, target) for target in self.targets), strict=True)
         blank, features, weight = np.any(blanks, axis=0), self.schema.read(chunk), None
         kept = ~blank & ~np.isin(chunk.positions, self.held_positions) & ~self.is_apart(chunk)
-        if self.weight is not None:
-            weight = chunk.numbers(self.weight) / self.weight_unit
-            if (missing := np.isnan(weight) & ~blank).any():
-                raise InputError(
-                    f"The weight column {self.weight!r} is blank in row {chunk.positions[missing.argmax()] + 1}. "
-                    "Fill it in, or remove the row."
-                )
-            given = np.append(weight[~blank], 1)  # one chunk may well have only zeros
-            check_weights(given, len(given))
+        if self.roles.weight is not None:
+            weight = row_weights(chunk, self.roles.weight, blank) / self.weight_unit
             kept &= weight > 0
         if len(self.held_keys):
             kept &= ~np.isin(input_keys(features), self.held_keys)
@@ -69,13 +66,18 @@ class Selection:
 
     def reasons_apart(self, table: Table) -> list[np.ndarray]:
         reasons = []
-        if self.group is not None:
-            names, codes = table.columns[table.find(self.group)].words
-            keys = np.array([zlib.crc32(name.strip().casefold().encode(errors="replace")) for name in names])
-            reasons.append(_uniform(row_keys(keys[:, None]))[codes] < _HELD_GROUPS)
-        if self.time is not None:
-            reasons.append(~(table.times(self.time) < self.latest))
+        if self.roles.group is not None:
+            reasons.append(_group_keys(table, self.roles.group) <= self.last_group)
+        if self.roles.time is not None:
+            reasons.append(~(table.times(self.roles.time) < self.latest))
         return reasons
+
+
+def _group_keys(table: Table, column: str) -> np.ndarray:
+    """A number that is as good as random for each group, and the same in every chunk."""
+    names, codes = table.columns[table.find(column)].words
+    keys = np.array([zlib.crc32(name.strip().casefold().encode(errors="replace")) for name in names])
+    return _uniform(row_keys(keys[:, None]))[codes]
 
 
 def _uniform(keys: np.ndarray) -> np.ndarray:
@@ -133,8 +135,13 @@ def held_out_fold(
     sample: Table, selection: Selection, features: Features, copies: np.ndarray | None, n_all: int, seed: int
 ) -> tuple[Fold, Selection]:
     """The sample's one fold, and the selection that keeps its test rows, and their kin, out of the stream."""
-    if selection.time is not None:
-        selection = replace(selection, latest=np.quantile(sample.times(selection.time), 1 - _HELD_LATEST))
+    if (group := selection.roles.group) is not None:
+        keys = _group_keys(sample, group)
+        last = np.quantile(keys, _HELD_GROUPS, method="lower")
+        # Where one group has nearly all rows, it must stay on the training side.
+        selection = replace(selection, last_group=min(last, np.nextafter(keys.max(), 0)))
+    if (time := selection.roles.time) is not None:
+        selection = replace(selection, latest=np.nanquantile(sample.times(time), 1 - _HELD_LATEST))
     if reasons := selection.reasons_apart(sample):
         is_test, is_train = np.all(reasons, axis=0), ~np.any(reasons, axis=0)
     else:

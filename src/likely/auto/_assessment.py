@@ -46,6 +46,7 @@ class Assessment:
     errors: dict[str, float]  # standard errors; none for calibration_error
     base_scores: dict[str, float]  # of predicting the training rows' base rate for every row
     beats_base_rate: bool  # by more than chance
+    gain_error: float  # the standard error of the headline's gain over the base rate
     reliability: Reliability | None = None  # one target only
     classes: np.ndarray | None = None
     confusion: np.ndarray | None = None  # (true class, predicted class), in rows or their weight
@@ -100,7 +101,6 @@ def _compare(
     gain, gain_error = mean_and_error(base_rows[headline] - rows[headline], weight, groups)
     # A wild row costs the model and the base rate alike, and must not make every gain look negligible.
     usual = np.minimum(base_rows[headline], np.quantile(base_rows[headline], 0.99, method="lower"))
-    convincing = bool(gain > _CONVINCING * gain_error + _NEGLIGIBLE * abs(np.average(usual, weights=weight)))
     n_rows = len(rows[headline])
     return Assessment(
         n_rows,
@@ -108,8 +108,14 @@ def _compare(
         scores,
         errors,
         base_scores,
-        convincing and n_rows >= _FEWEST_ROWS,
+        is_convincing(gain, gain_error, np.average(usual, weights=weight), n_rows),
+        gain_error,
     )
+
+
+def is_convincing(gain: float, error: float, base_loss: float, n_rows: int) -> bool:
+    """Whether a gain over the base rate is neither chance nor negligible."""
+    return bool(gain > _CONVINCING * error + _NEGLIGIBLE * abs(base_loss)) and n_rows >= _FEWEST_ROWS
 
 
 def _averages(

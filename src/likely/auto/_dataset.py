@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from likely.auto._all_rows import AllRows
+from likely.auto._roles import Roles, row_groups, row_times, row_weights
 from likely.auto._targets import NUMBER_TASKS, Target, choose_task, make_target
 from likely.distributions import check_weights
 from likely.errors import InputError, counted
@@ -25,16 +26,6 @@ from likely.tables import (
 
 _FEW_GROUPS, _FEW_VALUES = 10, 10
 _MOST_UNLABELLED = 10_000
-
-
-@dataclass(frozen=True)
-class Roles:
-    """The columns that are not inputs."""
-
-    drop: Sequence[str] = ()
-    group: str | None = None
-    time: str | None = None
-    weight: str | None = None
 
 
 @dataclass(eq=False)
@@ -82,16 +73,6 @@ def listed(items: Any) -> list[Any]:
     return items.tolist() if hasattr(items, "tolist") else list(items)
 
 
-def row_weights(table: Table, name: str, unused: np.ndarray) -> Any:
-    return check_weights(_complete(table.numbers(name), name, "weight", unused), len(table))
-
-
-def row_groups(table: Table, name: str) -> np.ndarray:
-    """A row whose group is blank is a group of its own."""
-    codes = table.codes(name)
-    return np.where(codes < 0, codes.max() + 1 + np.arange(len(codes)), codes)
-
-
 def read_targets(
     table: Table, names: Sequence[str], task: str | None
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
@@ -122,7 +103,7 @@ def prepare(
     """`columns` holds the targets, and `blank` marks the rows that lack one. `table` may be a sample of `whole`."""
     left_out = _left_out(table, roles, list(columns) if targets_in_table else [])
     if roles.weight is not None:
-        own = row_weights(table, roles.weight, blank)
+        own: Any = check_weights(row_weights(table, roles.weight, blank), len(table))
         weight = own if weight is None else own * weight
     rows = np.flatnonzero(~blank if weight is None else ~blank & (weight > 0))
     if len(rows) < 2:
@@ -142,9 +123,7 @@ def prepare(
         make_target(name, values, task, order, places, labels.get(name)) for name, values in columns.items()
     ]
     n_blank = int(blank.sum()) if whole is None else max(each.n_blank for each in labels.values())
-    times = (
-        None if roles.time is None else _complete(table.times(roles.time), roles.time, "time", blank)[rows]
-    )
+    times = None if roles.time is None else row_times(table, roles.time, blank)[rows]
     groups = None if roles.group is None else row_groups(table, roles.group)[rows]
     kept = table if len(rows) == len(table) else table.take(rows)
     schema = infer_schema(
@@ -204,14 +183,6 @@ def _is_key(table: Table, name: str) -> bool:
         return bool(infer_schema(table.select([name])).identifiers)
     except InputError:  # it may have been dropped because it cannot be read
         return False
-
-
-def _complete(values: np.ndarray, name: str, role: str, unused: np.ndarray) -> np.ndarray:
-    if (missing := ~np.isfinite(values) & ~unused).any():
-        raise InputError(
-            f"The {role} column {name!r} is blank in row {missing.argmax() + 1}. Fill it in, or remove the row."
-        )
-    return np.where(unused, 0, values)
 
 
 def _keep_copies_together(data: Dataset) -> None:

@@ -80,8 +80,6 @@ def _assessments(
 ) -> tuple[Assessment, dict[str, Assessment]]:
     """Of all targets together, and of each."""
     weight, groups = (None if column is None else column[members] for column in (rows.weight, rows.groups))
-    if weight is not None and not weight.any():
-        weight = None
     bases = [target.base_rate.dist(target.base_rate.rows(len(members))) for target in targets]
     by_target = {
         target.name: assess(dist[members], base, y[members], weight, groups)
@@ -106,11 +104,11 @@ def _trade(dist: Distribution, y: np.ndarray, table: Table, costs: Any, weight: 
 def known_answers(
     table: Table, targets: Sequence[TargetModel], unseen: Counter[Any], is_all: bool
 ) -> tuple[list[np.ndarray], np.ndarray]:
-    """Each target's values in the rows that can be scored, and those rows. New classes are counted in `unseen`.
+    """Each target's values, and the mask of rows in which any is blank. New classes are counted in `unseen`.
 
     `is_all` says that the table is not one chunk of several, which may well hold a single class.
     """
-    columns, usable = [], np.ones(len(table), bool)
+    columns, any_blank = [], np.zeros(len(table), bool)
     for target in targets:
         name, classes = table.find(target.name, "target column"), target.base_rate.classes
         if classes is None:
@@ -128,9 +126,8 @@ def known_answers(
                 )
             unseen.update(values[unknown].tolist())
         columns.append(values)
-        usable &= ~blank
-    rows = np.flatnonzero(usable)
-    return [values[rows] for values in columns], rows
+        any_blank |= blank
+    return columns, any_blank
 
 
 def unseen_notices(unseen: Counter[Any]) -> list[str]:
@@ -153,9 +150,12 @@ def _realised_costs(
     if not isinstance(dist, Categorical):
         paid = np.abs(np.where(chosen.abstained, y, chosen.action).astype(float) - y)
     else:
-        labels = np.array(list(dict.fromkeys(y.tolist())), object)
-        certain = Categorical(y.astype(object)[:, None] == labels, labels)
-        by_action = loss.expected(certain, cost_inputs(table, loss))
+        if costs is None:  # a class that the model has never seen is wrong whatever it says
+            by_action = (dist.codes(y)[:, None] != np.arange(len(dist.classes))).astype(float)
+        else:
+            labels = np.array(list(dict.fromkeys(y.tolist())), object)
+            certain = Categorical(y.astype(object)[:, None] == labels, labels)
+            by_action = loss.expected(certain, cost_inputs(table, loss))
         place = {action: j for j, action in enumerate(loss.actions)}
         paid = by_action[np.arange(len(y)), [place.get(action, 0) for action in chosen.action.tolist()]]
         fixed = {f"always {action}": by_action[:, j] for action, j in place.items()}

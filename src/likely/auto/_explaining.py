@@ -14,7 +14,9 @@ from likely.auto._targets import Target
 from likely.compute import OutOfTime, time_left
 
 
-def explain_target(stacked: Stacked, target: Target, families: Sequence[Family]) -> list[str]:
+def explain_target(
+    stacked: Stacked, target: Target, families: Sequence[Family], groups: np.ndarray | None
+) -> list[str]:
     """Fill in these parts of the model, and return what the time limit left undone."""
     model, job, training = stacked.model, stacked.job, stacked.training
     if not model.assessment.beats_base_rate:
@@ -47,7 +49,9 @@ def explain_target(stacked: Stacked, target: Target, families: Sequence[Family])
         if training.stream is None and (family := _leading(stacked, families)):
             if 3 * family.cost(job) > time_left():  # a fit that was cut short would bend the curve
                 return undone
-            model.learning_curve = learning_curve(family, members[family.name], job, training, stacked.warp)
+            model.learning_curve = learning_curve(
+                family, members[family.name], job, training, stacked.warp, groups
+            )
     except OutOfTime:
         return undone
     return []

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from likely.auto._dataset import Roles, listed
+from likely.auto._dataset import listed
 from likely.auto._loading import load_dataset
 from likely.auto._model import AutoClassifier, AutoRegressor, deadline_of, seed_of
+from likely.auto._roles import Roles
 from likely.auto._targets import NUMBER_TASKS
 from likely.compute import cluster, memory_limit, progress, progress_between, threads
 from likely.errors import InputError

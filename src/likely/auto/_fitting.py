@@ -1,8 +1,8 @@
 """The main job, from prepared rows to fitted stacks and what the user should know of them."""
 
-import math
 import time
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,15 +11,15 @@ import numpy as np
 from likely.auto._assessment import Assessment
 from likely.auto._dataset import Dataset, describe_folds, shared_folds
 from likely.auto._explaining import explain_target
+from likely.auto._findings import blank_targets, narrow_intervals, nothing_fitted, nothing_found, rows_seen
+from likely.auto._job import Family, Job
 from likely.auto._leaks import Leak, leak_finding, suspects
 from likely.auto._plan import affordable_rows, choose_families, fold_count
 from likely.auto._second_fits import FORWARD_FOLDS, forward_in_time, without_suspects
-from likely.auto._stacking import Stacked
-from likely.auto._stacks import fit_stacks
+from likely.auto._stacks import Stacks, fit_stacks
 from likely.auto._target_model import TargetModel
-from likely.auto._time_order import TimeCheck, TimeOrder, find_time_order, time_finding
+from likely.auto._time_order import TimeCheck, find_time_order, time_finding, unchecked_findings
 from likely.compute import progress, progress_between, time_limit
-from likely.errors import counted
 from likely.selection import Fold
 
 # What a second fit, without suspected columns or forward in time, takes beside the first.
@@ -40,131 +40,82 @@ class Fitted:
 
 def fit_dataset(data: Dataset, families: Any, deadline: float, seed: int) -> Fitted:
     """`deadline` is on the clock of `time.monotonic`, and infinite without a budget."""
-    findings = list(data.findings)
-    n_rows = data.n_all or affordable_rows(data, deadline - time.monotonic())
-    if n_rows < len(data.features):
-        findings.append(
-            f"The budget allowed {n_rows:,} of the {len(data.features):,} rows, which were drawn at random."
-        )
-        data = data.take(np.sort(np.random.default_rng(seed).permutation(len(data.features))[:n_rows]))
-    suspected, order = suspects(data), find_time_order(data) if data.times is None else None
-    if data.fold is not None:  # a forward fit of the sample would say nothing of a fit of all rows
-        findings += _unchecked_order(order) if data.roles.time is None else []
-        order = None
-    first_share = 1 / (1 + _SECOND_FIT * (bool(suspected) + (order is not None)))
-    first_deadline = time.monotonic() + first_share * (deadline - time.monotonic())
-
-    folds, families_for = (
-        [data.fold] if data.fold else shared_folds(data, fold_count(n_rows), seed),
-        partial(choose_families, wanted=families),
-    )
-    validation = describe_folds(data, len(folds))
-    # No forward fold has seen the latest rows, so the model that is kept is a refit on all of them.
-    refit = [] if data.times is None else [Fold(np.arange(n_rows), np.arange(0))]
-    with progress_between(0, 0.9 * first_share):
-        stacks = fit_stacks(data, families_for, folds + refit, first_deadline, seed)
-    unfinished = [name for stack in stacks.each for name in stack.unfinished]
-    progress("Finding the columns that matter", 0.9 * first_share)
-    with time_limit(0.7 * (first_deadline - time.monotonic())):
-        for target, stack in zip(data.targets, stacks.each, strict=True):
-            unfinished += explain_target(stack, target, families_for(stack.job))
+    data = _within_budget(data, deadline, seed)
+    order = find_time_order(data) if data.roles.time is None else None
+    suspected = suspects(data, order.column if order else data.roles.time)
+    # A forward fit of a stream's sample would say nothing of a fit of all rows.
+    forward_order = order if data.fold is None else None
+    first_share = 1 / (1 + _SECOND_FIT * (bool(suspected) + (forward_order is not None)))
+    folds = [data.fold] if data.fold else shared_folds(data, fold_count(len(data.features)), seed)
+    families_for = partial(choose_families, wanted=families)
+    with progress_between(0, first_share):
+        stacks, undone = _first_fit(data, families_for, folds, _part_of(deadline, first_share), seed)
     findings = [
-        *_nothing_found(data, stacks.each),
-        *_blank_targets(data, stacks.each, families_for),
-        *_rows_seen(data, stacks.each),
-        *findings,
-        *_narrow_intervals(stacks.each),
+        *nothing_fitted(stacks.each),
+        *nothing_found(stacks.each),
+        *blank_targets(data, stacks.each, families_for(stacks.each[0].job)),
+        *rows_seen(data, stacks.each),
+        *data.findings,
     ]
 
-    leak, time_check, assessment = None, None, stacks.assessment
-    if order is not None and assessment.beats_base_rate:
+    leak, time_check, is_found = None, None, stacks.assessment.beats_base_rate
+    if forward_order is not None and is_found:
         with progress_between(first_share, first_share * (1 + _SECOND_FIT), "Forward in time"):
-            until = time.monotonic() + (deadline - time.monotonic()) / (1 + bool(suspected))
-            time_check, forward = forward_in_time(data, order, stacks, families_for, until, seed)
-        if time_check is not None and time_check.is_headline:
-            assessment = time_check.forward
-            validation = (
-                f"{FORWARD_FOLDS - 1} folds, each later in {time_check.order} than the rows it was fitted on"
-            )
-            for stack, later in zip(stacks.each, forward, strict=True):
-                stack.model.assessment = later
-    findings = [time_finding(time_check), *findings] if time_check else [*findings, *_undeclared_date(data)]
-    if suspected and stacks.assessment.beats_base_rate:
+            until = _part_of(deadline, 0.5 if suspected else 1)
+            time_check, forward = forward_in_time(data, forward_order, stacks, families_for, until, seed)
+    if suspected and is_found:
         with progress_between(1 - first_share * _SECOND_FIT, 1, "Without possible leaks"):
             leak = without_suspects(data, suspected, stacks, families, folds, deadline, seed)
-        findings = [leak_finding(leak, stacks.assessment), *findings] if leak else findings
-    if unfinished:
-        findings.append(f"The budget left no time for: {', '.join(dict.fromkeys(unfinished))}.")
-    models = [stack.model for stack in stacks.each]
+
+    assessment, validation = stacks.assessment, describe_folds(data, len(folds))
+    if time_check is not None and time_check.is_headline:
+        assessment = time_check.forward
+        validation = (
+            f"{FORWARD_FOLDS - 1} folds, each later in {time_check.order} than the rows it was fitted on"
+        )
+        for stack, later in zip(stacks.each, forward, strict=True):
+            stack.model.assessment = later
+    if time_check is not None:
+        findings.insert(0, time_finding(time_check))
+    elif is_found and data.roles.time is None:
+        findings += unchecked_findings(data.features, order)
+    if leak is not None:
+        findings.insert(0, leak_finding(leak, stacks.assessment, assessment is stacks.assessment))
+    findings += narrow_intervals(stacks.each)
+    if undone:
+        findings.append(f"The budget left no time for: {', '.join(dict.fromkeys(undone))}.")
+    models, n_rows = [stack.model for stack in stacks.each], data.n_all or len(data.features)
     return Fitted(models, stacks.dependence, assessment, n_rows, validation, leak, time_check, findings)
 
 
-def _blank_targets(data: Dataset, stacks: list[Stacked], families_for: Any) -> list[str]:
-    if not data.n_blank:
-        return []
-    learners = {family.name for family in families_for(stacks[0].job) if family.uses_unlabelled}
-    rows = counted(data.n_blank, "row has a blank target and was", "rows have a blank target and were")
-    if any(member.name in learners for stack in stacks for member in stack.kept):
-        return [f"{rows} used as unlabelled data, which improved the held-out score."]
-    return [f"{rows} left out."]
+def _within_budget(data: Dataset, deadline: float, seed: int) -> Dataset:
+    """The rows, or a random share of them in their order if time is too short for all."""
+    n_all = len(data.features)
+    n_rows = n_all if data.fold else affordable_rows(data, deadline - time.monotonic())
+    if n_rows == n_all:
+        return data
+    finding = f"The budget allowed {n_rows:,} of the {n_all:,} rows, which were drawn at random."
+    rows = np.sort(np.random.default_rng(seed).permutation(n_all)[:n_rows])
+    return replace(data.take(rows), findings=[*data.findings, finding])
 
 
-def _rows_seen(data: Dataset, stacks: list[Stacked]) -> list[str]:
-    if data.fold is None:
-        return []
-    by_rows: dict[int, dict[str, None]] = {}
-    for member in (member for stack in stacks for member in stack.members):
-        by_rows.setdefault(member.n_rows, {})[member.name] = None
-    is_all = data.all_rows is not None and data.all_rows.is_all
-    parts = [
-        f"{', '.join(names)} saw {'all' if is_all and n > len(data.fold.train) else 'a sample of'} {n:,} training rows"
-        for n, names in sorted(by_rows.items(), reverse=True)
-    ]
-    return [f"The table was streamed: {'; '.join(parts)}."] if parts else []
+def _part_of(deadline: float, share: float) -> float:
+    """When this share of the time that is left will have passed."""
+    now = time.monotonic()
+    return now + share * (deadline - now)
 
 
-def _unchecked_order(order: TimeOrder | None) -> list[str]:
-    if order is None or order.column is not None:
-        return []
-    return [
-        "The rows drift along the file, but were held out at random. If you will predict later rows, the score may "
-        "be too good: add a column for the time, and name it with --time."
-    ]
-
-
-def _undeclared_date(data: Dataset) -> list[str]:
-    dates = [column.name for column in data.schema.used if column.kind == "date"]
-    if not dates or data.roles.time is not None:
-        return []
-    return [
-        f"{dates[0]!r} holds dates, but rows were held out at random. If you will predict later rows from "
-        f"earlier ones, the score may be too good: declare it with --time {dates[0]!r}."
-    ]
-
-
-def _narrow_intervals(stacks: list[Stacked]) -> list[str]:
-    """Calibration fails where held-out rows are unlike each other, as later periods and new groups can be."""
-    findings = []
-    for stack in stacks:
-        assessment = stack.model.assessment
-        held = assessment.scores.get("coverage", 1.0)
-        if held < min(0.85, 0.9 - 3 * math.sqrt(0.9 * 0.1 / assessment.n_rows)):
-            findings.append(
-                f"The 90% intervals for {stack.model.name!r} held only {held:.0%} of the held-out rows. "
-                "Expect them to be too narrow for new rows too."
-            )
-    return findings
-
-
-def _nothing_found(data: Dataset, stacks: list[Stacked]) -> list[str]:
-    names = [
-        repr(target.name)
-        for target, stack in zip(data.targets, stacks, strict=True)
-        if not stack.model.assessment.beats_base_rate and np.any(target.y != target.y[0])
-    ]
-    if not names:
-        return []
-    return [
-        f"Nothing was found: the columns predict {', '.join(names)} no better than the base rate, beyond what chance "
-        "would give."
-    ]
+def _first_fit(
+    data: Dataset, families_for: Callable[[Job], list[Family]], folds: list[Fold], deadline: float, seed: int
+) -> tuple[Stacks, list[str]]:
+    """The stacks that are kept, with their explanations; and what the deadline left undone."""
+    # No forward fold has seen the latest rows, so the model that is kept is a refit on all of them.
+    refit = [] if data.times is None else [Fold(np.arange(len(data.features)), np.arange(0))]
+    with progress_between(0, 0.9):
+        stacks = fit_stacks(data, families_for, folds + refit, deadline, seed)
+    undone = [name for stack in stacks.each if stack.members for name in stack.unfinished]
+    progress("Finding the columns that matter", 0.9)
+    with time_limit(0.7 * (deadline - time.monotonic())):
+        for target, stack in zip(data.targets, stacks.each, strict=True):
+            undone += explain_target(stack, target, families_for(stack.job), data.groups)
+    return stacks, undone

@@ -18,6 +18,8 @@ def rows_to_label(targets: Sequence[TargetModel], features: Features, count: int
     """Rows that the model is unsure of and that are unlike each other, the most useful first."""
     if not (isinstance(count, Integral) and count > 0):
         raise InputError(f"The number of rows to label must be a whole number above 0, not {count!r}.")
+    if not len(features):
+        return np.arange(0)
     unsure = np.mean([stats.rankdata(target.uncertainty(features)) for target in targets], axis=0)
     candidates = np.argsort(-unsure, kind="stable")[: _CANDIDATES_EACH * count]
     chosen = features.take(candidates[: _CANDIDATES_EACH * _MOST_SPREAD])

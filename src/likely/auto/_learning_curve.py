@@ -25,7 +25,7 @@ class LearningCurve:
 
 
 def learning_curve(
-    family: Family, member: Member, job: Job, training: Training, warp: Warp
+    family: Family, member: Member, job: Job, training: Training, warp: Warp, groups: np.ndarray | None
 ) -> LearningCurve | None:
     """`member` is the family as fitted to all rows. None if there are too few rows to take any away."""
     sizes = np.cumsum([len(fold.test) for fold in training.folds])
@@ -34,7 +34,7 @@ def learning_curve(
         for fold in training.folds[: max(2, int(np.searchsorted(sizes, _ENOUGH_TEST_ROWS)) + 1)]
         if len(fold.test)
     ]
-    orders = [np.random.default_rng(job.seed).permutation(fold.train) for fold in folds]
+    orders = [_shuffled(fold.train, groups, job.seed) for fold in folds]
     n_rows = np.mean([len(order) for order in orders])
     shares = [share for share in _SHARES if share * min(map(len, orders)) >= _FEWEST_ROWS]
     if not shares:
@@ -49,7 +49,10 @@ def learning_curve(
         smaller = replace(job, n_rows=int(share * n_rows), seconds=share * job.seconds)
         return cross_fit(family, smaller, training._replace(folds=fewer)).held_out
 
-    predictions = [*map(held_out, shares), member.held_out[: len(y)]]
+    try:
+        predictions = [*map(held_out, shares), member.held_out[: len(y)]]
+    except ValueError:  # the user's own estimator may refuse so few rows
+        return None
     losses = [
         objective_of(job).losses(each, y) if job.has_classes else np.abs(warp.inverse(each) - warp.inverse(y))
         for each in predictions
@@ -66,3 +69,12 @@ def learning_curve(
         gain / (scores[-2] or 1),
         bool(gain > max(_WORTHWHILE * scores[-2], 1.5 * error)),
     )
+
+
+def _shuffled(rows: np.ndarray, groups: np.ndarray | None, seed: int) -> np.ndarray:
+    """A group's rows stay together, since more data brings new groups, and not more rows of the same ones."""
+    rng = np.random.default_rng(seed)
+    if groups is None:
+        return rng.permutation(rows)
+    distinct, codes = np.unique(groups[rows], return_inverse=True)
+    return rows[np.argsort(rng.permutation(len(distinct))[codes], kind="stable")]

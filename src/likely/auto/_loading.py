@@ -1,6 +1,5 @@
 """From a source to the rows to learn from: all in memory if they fit, and else a sample beside a stream."""
 
-import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from likely.auto._all_rows import AllRows, Selection, held_out_fold
-from likely.auto._dataset import Dataset, Roles, order_of, prepare, read_targets, row_weights
+from likely.auto._dataset import Dataset, order_of, prepare, read_targets
+from likely.auto._roles import Roles, row_weights
 from likely.compute import cluster_of, progress_between, working_memory
 from likely.errors import InputError
 from likely.tables import TableStream
@@ -72,10 +72,7 @@ def load_dataset(
         replace(each, y=np.array([each.y.min(), each.y.max()]), values=each.values[:0])
         for each in data.targets
     ]
-    none = np.empty(0, np.uint64)
-    selection = Selection(
-        data.schema, ends, roles.weight, unit, roles.group, roles.time, math.inf, none, none
-    )
+    selection = Selection(data.schema, ends, roles, unit)
     copies = data.groups if roles.group is None else None
     fold, selection = held_out_fold(sample, selection, data.features, copies, stream.n_rows, seed)
     n_outputs = max(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from likely.auto._assessment import Assessment, Examples
+from likely.auto._assessment import Assessment, Examples, is_convincing
 from likely.auto._evaluation import Evaluation
 from likely.distributions import Reliability
 
@@ -49,21 +49,25 @@ def _merged(parts: Sequence[Assessment]) -> Assessment:
     if len(parts) == 1:
         return parts[0]
     first, weights = parts[0], np.array([part.weight for part in parts])
-    shares = weights / weights.sum()
+    shares, sizes = weights / weights.sum(), np.array([part.n_rows for part in parts])
     merged = replace(
         first,
-        n_rows=sum(part.n_rows for part in parts),
+        n_rows=int(sizes.sum()),
         weight=float(weights.sum()),
         scores=_means([part.scores for part in parts], shares),
         base_scores=_means([part.base_scores for part in parts], shares),
         errors={
-            name: float(np.linalg.norm(shares * [part.errors[name] for part in parts]))
+            name: _pooled_error(
+                [p.scores[name] for p in parts], [p.errors[name] for p in parts], sizes, shares
+            )
             for name in first.errors
         },
     )
     name = first.headline
-    merged.beats_base_rate = merged.scores[name] < merged.base_scores[name] and any(
-        p.beats_base_rate for p in parts
+    gains = [part.base_scores[name] - part.scores[name] for part in parts]
+    merged.gain_error = _pooled_error(gains, [part.gain_error for part in parts], sizes, shares)
+    merged.beats_base_rate = is_convincing(
+        shares @ gains, merged.gain_error, merged.base_scores[name], merged.n_rows
     )
     if curves := [part.reliability for part in parts if part.reliability is not None]:
         merged.reliability = _pooled(curves, shares, first.classes is not None)
@@ -73,6 +77,12 @@ def _merged(parts: Sequence[Assessment]) -> Assessment:
     if examples := [np.array(part.examples) for part in parts if part.examples is not None]:
         merged.examples = Examples(*np.hstack(examples)[:, :: len(parts)])
     return merged
+
+
+def _pooled_error(means: Any, errors: Any, sizes: np.ndarray, shares: np.ndarray) -> float:
+    """The standard error of the mean of all rows, from the spread within the chunks and that between them."""
+    variances = np.square(errors) * (sizes - 1) + (means - shares @ means) ** 2
+    return float(np.sqrt(shares**2 @ (variances / sizes) * sizes.sum() / (sizes.sum() - 1)))
 
 
 def _pooled(curves: Sequence[Reliability], shares: np.ndarray, has_classes: bool) -> Reliability:

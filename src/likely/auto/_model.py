@@ -1,10 +1,9 @@
 """The estimators that `likely.fit` returns."""
 
 import math
+import os
 import time
-from collections import Counter
 from collections.abc import Sequence
-from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -15,38 +14,23 @@ from sklearn.utils.validation import check_is_fitted
 
 from likely import storage
 from likely.auto._arrays import targets_as_columns
-from likely.auto._dataset import (
-    Dataset,
-    Roles,
-    order_of,
-    prepare,
-    row_groups,
-    row_weights,
-)
-from likely.auto._evaluation import Answered, Evaluation, evaluation_of, known_answers, unseen_notices
+from likely.auto._dataset import Dataset, order_of, prepare
+from likely.auto._evaluation import Evaluation
+from likely.auto._evaluator import Evaluator
 from likely.auto._fitting import fit_dataset
-from likely.auto._label_next import rows_to_label
 from likely.auto._marginals import Marginals, drift_notices
-from likely.auto._merging import merge_evaluations
-from likely.auto._predictions import action_columns, decision, describe
-from likely.auto._reasons import contributions, reason_columns
-from likely.auto._subgroups import Subgroups
-from likely.auto._target_model import TargetModel
+from likely.auto._predictor import Predictor
+from likely.auto._roles import Roles
 from likely.auto._targets import NUMBER_TASKS
 from likely.auto._territory import Territory
 from likely.compute import cluster, memory_limit, progress, threads
-from likely.distributions import Classifier, Distribution, Regressor, check_weights, match_labels
+from likely.distributions import Classifier, Regressor, check_weights, match_labels
 from likely.errors import InputError
 from likely.tables import (
     Features,
-    NoteTally,
     Predictions,
-    Table,
     as_table,
     declared_order,
-    for_each_chunk,
-    in_chunks,
-    predictions_for,
     scan_table,
     to_frame,
     write_predictions,
@@ -151,20 +135,22 @@ class _Auto(BaseEstimator):
     def predict_dist(self, X: Any) -> Any:
         """The predictive distribution of each row of a path, a table or an array. Extra columns are ignored."""
         with threads(self.n_jobs):
-            return self._joined(self._each_dist(self._read(X)[1]))
+            predictor = self._predictor()
+            return predictor.joined(predictor.each_dist(self._features(X)))
 
-    def _read(self, X: Any) -> tuple[Table, Features]:
+    def _predictor(self) -> Predictor:
         check_is_fitted(self)
-        table = as_table(self, X, reset=False)
-        return table, self.schema_.read(table)
+        return Predictor(
+            self.schema_,
+            self.targets_,
+            self.dependence_,
+            self.territory_,
+            self.marginals_,
+            self.dropped_keys_,
+        )
 
-    def _each_dist(self, features: Features) -> list[Distribution]:
-        return [target.predict_dist(features, self.territory_) for target in self.targets_]
-
-    def _joined(self, marginals: list[Distribution]) -> Distribution:
-        if self.dependence_ is None:
-            return marginals[0]
-        return self.dependence_(marginals, [target.name for target in self.targets_])
+    def _features(self, X: Any) -> Features:
+        return self.schema_.read(as_table(self, X, reset=False))
 
     def prediction_columns(
         self,
@@ -181,31 +167,19 @@ class _Auto(BaseEstimator):
         """The columns that `likely predict` writes, and notices about odd rows and drift.
 
         `explain` adds each row's main reasons. `label_next` keeps only that many rows, those most worth labelling,
-        and adds their `row` numbers.
+        and adds their `row` numbers; where some rows have a blank target, it picks among those.
         """
         with threads(self.n_jobs):
-            table, features = self._read(table)
-            drift = self._drift(features)
-            columns: dict[str, np.ndarray] = {}
-            if label_next is not None:
-                rows = rows_to_label(self.targets_, features, label_next)
-                table, features, columns = (
-                    table.take(rows),
-                    features.take(rows),
-                    {"row": table.positions[rows] + 1},
-                )
-            self.territory_.add_notes(features)
-            for target, dist in zip(self.targets_, self._each_dist(features), strict=True):
-                own = describe(dist, interval, quantiles)
-                if costs is not None or abstain is not None:
-                    own |= action_columns(decision(dist, table, costs, abstain))
-                if explain:
-                    own |= reason_columns(self._contributions(target, features, dist), table, dist)
-                columns |= {self._prefix(target) + name: values for name, values in own.items()}
-        written, notices = predictions_for(
-            table, self.schema_, features, columns, keep=keep, keys=self.dropped_keys_
-        )
-        return Predictions(written, drift_notices(drift) + notices)
+            return self._predictor().columns(
+                as_table(self, table, reset=False),
+                interval,
+                quantiles,
+                costs,
+                abstain,
+                keep,
+                explain,
+                label_next,
+            )
 
     def predict_table(self, table: Any, **options: Any) -> Any:
         """What `likely predict` writes, as a data frame of the caller's kind. Options: see `prediction_columns`."""
@@ -215,6 +189,8 @@ class _Auto(BaseEstimator):
         self, table: Any, path: Any, *, memory: str | int | None = None, dask: Any = None, **options: Any
     ) -> list[str]:
         """Write what `likely predict` does, for a table of any length, and return the notices."""
+        if isinstance(table, str | os.PathLike) and path is not None:
+            storage.check_writable(path, inputs=[table])
         with memory_limit(memory), cluster(dask):
             return write_predictions(self, scan_table(table), path, **options).notices
 
@@ -224,33 +200,15 @@ class _Auto(BaseEstimator):
         These are Shapley values against typical training values, for the 12 columns that matter most, as a data frame.
         """
         with threads(self.n_jobs):
-            features = self._read(table)[1]
-            columns: dict[str, np.ndarray] = {}
-            for target, dist in zip(self.targets_, self._each_dist(features), strict=True):
-                own = self._contributions(target, features, dist)
-                columns |= {self._prefix(target) + name: values for name, values in own.items()}
-        return to_frame(columns, like=table)
+            return to_frame(self._predictor().contributions(self._features(table)), like=table)
 
     def drift(self, table: Any) -> dict[str, str]:
         """The columns in which a table differs from the training table by more than chance, and how each does."""
-        return self._drift(self._read(table)[1])
+        return self._predictor().drift(self._features(table))
 
     def drift_notices(self, table: Any) -> list[str]:
         """`drift` in a sentence, if there is any."""
         return drift_notices(self.drift(table))
-
-    def _drift(self, features: Features) -> dict[str, str]:
-        return self.marginals_.drifted(self.marginals_.count(features), features)
-
-    def _contributions(
-        self, target: TargetModel, features: Features, dist: Distribution
-    ) -> dict[str, np.ndarray]:
-        return contributions(
-            target, self.marginals_, self.territory_.tamed(features, target.importance)[0], dist
-        )
-
-    def _prefix(self, target: TargetModel) -> str:
-        return f"{target.name}_" if len(self.targets_) > 1 else ""
 
     def evaluate(
         self,
@@ -267,50 +225,7 @@ class _Auto(BaseEstimator):
         Rows are weighted if the table has the weight column.
         """
         with threads(self.n_jobs), memory_limit(memory), cluster(dask):
-            check_is_fitted(self)
-            sample, chunks = in_chunks(scan_table(table))
-            subgroups, notes = by and Subgroups(sample, by), NoteTally()
-            parts, n_rows, unseen = [], 0, Counter[Any]()
-            score = partial(self._scored, subgroups, costs, abstain, isinstance(chunks, list))
-            for part, n_part, own_unseen, own_notes in for_each_chunk(score, chunks):
-                parts += [] if part is None else [part]
-                n_rows, unseen = n_rows + n_part, unseen + own_unseen
-                notes.add(own_notes)
-            if not parts:
-                raise InputError(
-                    "The target is blank in every row, so there is nothing to score. Use predict for such a table."
-                )
-            evaluation = merge_evaluations(parts)
-            evaluation.n_blank = n_rows - evaluation.assessment.n_rows
-            evaluation.notices = unseen_notices(unseen) + self.drift_notices(sample) + notes.notices()
-        return evaluation
-
-    def _scored(
-        self, subgroups: Any, costs: Any, abstain: float | None, is_all: bool, chunk: Table
-    ) -> tuple[Evaluation | None, int, Counter[Any], list[str]]:
-        """A chunk's evaluation, its number of rows, its classes that are new, and the notes on its odd rows."""
-        unseen = Counter[Any]()
-        answers, rows = known_answers(chunk, self.targets_, unseen, is_all)
-        if not len(rows):
-            return None, len(chunk), unseen, []
-        answered, notes = self._answered(chunk, rows, answers)
-        members = subgroups(answered.table) if subgroups else {}
-        return evaluation_of(answered, self.targets_, costs, abstain, members), len(chunk), unseen, notes
-
-    def _answered(
-        self, whole: Table, rows: np.ndarray, answers: list[np.ndarray]
-    ) -> tuple[Answered, list[str]]:
-        table, features = self._read(whole.take(rows))
-        weight = groups = None
-        if self.weight is not None and table.matches(self.weight):
-            weight = row_weights(whole, self.weight, ~np.isin(np.arange(len(whole)), rows))[rows]
-        if self.group is not None and table.matches(self.group):
-            groups = row_groups(table, self.group)
-        each = self._each_dist(features)
-        self.territory_.add_notes(features)
-        return Answered(table, answers, each, self._joined(each), weight, groups), list(
-            features.notes.values()
-        )
+            return Evaluator(self._predictor(), self._roles, costs, abstain)(scan_table(table), by)
 
     def save(self, path: Any) -> None:
         """Write the model to one file, which `likely.load` reads."""

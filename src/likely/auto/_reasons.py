@@ -4,6 +4,7 @@ import numpy as np
 
 from likely.auto._marginals import N_TYPICAL, Marginals
 from likely.auto._target_model import TargetModel
+from likely.auto._territory import Territory
 from likely.compute import map_rows, row_blocks
 from likely.distributions import Categorical, Distribution
 from likely.tables import Features, Table
@@ -13,7 +14,7 @@ _BLOCK_CELLS = 1 << 19
 
 
 def contributions(
-    target: TargetModel, marginals: Marginals, features: Features, dist: Distribution
+    target: TargetModel, marginals: Marginals, territory: Territory, features: Features, dist: Distribution
 ) -> dict[str, np.ndarray]:
     """What each of the columns that matter most adds to the predicted number, or to the predicted class's chance.
 
@@ -21,8 +22,9 @@ def contributions(
     take the columns in opposite orders in pairs, and the folds' stacks in turn, so their mean is for the whole model.
     """
     names = [name for name, rise in target.importance.items() if rise > 0][:_MOST_COLUMNS]
-    if not names:
-        return {}
+    if not names or not len(features):
+        return {name: np.empty(0) for name in names}
+    features, doubt = target.tamed(features, territory)
     rng, sources = np.random.default_rng(0), np.array(features.sources, object)
     orders = [rng.permutation(len(names)) for _ in range(N_TYPICAL // 2)]
     orders = [each for order in orders for each in (order, order[::-1])]
@@ -47,7 +49,16 @@ def contributions(
         return total / len(orders)
 
     size = max(1, _BLOCK_CELLS // ((len(names) + 1) * (len(sources) + 100 * len(features.texts))))
-    return dict(zip(names, map_rows(explain, row_blocks(len(features), size)).T, strict=True))
+    effects = map_rows(explain, row_blocks(len(features), size)).T
+    if isinstance(dist, Categorical):  # doubt gives this much of the say to the base rate
+        effects /= 1 + doubt**2
+    return dict(zip(names, effects, strict=True))
+
+
+def unexplained_notices(target: TargetModel) -> list[str]:
+    if any(target.importance.values()):
+        return []
+    return [f"No reasons can be given for {target.name!r}, since the fit found no column to matter."]
 
 
 def reason_columns(effects: dict[str, np.ndarray], table: Table, dist: Distribution) -> dict[str, np.ndarray]:

@@ -86,7 +86,10 @@ def forward_in_time(
     ]
     if len(folds) < FORWARD_FOLDS or not leading:
         return None, []
-    second = fit_stacks(timed, lambda job: leading, folds, deadline, seed, effort=0.5)
+    try:
+        second = fit_stacks(timed, lambda job: leading, folds, deadline, seed, effort=0.5)
+    except ValueError:  # the user's own estimator may refuse the few rows of the first fold
+        return None, []
     if not second.is_complete:
         return None, []
     is_headline = any(

@@ -52,8 +52,16 @@ class TargetModel:
         return "log_loss" if isinstance(self.head, ClassHead) else "rmse"
 
     def predict_dist(self, features: Features, territory: Territory) -> Distribution:
-        features, doubt = territory.tamed(features, self.importance)
+        features, doubt = self.tamed(features, territory)
         return self.head(self._stacks(features), features, doubt, self.base_rate.dist(self.base_rate.rows(1)))
+
+    def tamed(self, features: Features, territory: Territory) -> tuple[Features, np.ndarray]:
+        """The features that the families are given, and each row's doubt."""
+        is_unmeasured = self.assessment.beats_base_rate and not self.importance  # as a budget can leave it
+        # Models of counts are exponential in their inputs, so they must not follow those far outside.
+        return territory.tamed(
+            features, None if is_unmeasured else self.importance, pull_in_all=self.base_rate.task == "count"
+        )
 
     def respond(self, features: Features, fold: int) -> np.ndarray:
         """One fold's probabilities, (n, K), or its numbers, (n, 1)."""

@@ -10,7 +10,8 @@ from scipy import linalg
 from likely.tables import Features
 
 _TAIL_ROWS = 5
-_FEWEST_OFF_MODE = 10  # a column that is nearly constant has not shown how far it can go
+# A column that is nearly constant has not shown how far it can go, so its unit is this much longer.
+_FEWEST_OFF_MODE, _UNSHOWN = 10, 100
 _MOST_JOINT_COLUMNS, _MOST_JOINT_ROWS, _JOINT_RIDGE = 60, 20_000, 0.01
 _MATTERS = 0.02  # the importance from which a column's wild values cast doubt, rather than being ignored
 _FARTHEST = 1e6
@@ -91,14 +92,14 @@ class Territory:
             steps = np.maximum(
                 high / 2 - low / 2, 3 * np.array([ranked(inner) - low, high - ranked(last - inner)])
             )
-        steps *= 1 + np.log1p(
-            len(numbers) / len(features)
-        )  # among very many columns, some always set a record
+        # Among very many columns, some always set a record.
+        steps *= 1 + np.log1p(len(numbers) / len(features))
         off_mode = last + 1 - np.sum(ordered == ranked(last // 2)[:, None], axis=1)
-        watched = (off_mode >= np.minimum(_FEWEST_OFF_MODE, last // 2 + 1)) & (high - low < 1e150)
-        numbers = numbers[watched]
-        ends[:, numbers], units[:, numbers] = np.array([low, high])[:, watched], steps[:, watched]
-        plain = np.array([j for j in numbers.tolist() if not features.parts[j]], np.intp)
+        varies = off_mode >= np.minimum(_FEWEST_OFF_MODE, last // 2 + 1)
+        watched = (low < high) & (high / 2 - low / 2 < 1e150)
+        ends[:, numbers[watched]] = np.array([low, high])[:, watched]
+        units[:, numbers[watched]] = steps[:, watched] * np.where(varies[watched], 1, _UNSHOWN)
+        plain = np.array([j for j in numbers[watched & varies].tolist() if not features.parts[j]], np.intp)
         return cls(ends, units, Ellipsoid.fit(features.values, plain))
 
     @property
@@ -140,16 +141,21 @@ class Territory:
                 ]
             features.notes[int(row)] = "; ".join(notes)
 
-    def tamed(self, features: Features, importance: Mapping[str, float]) -> tuple[Features, np.ndarray]:
-        """The features with wild values of idle columns pulled in, and each row's doubt.
+    def tamed(
+        self, features: Features, importance: Mapping[str, float] | None, pull_in_all: bool
+    ) -> tuple[Features, np.ndarray]:
+        """The features with wild values of idle columns, or of all, pulled in; and each row's doubt.
 
         Doubt is 0 for a familiar row, and grows as the distance does in the columns that the model relies on.
+        Without an `importance`, it may rely on any.
         """
         rows, distances = self.strays(features)
         doubt = np.zeros(len(features))
         if not len(rows):
             return features, doubt
-        reliance = np.array([importance.get(source, 0.0) for source in features.sources])
+        reliance = np.array(
+            [_MATTERS if importance is None else importance.get(source, 0.0) for source in features.sources]
+        )
         matters = reliance >= _MATTERS
         squared = distances**2 @ np.where(matters, np.minimum(9 * reliance, 1), 0)
         # Where no column matters by itself, many wild ones together still do.
@@ -158,5 +164,7 @@ class Territory:
         squared = np.maximum(squared, is_widespread * np.mean(distances**2, axis=1))
         doubt[rows] = np.sqrt(np.maximum(squared - 1, 0))
         values = features.values.copy()
-        values[rows] = np.where(matters, values[rows], np.clip(values[rows], *self.limits))
+        values[rows] = np.where(
+            matters & (not pull_in_all), values[rows], np.clip(values[rows], *self.limits)
+        )
         return features.with_values(values), doubt

@@ -1,6 +1,7 @@
 """Whether a table is a time series that was not declared as one."""
 
 import re
+import shlex
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ _OTHER_TIME = re.compile(r"(?i)birth|born|dob|built|expir")
 _PLACE = re.compile(r"(?i)^(?:lat|latitude|lon|long|lng|longitude)$")
 # Blocks of rows must differ this many times more than by chance, and neighbouring blocks this much less than others.
 _UNEVEN, _SMOOTH = 6.0, 0.5
+_SMALL_GAP = 0.1
 
 
 class TimeOrder(NamedTuple):
@@ -44,14 +46,7 @@ def find_time_order(data: Dataset) -> TimeOrder | None:
     features = data.features
     if len(features) < _FEWEST_ROWS:
         return None
-    dates = [
-        j
-        for j, part in enumerate(features.parts)
-        if part == "time"
-        and not _OTHER_TIME.search(features.sources[j])
-        and np.mean(np.isnan(features.values[:, j])) < 0.1
-    ]
-    if dates:
+    if dates := _clocks(features):
         j = max(dates, key=lambda j: _is_sorted(features.values[:, j]))
         return TimeOrder(features.values[:, j], features.sources[j])
     if any(_is_sorted(target.y) or _is_grouped(target.y) for target in data.targets):
@@ -71,6 +66,17 @@ def find_time_order(data: Dataset) -> TimeOrder | None:
     if is_sorted_by_group or (data.groups is not None and _has_long_runs(data.groups)) or not _drifts(data):
         return None
     return TimeOrder(np.arange(len(features), dtype=float), None)
+
+
+def _clocks(features: Features) -> list[int]:
+    """The dates that could say when each row came."""
+    return [
+        j
+        for j, part in enumerate(features.parts)
+        if part == "time"
+        and not _OTHER_TIME.search(features.sources[j])
+        and np.mean(np.isnan(features.values[:, j])) < 0.1
+    ]
 
 
 def _is_number(features: Features, name: str) -> bool:
@@ -130,18 +136,38 @@ def _unevenness(signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def time_finding(check: TimeCheck) -> str:
     name = check.forward.headline
-    forward, shuffled = (f"{each.scores[name]:.4g}" for each in (check.forward, check.shuffled))
-    why = "The rows drift along the file" if check.column is None else f"{check.column!r} holds dates"
+    forward, shuffled = check.forward.scores[name], check.shuffled.scores[name]
     title = "CRPS" if name == "crps" else "log loss"
-    scores = f"the {title} on later rows is {forward}, against {shuffled} on rows held out at random"
+    scores = f"the {title} on later rows is {forward:.4g}, against {shuffled:.4g} on rows held out at random"
     if not check.is_headline:
-        return f"{why}, so the model was also scored forward in time: {scores}. Time does not change the picture much."
-    remedy = (
-        "add a column for it and name that with --time"
-        if check.column is None
-        else f"use --time {check.column!r}"
-    )
+        verdict = (
+            "Time does not change the picture much"
+            if forward - shuffled <= _SMALL_GAP * abs(shuffled)
+            else "Chance, fewer rows to learn from, or later rows being harder anyway can explain that gap"
+        )
+        return f"{_why(check.column)}, so the model was also scored forward in time: {scores}. {verdict}."
     return (
-        f"{why}, and the past predicts the future much less well: {scores}. The headline score is therefore the one "
-        f"forward in time. To calibrate the model for later rows too, {remedy}."
+        f"{_why(check.column)}, and the past predicts the future much less well: {scores}. The headline score is "
+        "therefore the one forward in time, of a model calibrated for later rows. The saved model is calibrated for "
+        f"rows like its training rows, and will be too sure of later ones. To predict those, {_remedy(check.column)}."
     )
+
+
+def unchecked_findings(features: Features, order: TimeOrder | None) -> list[str]:
+    """For rows that may be in time order, but were too few or too many to score forward, or got no time for it."""
+    columns = [order.column] if order else [features.sources[j] for j in _clocks(features)]
+    return [
+        f"{_why(column)}, but rows were held out at random. If you will predict later rows from earlier ones, the "
+        f"score may be too good: {_remedy(column)}."
+        for column in columns[:1]
+    ]
+
+
+def _why(column: str | None) -> str:
+    return "The file seems to be in time order" if column is None else f"{column!r} holds dates"
+
+
+def _remedy(column: str | None) -> str:
+    if column is None:
+        return "add a column for the time, and name it with --time"
+    return f"fit with --time {shlex.quote(column)}"

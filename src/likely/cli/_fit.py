@@ -136,11 +136,12 @@ def fit(
         )
         with writing_page(report, reports.render_report(model)):
             model.save(output)
-    # The summary starts with any leak, which is the first finding.
-    note(*model.findings_[model.leak_ is not None and not as_json :])
     if as_json:
+        note(*model.findings_)
         say_json(_json(model) | {"model": output, "report": report, "seconds": time.monotonic() - started})
     else:
+        # The summary itself starts with any leak, which is the first finding.
+        note(*(model.findings_[1:] if model.leak_ else model.findings_))
         say(*_summary(model), "", f"Model:  {output}", f"Report: {report}")
 
 
@@ -161,6 +162,7 @@ def _summary(model: Any) -> list[str]:
         lines.append(f"  set aside {n_more:,} more: see the report")
     lines += ["", f"On held-out rows ({model.validation_}):", *score_lines(model.assessment_)]
     if check := model.time_check_:
+        lines += ["", shortfall[1]] if (shortfall := wording.shortfall(model)) else []
         other = check.shuffled if check.is_headline else check.forward
         lines += ["", *wording.time_check(check), *score_lines(other)]
     lines += target_lines({target.name: target.assessment for target in model.targets_})

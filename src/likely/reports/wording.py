@@ -30,6 +30,7 @@ _SCORES = {
     ),
 }
 _SHARES = ("accuracy", "coverage", "calibration_error")
+_VISIBLE_GAIN = 0.02
 
 
 class Score(NamedTuple):
@@ -91,13 +92,27 @@ def verdict(assessment: "Assessment") -> str:
     )
 
 
+def shortfall(model: Any) -> tuple[str, str] | None:
+    """A heading and a sentence for a model whose headline score does not beat the base rate's."""
+    if model.assessment_.beats_base_rate:
+        return None
+    if model.time_check_ is not None:
+        return (
+            "It does not hold for later rows",
+            "The model beats the base rate on rows held out at random, but on later rows by no more than chance.",
+        )
+    if not any(target.leaderboard for target in model.targets_):
+        return "No model was fitted", "Every row gets the base rate."
+    return "Nothing was found", "The model does not beat the base rate by more than chance."
+
+
 def time_check(check: Any) -> list[str]:
     """The lines that introduce the scores which are not the headline."""
     if not check.is_headline:
         return [f"Forward in time, in the order of {check.order}:"]
     return [
-        f"Those scores are forward in time, since the rows drift in the order of {check.order}.",
-        "Rows held out at random look much easier than later rows are:",
+        f"Those scores are forward in time, in the order of {check.order}, since the past predicts the future",
+        "much less well than rows held out at random suggest:",
     ]
 
 
@@ -115,6 +130,11 @@ def more_rows(learning: Any) -> str:
     if learning.more_would_help:
         return (
             f"More rows would probably help: the last doubling of them cut the loss by {learning.gain:.0%}."
+        )
+    if learning.gain >= _VISIBLE_GAIN:
+        return (
+            f"More rows may help: the last doubling of them cut the loss by {learning.gain:.0%}, "
+            "though that could be chance."
         )
     return "More rows would probably help little: the last doubling of them brought no clear gain."
 

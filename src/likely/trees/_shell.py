@@ -91,7 +91,8 @@ class _TreeShell:
         kept, y, weight = self._training_data(np.arange(len(table))[:, None], y, sample_weight)
         vars(self).update(recorded)
         table = table.take(kept[:, 0]) if len(kept) < len(table) else table
-        self.schema_ = infer_schema(table, as_is=all(cells.is_number for cells in table.columns.values()))
+        is_plain = all(cells.is_number and not cells.is_category for cells in table.columns.values())
+        self.schema_ = infer_schema(table, as_is=is_plain)
         features = self.schema_.read(table)
         self.encoder_ = TreeEncoder().fit(features, weight=weight)
         return Sample(self.encoder_.transform(features), y, weight)
