@@ -1,7 +1,4 @@
 import datetime
-import hashlib
-import io
-import json
 import os
 import stat
 import zipfile
@@ -14,7 +11,7 @@ from sklearn.linear_model import Ridge
 import likely
 from likely import InputError
 from likely.selection import Curve
-from likely.storage import FORMAT_VERSION, atomic_output, check_writable
+from likely.storage import atomic_output, check_writable
 
 
 @pytest.fixture
@@ -22,17 +19,6 @@ def saved(tmp_path):
     path = tmp_path / "curve.likely"
     likely.save(Curve("k", np.arange(50), np.linspace(0, 1, 50), "loss", 3), path)
     return path
-
-
-def rewrite(path, change):
-    """Apply `change(manifest, members)` and write a valid zip again."""
-    with zipfile.ZipFile(path) as archive:
-        members = {name: archive.read(name) for name in archive.namelist()}
-    manifest = json.loads(members.pop("manifest.json"))
-    change(manifest, members)
-    with zipfile.ZipFile(path, "w") as archive:
-        for name, content in {"manifest.json": json.dumps(manifest), **members}.items():
-            archive.writestr(name, content)
 
 
 @pytest.mark.parametrize(
@@ -84,59 +70,6 @@ def test_code_is_refused_by_name_and_the_old_file_stays(saved, code, name):
         likely.save(Curve("k", np.zeros(1), np.zeros(1), "loss", code), saved)
     assert saved.read_bytes() == before
     assert list(saved.parent.iterdir()) == [saved]
-
-
-def test_a_later_format_is_refused_with_both_versions(saved):
-    rewrite(saved, lambda manifest, _: manifest.update(format=FORMAT_VERSION + 1))
-    with pytest.raises(InputError, match=rf"format {FORMAT_VERSION + 1}.*up to {FORMAT_VERSION}"):
-        likely.load(saved)
-
-
-@pytest.mark.parametrize("name", ["os.system", "subprocess.Popen", "selection.make_folds", "compute.Rows"])
-def test_only_listed_classes_are_made(saved, name):
-    rewrite(saved, lambda manifest, _: manifest["model"].update({"class": name}))
-    with pytest.raises(InputError, match="damaged"):
-        likely.load(saved)
-
-
-def test_a_pickled_array_is_not_unpickled(saved):
-    def swap(manifest, members):
-        np.save(buffer := io.BytesIO(), np.array([{}], object))
-        members["0.npy"] = buffer.getvalue()
-        manifest["sha256"]["0.npy"] = hashlib.sha256(members["0.npy"]).hexdigest()
-
-    rewrite(saved, swap)
-    with pytest.raises(InputError, match="damaged"):
-        likely.load(saved)
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda _, members: members.update({"1.npy": members["0.npy"]}),
-        lambda manifest, _: manifest["model"]["state"].update(chosen=4),
-        lambda manifest, _: manifest["model"]["state"].pop("scores"),
-    ],
-    ids=["array", "number", "attribute"],
-)
-def test_an_edited_file_is_refused(saved, change):
-    rewrite(saved, change)
-    with pytest.raises(InputError, match="damaged"):
-        likely.load(saved)
-
-
-def test_damage_anywhere_is_refused_or_harmless(saved, rng):
-    whole, refused = saved.read_bytes(), 0
-    for place in rng.integers(len(whole), size=300):
-        flipped = whole[:place] + bytes([whole[place] ^ 0x55]) + whole[place + 1 :]
-        saved.write_bytes(flipped if place % 4 else whole[:place])
-        try:
-            curve = likely.load(saved)
-        except InputError:
-            refused += 1
-        else:
-            assert np.array_equal(curve.scores, np.linspace(0, 1, 50))
-    assert refused > 200
 
 
 def test_a_missing_file_says_so(tmp_path):

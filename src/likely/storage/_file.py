@@ -5,19 +5,22 @@ import io
 import json
 import zipfile
 import zlib
+from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 
 import likely
-from likely.compute import parallel_map
+from likely.compute import parallel_map, require_memory
 from likely.errors import InputError
 from likely.storage._atomic import PathLike, atomic_output
 from likely.storage._state import Member, StateReader, StateWriter
 
 FORMAT_VERSION = 1
-MAX_UNPACKED_BYTES = 16 << 30
 
+# A file may unpack to a fixed size, or in proportion to itself. Arrays, the bulk of a large one, are not packed.
+_FREELY_UNPACKED_BYTES, _MOST_GROWTH = 256 << 20, 100
 _MANIFEST = "manifest.json"
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -29,6 +32,8 @@ _DAMAGE = (
     OSError,
     OverflowError,
     RuntimeError,
+    SyntaxError,  # this and the next come from an array's header
+    TokenError,
     TypeError,
     ValueError,
 )
@@ -68,7 +73,7 @@ def load(path: PathLike) -> Any:
             return _read(archive, path)
     except InputError:
         raise
-    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
         raise InputError(
             f"Cannot open the model {path}: {str(error.strerror).lower()}. Check the path."
         ) from error
@@ -79,9 +84,26 @@ def load(path: PathLike) -> Any:
 
 
 def _read(archive: zipfile.ZipFile, path: PathLike) -> Any:
-    if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
-        raise InputError(f"{path} unpacks to over {MAX_UNPACKED_BYTES >> 30} GB, the limit for a model file.")
-    manifest = json.loads(archive.read(_MANIFEST))
+    unread = {entry.filename: entry for entry in archive.infolist()}
+    n_bytes = sum(entry.file_size for entry in unread.values())
+    if n_bytes > max(_FREELY_UNPACKED_BYTES, _MOST_GROWTH * Path(path).stat().st_size):
+        raise InputError(
+            f"{path} unpacks to {n_bytes:,} bytes, past the limit for a model file of its size. "
+            "Copy it again from its source, or fit it again."
+        )
+    require_memory(n_bytes, f"The model {path}", "Open it on a machine with more.")
+
+    def unpacked(name: str) -> bytes:
+        """Each member only once, and only to its stated size, which `ZipFile.read` would unpack past."""
+        entry = unread.pop(name)
+        if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise ValueError(f"{name} is packed in a way that sets no bound on its size")
+        with archive.open(entry) as member:
+            return member.read(entry.file_size)
+
+    manifest = json.loads(unpacked(_MANIFEST))
+    if not isinstance(manifest["format"], int) or manifest["format"] < 1:
+        raise ValueError("there is no such format")
     if manifest["format"] > FORMAT_VERSION:
         raise InputError(
             f"{path} has model format {manifest['format']}, and this release of likely reads formats up to "
@@ -94,7 +116,7 @@ def _read(archive: zipfile.ZipFile, path: PathLike) -> Any:
         return content
 
     def read_member(name: str) -> Member:
-        content = checked(name, archive.read(name))
+        content = checked(name, unpacked(name))
         if name.endswith(".txt"):
             return content.decode(errors="surrogatepass")
         return np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)

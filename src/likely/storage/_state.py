@@ -19,6 +19,7 @@ from likely.storage._classes import saved_class, saved_name
 Member = np.ndarray | str
 
 _LONG_TEXT = 4096
+_SCALAR_KINDS = "biufU"
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _TIMES: dict[str, Any] = {"datetime": datetime.datetime, "date": datetime.date, "time": datetime.time}
 _SPARSE = ("csr_array", "csc_array", "csr_matrix", "csc_matrix")
@@ -50,7 +51,7 @@ class StateWriter:
         for name, time_class in _TIMES.items():
             if isinstance(value, time_class):
                 return {"kind": name, "value": value.isoformat()}
-        if isinstance(value, np.generic) and value.dtype.kind in "biufU":
+        if isinstance(value, np.generic) and value.dtype.kind in _SCALAR_KINDS:
             return {"kind": "scalar", "dtype": value.dtype.str, "value": self.encode(value.item(), where)}
         if isinstance(value, np.random.RandomState | np.random.Generator):
             return None  # a seed matters only while fitting
@@ -119,7 +120,7 @@ class StateReader:
                 return self._read_member(node["member"])
             case "float":
                 return float(node["value"])
-            case "scalar":
+            case "scalar" if np.dtype(node["dtype"]).kind in _SCALAR_KINDS:
                 return np.dtype(node["dtype"]).type(self.decode(node["value"]))
             case "dict":
                 return dict(self.decode(node["items"]))
