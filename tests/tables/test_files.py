@@ -234,6 +234,11 @@ def test_commas_within_a_file_of_semicolons(saved):
     assert read_table(saved("Mass, kg;Height, cm\n1,5;2,5\n")).numbers("Height, cm").tolist() == [2.5]
 
 
+def test_another_separator_after_a_quote_within_quoted_values(saved):
+    table = read_table(saved('"a"";x","b"";y"\n"1"";2","3"";4"\n'))
+    assert table.names == ['a";x', 'b";y']
+
+
 def test_a_first_row_of_words_that_is_ragged_is_no_header(saved):
     with pytest.raises(InputError, match="Line 2"):
         read_table(saved("x,y,z\na,b,c,d\nd,5,6\ne,7,8\n"))

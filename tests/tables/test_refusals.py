@@ -131,3 +131,13 @@ def test_json_whose_blocks_together_span_too_many_cells(saved, as_large):
     wide = json.dumps({f"k{j}": 1 for j in range(5000)})
     with pytest.raises(InputError, match="5,001 columns, which is past the limit"):
         read_table(saved('{"a": 1}\n' * 5000 + wide))
+
+
+def test_a_panic_in_the_workbook_reader_is_a_damaged_file(tmp_path, monkeypatch):
+    def panic(*_):
+        raise type("PanicException", (BaseException,), {})("range end index 2 out of range")
+
+    FRAME.to_excel(tmp_path / "t.xlsx")
+    monkeypatch.setattr("likely.tables._workbook._chosen_sheet", panic)
+    with pytest.raises(InputError, match="damaged"):
+        read_table(tmp_path / "t.xlsx")

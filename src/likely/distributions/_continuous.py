@@ -17,7 +17,8 @@ class _LocationScale(Distribution):
 
     def __init__(self, loc: np.ndarray, scale: np.ndarray) -> None:
         require_non_negative(scale=scale)
-        self.loc, self.scale = loc, np.maximum(scale, SMALLEST_SCALE)
+        # An infinite scale would make the median NaN.
+        self.loc, self.scale = loc, np.clip(scale, SMALLEST_SCALE, np.finfo(float).max)
 
     def _standardise(self, y: ArrayLike) -> np.ndarray:
         return (np.asarray(y, float) - self.loc) / self.scale

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any, NamedTuple
 
 from likely.tables._header import is_data, read_head
@@ -64,11 +65,23 @@ def _best_layout(data: bytes) -> Layout:
     # A "header" found far down is only a row of text with separators in it, unless the rows below agree.
     split = [layout for layout in split if layout.lines_above <= 1 or _agreement(layout) > 0.5]
     if split:
-        return max(split, key=lambda layout: (_agreement(layout), -layout.lines_above))
+        return max(
+            split,
+            key=lambda layout: (_agreement(layout), _ends_quotes(data, layout.sep), -layout.lines_above),
+        )
     spaced = _layout(data, " ")
     if len(spaced.header) > 1 and _agreement(spaced) == 1 and any(is_data(row[-1:]) for row in spaced.sample):
         return spaced
     return _layout(data, NO_SEPARATOR)
+
+
+def _ends_quotes(data: bytes, sep: str) -> bool:
+    """Whether, in the first rows, only this separator or a line's end follows a quoted value."""
+    try:
+        list(islice(csv_reader(data, sep, strict=True), 3))
+    except csv.Error:
+        return False
+    return True
 
 
 def _agreement(layout: Layout) -> float:

@@ -19,6 +19,7 @@ from likely.tables._words import fold, quoted
 
 _FILLED_CELL = re.compile(rb""" r=["']([A-Z]+)([0-9]+)["'][^>/]{0,200}>""")
 _FAR_CELL = re.compile(rb""" r=["'](?:[A-Z]{2}|[A-Z][0-9]{6})""")
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 
 
 class Workbook(Source):
@@ -45,15 +46,10 @@ def _read_workbook(data: bytes, name: str, sheet: str | int | None) -> Grid:
         rows = _chosen_sheet(CalamineWorkbook.from_filelike(io.BytesIO(data)), name, sheet)
     except InputError:
         raise
-    except (
-        CalamineError,
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        OSError,
-        RuntimeError,
-        ValueError,
-    ) as error:
+    except BaseException as error:
+        # Some malformed xls files make Calamine's Rust code panic, with a class that cannot be imported.
+        if not isinstance(error, (CalamineError, *_DAMAGE)) and type(error).__name__ != "PanicException":
+            raise
         raise InputError(
             f"{name} is damaged, has a password or is no workbook. Save the table again as xlsx or CSV."
         ) from error
