@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that the command line starts without scikit-learn.
 _PUBLIC = {
+    "plot": [],
     "auto": ["fit", "AutoClassifier", "AutoRegressor"],
     "neighbors": ["NeighborIndex", "KNNClassifier", "KNNRegressor", "LabelSpreading"],
     "linear": [
