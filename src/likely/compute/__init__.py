@@ -14,6 +14,7 @@ from likely.compute._chunks import (
     unmapped,
 )
 from likely.compute._cluster import Cluster, ClusterError, cluster
+from likely.compute._compiling import compiled
 from likely.compute._linalg import invert_stack, stable_cholesky
 from likely.compute._memory import available_memory, memory_limit, require_memory, working_memory
 from likely.compute._moments import Moments, moments, row_counts, weighted_quantile
@@ -43,6 +44,7 @@ __all__ = [
     "checkpoint",
     "cluster",
     "cluster_of",
+    "compiled",
     "computed",
     "in_background",
     "interruptibly",

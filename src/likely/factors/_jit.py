@@ -1,12 +1,13 @@
 """The compiled loops of latent Dirichlet allocation."""
 
 import numpy as np
-from numba import njit
+
+from likely.compute import compiled
 
 _TO_UNIT = np.float32(2.0**-24)
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def gibbs_sweep(
     starts: np.ndarray,
     words: np.ndarray,
@@ -62,7 +63,7 @@ def gibbs_sweep(
             inverse[old], inverse[new] = 1 / totals[old], 1 / totals[new]
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def infer_shares(
     starts: np.ndarray,
     words: np.ndarray,

@@ -1,10 +1,11 @@
 """The compiled loops of the graphical lasso."""
 
 import numpy as np
-from numba import njit
+
+from likely.compute import compiled
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def sweep_columns(
     S: np.ndarray, W: np.ndarray, B: np.ndarray, alpha: float, tol: float, first: int, last: int
 ) -> float:
@@ -36,7 +37,7 @@ def sweep_columns(
     return largest
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def _descend(
     s: np.ndarray, W: np.ndarray, b: np.ndarray, j: int, alpha: float, tol: float, fitted: np.ndarray
 ) -> bool:
@@ -64,7 +65,7 @@ def _descend(
     return False
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def _jump(s: np.ndarray, W: np.ndarray, b: np.ndarray, alpha: float) -> None:
     """Go towards the exact minimum for the present signs of b, as far as the first change of sign.
 

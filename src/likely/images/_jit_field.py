@@ -1,9 +1,10 @@
 """Compiled loops of inpainting. The solver works on runs of a flat image, so its cost follows the mask."""
 
 import numpy as np
-from numba import njit
 
-_kernel = njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+from likely.compute import compiled
+
+_kernel = compiled(fastmath=True, error_model="numpy")
 
 
 @_kernel

@@ -1,12 +1,13 @@
 """Compiled loops of the denoiser: finding alike patches, and moving them to and from the image."""
 
 import numpy as np
-from numba import njit
+
+from likely.compute import compiled
 
 _SIDE, _STEP = 8, 4
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def match(guide: np.ndarray, offsets: np.ndarray, radius: int, costs: np.ndarray, alike: np.ndarray) -> None:
     """Fill each reference patch's row of `alike` with the `offsets` of its nearest patches, the best first.
 
@@ -42,7 +43,7 @@ def match(guide: np.ndarray, offsets: np.ndarray, radius: int, costs: np.ndarray
                     costs[i - 1, j, place], alike[i - 1, j, place] = cost, k
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def gather(flat: np.ndarray, width: int, corners: np.ndarray, patches: np.ndarray) -> None:
     """Copy the patch at each of `corners` to a row of `patches`."""
     for p in range(len(corners)):
@@ -52,7 +53,7 @@ def gather(flat: np.ndarray, width: int, corners: np.ndarray, patches: np.ndarra
                 patches[p, y * _SIDE + x] = flat[start + np.uint64(x)]
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def scatter(flat: np.ndarray, width: int, corners: np.ndarray, patches: np.ndarray) -> None:
     """Add each row of `patches` to the patch at its corner."""
     for p in range(len(corners)):

@@ -4,7 +4,8 @@ Both minimise  coef' K coef / 2 − target' coef + epsilon |coef|₁  for  low �
 """
 
 import numpy as np
-from numba import njit
+
+from likely.compute import compiled
 
 CANNOT = 1e30
 # A positive score's leading bits and its position share one integer, so that the search for the best
@@ -12,7 +13,7 @@ CANNOT = 1e30
 _POSITION = 0x3FF
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _shifts(coef: float, low: float, high: float, epsilon: float) -> tuple[float, float]:
     """What to add to a row's residual for the gain from raising its coefficient, and the cost of lowering it."""
     up = -CANNOT if coef >= high else (-epsilon if coef >= 0 else epsilon)
@@ -20,12 +21,12 @@ def _shifts(coef: float, low: float, high: float, epsilon: float) -> tuple[float
     return up, down
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _key(score: np.float32, position: int) -> np.int32:
     return np.int32((np.float32(score).view(np.int32) & ~_POSITION) | position)
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def fill_slopes(
     residual: np.ndarray, coef: np.ndarray, bounds: np.ndarray, epsilon: float, slopes: np.ndarray
 ) -> None:
@@ -35,7 +36,7 @@ def fill_slopes(
         slopes[0, i], slopes[1, i] = residual[i] + up, -residual[i] - down
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@compiled(fastmath=True)
 def subtract_rows(residual: np.ndarray, cache: np.ndarray, slots: np.ndarray, change: np.ndarray) -> None:
     """residual −= change @ cache[slots]"""
     for a in range(len(slots)):
@@ -45,7 +46,7 @@ def subtract_rows(residual: np.ndarray, cache: np.ndarray, slots: np.ndarray, ch
                 residual[i] -= factor * row[i]
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def optimise_pairs(
     cache: np.ndarray,
     slots: np.ndarray,
@@ -98,7 +99,7 @@ def optimise_pairs(
         i = np.intp(key & _POSITION)
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _gather(K: np.ndarray, gathered: np.ndarray, a: np.intp, row: np.ndarray, rows: np.ndarray) -> np.ndarray:
     if not gathered[a]:
         gathered[a] = 1
@@ -107,7 +108,7 @@ def _gather(K: np.ndarray, gathered: np.ndarray, a: np.intp, row: np.ndarray, ro
     return K[a]
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def sweep_coordinates(
     data: np.ndarray,
     indices: np.ndarray,

@@ -1,10 +1,11 @@
 """Compiled loops."""
 
 import numpy as np
-from numba import njit
+
+from likely.compute import compiled
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def coordinate_descent(
     H: np.ndarray, b: np.ndarray, gradient: np.ndarray, l1: float, l2: float, enough: float, max_sweeps: int
 ) -> bool:

@@ -1,8 +1,8 @@
 """The compiled loops of the searches, in which Euclidean distances stay squared, and of label spreading."""
 
 import numpy as np
-from numba import njit
 
+from likely.compute import compiled
 from likely.neighbors._lanes import (
     add_gap,
     add_product,
@@ -18,7 +18,7 @@ from likely.neighbors._lanes import (
 from likely.neighbors._layout import LEAF_ROWS, N_ROUNDS, PANEL_ROWS, TILE_QUERIES, Layout, Queries, Scratch
 
 
-@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def _distance(X: np.ndarray, row: int, Q: np.ndarray, query: int, manhattan: bool) -> float:
     total = 0.0
     if manhattan:
@@ -31,7 +31,7 @@ def _distance(X: np.ndarray, row: int, Q: np.ndarray, query: int, manhattan: boo
     return total
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def distances(X: np.ndarray, Q: np.ndarray, rows: np.ndarray, manhattan: bool, out: np.ndarray) -> None:
     """out[i, j] = the distance from Q[i] to X[rows[i, j]], in float64; infinite for a row of -1."""
     for i in range(rows.shape[0]):
@@ -39,7 +39,7 @@ def distances(X: np.ndarray, Q: np.ndarray, rows: np.ndarray, manhattan: bool, o
             out[i, j] = _distance(X, rows[i, j], Q, i, manhattan) if rows[i, j] >= 0 else np.inf
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _box_distance(
     boxes: np.ndarray, cell: int, positions: np.ndarray, query: int, manhattan: bool
 ) -> np.float32:
@@ -51,7 +51,7 @@ def _box_distance(
     return total
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _replace_worst(values: np.ndarray, rows: np.ndarray, query: int, value: float, row: int) -> None:
     """Put (value, row) in place of the top of the query's max-heap."""
     size, hole, child = values.shape[1], 0, 1
@@ -66,7 +66,7 @@ def _replace_worst(values: np.ndarray, rows: np.ndarray, query: int, value: floa
     values[query, hole], rows[query, hole] = value, row
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _next_tile(
     panels: np.ndarray,
     start: int,
@@ -124,7 +124,7 @@ def _next_tile(
     return stop, 0
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def scan(
     layout: Layout,
     queries: Queries,
@@ -184,7 +184,7 @@ def scan(
                     panel += 1
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def descend(
     columns: np.ndarray,
     cuts: np.ndarray,
@@ -244,7 +244,7 @@ def descend(
                         worst = values[query, 0]
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def chebyshev_step(
     starts: np.ndarray, columns: np.ndarray, values: np.ndarray, current: np.ndarray, previous: np.ndarray
 ) -> None:

@@ -4,13 +4,14 @@ Positions are cast to unsigned in the hot loops, which spares Numba's test for a
 """
 
 import numpy as np
-from numba import njit
+
+from likely.compute import compiled
 
 _SPACE, _TAB, _CR, _LF, _QUOTE = b' \t\r\n"'
 _MINUS, _PLUS, _POINT, _COMMA, _ZERO, _NINE, _E = b"-+.,09e"
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def last_row_end(data: np.ndarray, sep: int) -> int:
     """The position after the last line break outside quotes, or 0. A quote opens only a cell's start."""
     end, inside, may_open, closed = 0, False, True, False
@@ -29,7 +30,7 @@ def last_row_end(data: np.ndarray, sep: int) -> int:
     return end
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def split_rows(data: np.ndarray, sep: int, quote: int, longest: int, edges: np.ndarray) -> int:
     """The number of rows, or -1 if any is irregular. `data` ends with a line break.
 
@@ -61,7 +62,7 @@ def split_rows(data: np.ndarray, sep: int, quote: int, longest: int, edges: np.n
     return first // (width + 1)
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _quoted_end(data: np.ndarray, i: int, sep: int) -> int:
     """The last byte of the cell whose quote opens at `i`, or -1 if it is not closed where the cell ends."""
     while i < len(data) and data[np.uint32(i)] == _QUOTE:
@@ -74,7 +75,7 @@ def _quoted_end(data: np.ndarray, i: int, sep: int) -> int:
     return i - 1 if i < len(data) and (data[i] == sep or data[i] == _LF or data[i] == _CR) else -1
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def read_plain(
     data: np.ndarray,
     edges: np.ndarray,
@@ -142,7 +143,7 @@ def read_plain(
                     marks[j] = -1
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _trimmed(data: np.ndarray, start: int, end: int, quote: int) -> tuple[int, int]:
     while start < end and data[start] == _SPACE:
         start += 1
@@ -157,7 +158,7 @@ def _trimmed(data: np.ndarray, start: int, end: int, quote: int) -> tuple[int, i
     return start, end
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _is_marker(data: np.ndarray, start: int, end: int, markers: np.ndarray) -> bool:
     if start >= end or end - start > 7:
         return start >= end
@@ -167,7 +168,7 @@ def _is_marker(data: np.ndarray, start: int, end: int, markers: np.ndarray) -> b
     return packed in markers
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _rounded(digits: int, tail: float, power: float, power_rest: float) -> float:
     """(digits + tail)(power + power_rest), from a product in twice the precision (Dekker, 1971)."""
     high = float(digits)
@@ -181,7 +182,7 @@ def _rounded(digits: int, tail: float, power: float, power_rest: float) -> float
     return product + rest if product + (rest + slack) == product + (rest - slack) else np.inf
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def code_cells(
     data: np.ndarray,
     starts: np.ndarray,
@@ -216,7 +217,7 @@ def code_cells(
     return n_distinct
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def join_cells(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, quote: int, out: np.ndarray) -> int:
     """Write the cells to `out` without their quotes, each followed by NUL, and return the length."""
     n = 0

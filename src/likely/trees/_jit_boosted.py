@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from likely.compute import compiled
+
 _BLOCK = 256
 
 
@@ -14,7 +16,7 @@ def _moved(at: np.int32, here: np.int32, child: np.int32) -> np.int32:
     return np.int32(at ^ np.int32(here ^ child if at == here else 0))
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def sum_trees(nodes: Any, X: np.ndarray, n_outputs: int) -> np.ndarray:
     """The summed leaf values, (n_outputs, rows), for float32 X.
 

@@ -3,11 +3,13 @@
 import numpy as np
 from numba import njit
 
+from likely.compute import compiled
+
 N_BINS = 64  # one bit each in a word; the last holds the blanks
 BLANK = N_BINS - 1
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def grow_tree(
     bins: np.ndarray,
     output: np.ndarray,
@@ -131,7 +133,7 @@ def _lowest_bit(word: np.uint64) -> int:
     return _BIT_OF[((word & (~word + np.uint64(1))) * np.uint64(_DE_BRUIJN)) >> np.uint64(58)]
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def add_tree(bins: np.ndarray, nodes: np.ndarray, means: np.ndarray, sums: np.ndarray) -> None:
     """Add each row's leaf means to `sums`. `bins` is (rows, columns)."""
     for i in range(len(bins)):
