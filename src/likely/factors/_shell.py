@@ -9,9 +9,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted
 
 from likely.compute import Rows, map_rows, threads
+from likely.distributions import validated
 from likely.errors import InputError
 from likely.factors._latent import Fit, Latent, chunk_rows, posterior
 from likely.selection import Curve
@@ -47,10 +48,7 @@ class FactorModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     def _validated(self, X: Any, *, fitting: bool, **options: Any) -> Any:
         if not fitting:
             check_is_fitted(self)
-        try:
-            X = validate_data(self, X, reset=fitting, dtype=FLOATS, **options)
-        except ValueError as error:
-            raise InputError(str(error)) from None
+        X = validated(self, X, reset=fitting, dtype=FLOATS, **options)
         if fitting and X.shape[0] < 2:
             raise InputError(f"{type(self).__name__} needs at least two rows, but got 1 sample.")
         return X

@@ -9,9 +9,10 @@ import numpy as np
 from scipy import linalg
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from likely.compute import Moments, Rows, map_reduce, map_rows, moments, require_memory, threads
+from likely.distributions import validated
 from likely.errors import InputError
 from likely.graphs._path import LEAST_ALPHA, choose_penalty, correlation_of, fit_at, scale_of
 from likely.selection import Curve, copy_groups, make_folds
@@ -92,10 +93,7 @@ class GraphicalLasso(DensityMixin, BaseEstimator):
         return self
 
     def _validated(self, X: Any, *, reset: bool) -> np.ndarray:
-        try:
-            return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32])
-        except ValueError as error:
-            raise InputError(str(error)) from None
+        return validated(self, X, reset=reset, dtype=[np.float64, np.float32])
 
     def _check(self, n_rows: int, n_columns: int) -> None:
         name, penalty = ("min_alpha", self.min_alpha) if self.alpha == "auto" else ("alpha", self.alpha)

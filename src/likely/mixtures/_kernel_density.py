@@ -4,10 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, DensityMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from likely.compute import Rows, moments, row_counts, threads
-from likely.distributions import check_weights
+from likely.distributions import check_weights, validated
 from likely.errors import InputError
 from likely.mixtures._bandwidth import Points, leave_one_out, log_density, refine
 from likely.mixtures._encoding import rounding_variance
@@ -55,7 +55,7 @@ class KernelDensity(DensityMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """`X` holds numbers with no blanks; `Mixture` takes other columns. `y` is ignored."""
-        X = validate_data(self, X, dtype=np.float64)
+        X = validated(self, X, dtype=np.float64)
         weight = check_weights(sample_weight, len(X))
         if weight is not None:
             X, weight = X[weight > 0], weight[weight > 0]
@@ -116,7 +116,7 @@ class KernelDensity(DensityMixin, BaseEstimator):
     def score_samples(self, X: Any) -> np.ndarray:
         """The log density of each row."""
         check_is_fitted(self)
-        X = validate_data(self, X, dtype=np.float64, reset=False)
+        X = validated(self, X, dtype=np.float64, reset=False)
         reach = _FARTHEST * self.bandwidth_
         with threads(self.n_jobs):
             points = Points(self.rows_ - self.centre_, self.row_weights_)
