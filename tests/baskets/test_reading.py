@@ -202,3 +202,7 @@ def test_a_folder_of_parts(tmp_path, name):
     for number, part in enumerate([rows[:4], rows[4:]]):
         (tmp_path / f"{number}.csv").write_text(header + "".join(part), "utf-8")
     assert contents(read_baskets(tmp_path)) == list(map(set, BASKETS))
+
+
+def test_a_separator_that_cannot_end_the_first_quote_is_not_chosen(read):
+    assert contents(read('"tea; green",milk\nmilk,jam\n')) == [{"tea; green", "milk"}, {"milk", "jam"}]

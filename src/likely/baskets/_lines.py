@@ -62,7 +62,9 @@ def _separator(text: str) -> str:
         cells: list[str] = []
         with suppress(InputError):  # the head may end inside quotes
             cells.extend(chain.from_iterable(islice(_rows([head], "", sep), HEAD_ROWS)))
-        return sum(len(cell) + 1 for cell in set(cells)) / max(1, sum(len(cell) + 1 for cell in cells))
+        if not cells:  # it does not even end the first line's quotes
+            return np.inf
+        return sum(len(cell) + 1 for cell in set(cells)) / sum(len(cell) + 1 for cell in cells)
 
     return min(present, key=vocabulary)
 
