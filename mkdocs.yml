@@ -21,11 +21,11 @@ plugins:
             docstring_style: numpy
             docstring_section_style: list
             docstring_options: {warnings: false}  # a docstring may leave out a parameter's type
-            filters: ["!^_", "^__init__$"]
             heading_level: 2
             inherited_members: true
             merge_init_into_class: true
             show_bases: false
+            show_if_no_docstring: true
             show_root_full_path: false
             show_root_heading: true
             show_source: false

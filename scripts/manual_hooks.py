@@ -1,7 +1,7 @@
 """MkDocs hooks that generate the reference from the source, and publish the example scripts."""
 
 from collections import defaultdict
-from inspect import getmodule
+from inspect import getmembers, isfunction
 from pathlib import Path
 
 import typer
@@ -31,30 +31,39 @@ _IN_PACKAGES = {
 }
 
 
-def _api() -> dict[str, dict[str, str]]:
-    """For each package, the names to document: as a user writes each, and as its package does."""
-    packages: dict[str, dict[str, str]] = defaultdict(dict)
+def _api() -> dict[str, list[str]]:
+    """For each package, the names to document."""
+    packages = defaultdict(list)
     for name in likely.__all__:
-        package = getmodule(getattr(likely, name)).__name__.split(".")[1]
-        packages[package][f"likely.{name}"] = f"likely.{package}.{name}"
+        packages[getattr(likely, name).__module__.split(".")[1]].append(name)
     for package, names in _IN_PACKAGES.items():
-        packages[package] |= {f"likely.{package}.{name}": f"likely.{package}.{name}" for name in names}
+        packages[package] += names
     return packages
 
 
-def _package_page(package: str, names: dict[str, str]) -> str:
-    entries = [f"::: {path}" for path in names.values()]
+def _entry(package: str, name: str) -> str:
+    """A function, or a class with all its methods and properties, inherited and undocumented ones included."""
+    found = getattr(getattr(likely, package), name)
+    members = getmembers(found, lambda member: isfunction(member) or isinstance(member, property))
+    public = [member for member, _ in members if not member.startswith("_")]
+    return f"::: likely.{package}.{name}\n    options:\n      members: {public}"
+
+
+def _package_page(package: str, names: list[str]) -> str:
+    entries = [_entry(package, name) for name in names]
     return "\n\n".join([f"# likely.{package}", getattr(likely, package).__doc__, *entries])
 
 
 def _api_index() -> str:
-    lines = ["| Package | Names |", "| --- | --- |"]
-    for package, names in _api().items():
-        links = [
-            f"[`{name.removeprefix('likely.')}`](api/{package}.md#{path})" for name, path in names.items()
-        ]
-        lines.append(f"| [{package}](api/{package}.md) | {', '.join(links)} |")
-    return "\n".join(lines)
+    def link(package: str, name: str) -> str:
+        written = name if name in likely.__all__ else f"{package}.{name}"
+        return f"[`{written}`](api/{package}.md#likely.{package}.{name})"
+
+    lines = [
+        f"| [{package}](api/{package}.md) | {', '.join(link(package, name) for name in names)} |"
+        for package, names in _api().items()
+    ]
+    return "\n".join(["| Package | Names, after `likely.` |", "| --- | --- |", *lines])
 
 
 def _commands() -> str:
