@@ -162,9 +162,11 @@ def test_one_heavy_row_makes_no_limit_and_a_number_past_a_limit_has_a_finite_cos
     assert log_loss(never_negative([0.0]), [-1.0]) == pytest.approx(-np.log(1e-15))
 
 
-def test_a_coarse_scale_gets_a_smooth_density(rng):
+@pytest.mark.parametrize("n_wild", [0, 30])
+def test_a_coarse_scale_gets_a_smooth_density(rng, n_wild):
     mean = rng.normal(5.5, 0.3, 3000)
     marks = np.round(mean + rng.normal(0, 0.6, 3000))
+    mean[:n_wild] = marks[:n_wild] = 10 + np.arange(n_wild)
     dist = ResidualShape.fit(marks, mean)(mean)
     assert np.all(dist.cdf(marks) - dist.cdf(marks - 1e-9) < 1e-6)
     on, between = (dist.logpdf(marks + shift).mean() for shift in (0, rng.uniform(-0.5, 0.5, 3000)))

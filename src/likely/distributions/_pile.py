@@ -8,7 +8,6 @@ from scipy import special
 from likely.distributions._quantiles import Quantiles
 
 _LEAST_SHARE, _FEWEST_ROWS = 0.1, 10
-_FEWEST_VALUES = 20  # on a coarser scale, such as marks out of ten, every value repeats and none is special
 _MOST_CUT = 0.9  # of the other rows' distribution, where it strays past the pile
 
 
@@ -17,9 +16,9 @@ def piled_value(y: np.ndarray, counts: np.ndarray) -> float | None:
     values, codes, sizes = np.unique(y, return_inverse=True, return_counts=True)
     piles = np.bincount(codes, counts)
     top = piles.argmax()
-    is_common = len(values) >= _FEWEST_VALUES and piles[top] >= max(
-        _LEAST_SHARE * piles.sum(), 5 * np.median(piles)
-    )
+    # On a coarse scale, such as ages in years, the commonest value is no commoner than those next to it.
+    neighbours = np.pad(piles, 1)[[top, top + 2]]
+    is_common = piles[top] >= max(_LEAST_SHARE * piles.sum(), 5 * np.median(piles), 4 * neighbours.max())
     return float(values[top]) if is_common and _FEWEST_ROWS <= sizes[top] <= len(y) - _FEWEST_ROWS else None
 
 
