@@ -41,6 +41,14 @@ def fit_likely(split):
     return likely.fit(train, target).predict_dist(test.drop(columns=target))
 
 
+def fit_without_kernels(split):
+    """The default fit, had it no Gaussian process, support vector machine or networks."""
+    from likely.auto import FAMILIES
+
+    FAMILIES[:] = [family for family in FAMILIES if family.name not in ("gp", "svm", "neural")]
+    return fit_likely(split)
+
+
 def fit_catboost(split):
     """For numbers, a fifth of the training rows is held back for split-conformal residuals."""
     from catboost import CatBoostClassifier, CatBoostRegressor
@@ -84,9 +92,5 @@ def score(split, dist):
     }
 
 
-CASES = [
-    Case(
-        f"main/{name}", partial(load, name), {"likely": fit_likely, "catboost": fit_catboost}, score, few_rows
-    )
-    for name in TABLES
-]
+CONTENDERS = {"likely": fit_likely, "likely-without-kernels": fit_without_kernels, "catboost": fit_catboost}
+CASES = [Case(f"main/{name}", partial(load, name), CONTENDERS, score, few_rows) for name in TABLES]
