@@ -69,6 +69,9 @@ def test_where_the_future_is_harder_it_gives_the_headline(rng, reloaded, dated):
     assert "later" in model.validation_
     assert "forward in time" in model.findings_[0]
     assert "Does it hold for later rows?" in reports.render_report(model)
+    if dated:
+        assert model.drift(table) == {}
+        assert model.drift(table.assign(day=table.day + pd.Timedelta(days=400))) == {"day": "later"}
 
 
 def test_an_idle_date_is_scored_forward_but_changes_no_headline(people):
@@ -92,7 +95,7 @@ def test_a_file_sorted_by_its_target_or_a_group_is_no_time_series(rng, by):
 def test_tables_in_time_order_are_scored_forward(data_dir, name):
     table, target = data.table(name)
     model = likely.fit(
-        table[::16], target, task="class" if name == "bank_marketing" else "real", families=QUICK
+        table[::16], target, task="class" if name == "bank_marketing" else "real", families=LINEAR
     )
     assert model.time_check_.column is None
     assert model.time_check_.forward.n_rows == pytest.approx(len(table) / 32, rel=0.01)
@@ -113,6 +116,9 @@ def test_a_trend_is_no_leak(rng, time):
     table = {"day": pd.date_range("2020-01-01", periods=200), "x": rng.normal(size=200)}
     model = likely.fit(pd.DataFrame(table).assign(y=np.arange(200) ** 1.3), "y", time=time, families=LINEAR)
     assert model.leak_ is None
+    effect = model.targets_[0].effects[0]
+    days = (pd.to_datetime(effect.values) - table["day"][0]).days
+    assert effect.column == "day" and np.corrcoef(effect.response[:, 0], days**1.3)[0, 1] > 0.99
 
 
 def test_a_leak_is_judged_on_the_same_folds_where_the_headline_is_forward(rng):

@@ -215,3 +215,12 @@ def test_predictions_do_not_replace_their_input(people, buys, tmp_path):
     people.to_csv(path := tmp_path / "people.csv", index=False)
     with pytest.raises(likely.InputError, match="overwrite the input"):
         buys.write_predictions(path, path)
+
+
+def test_new_categories_are_counted_by_column(people, buys):
+    notices = buys.prediction_columns(
+        people[:10].assign(colour=["teal", "pink", "it's", "teal"] + ["red"] * 6)
+    ).notices
+    assert notices == [
+        "4 rows differ from the training table. colour: new category 'teal', and the like (4 rows)."
+    ]

@@ -77,6 +77,14 @@ def test_a_frame_may_hold_categories_and_gaps(rng, model):
     assert fitted.score(frame[["size", "colour"]], y) > 0.98
 
 
+def test_a_declared_category_of_whole_numbers_is_no_number(rng):
+    frame = pd.DataFrame({"shop": pd.Categorical(rng.integers(8, size=400)), "size": rng.normal(size=400)})
+    y = frame.shop.isin([1, 4, 6])
+    fitted = likely.TreeClassifier().fit(frame, y)
+    assert [column.kind for column in fitted.schema_.used] == ["category", "number"]
+    assert fitted.score(frame, y) == 1
+
+
 def test_a_tree_splits_as_scikit_learn_does_and_its_path_is_that_of_its_prunings(rng):
     X = rng.normal(size=(400, 3)).astype(np.float32)
     y = np.sin(2 * X[:, 0]) + X[:, 1] + rng.normal(0, 0.2, 400)

@@ -26,6 +26,7 @@ class Predictor:
     dependence: Any  # None for one target
     territory: Territory
     marginals: Marginals
+    clock: str | None  # a date column whose later rows the model is known to predict less well
     keys: list[str]  # columns that are no inputs, but say which prediction is whose
 
     def each_dist(self, features: Features) -> list[Distribution]:
@@ -37,7 +38,12 @@ class Predictor:
         return self.dependence(each, [target.name for target in self.targets])
 
     def drift(self, features: Features) -> dict[str, str]:
-        return self.marginals.drifted(self.marginals.count(features), features)
+        drifted = self.marginals.drifted(self.marginals.count(features), features)
+        if self.clock is not None:
+            j = list(zip(features.sources, features.parts, strict=True)).index((self.clock, "time"))
+            if np.sum(features.values[:, j] > self.territory.ends[1, j]) > len(features) / 2:
+                return {self.clock: "later"} | drifted
+        return drifted
 
     def contributions(self, features: Features) -> dict[str, np.ndarray]:
         return self._named(

@@ -10,6 +10,8 @@ from likely.distributions import Categorical, Distribution
 from likely.tables import Features, Table
 
 _MOST_COLUMNS, _N_REASONS = 12, 3
+# No text is kept as typical, so an empty one stands in. Being empty would itself outweigh a text that matters less.
+_LEAST_FOR_TEXT = 0.02
 _BLOCK_CELLS = 1 << 19
 
 
@@ -21,7 +23,11 @@ def contributions(
     A path replaces a row's values by typical ones, a column at a time, and credits each column with the change. Paths
     take the columns in opposite orders in pairs, and the folds' stacks in turn, so their mean is for the whole model.
     """
-    names = [name for name, rise in target.importance.items() if rise > 0][:_MOST_COLUMNS]
+    names = [
+        name
+        for name, rise in target.importance.items()
+        if rise > (_LEAST_FOR_TEXT if name in features.texts else 0)
+    ][:_MOST_COLUMNS]
     if not names or not len(features):
         return {name: np.empty(0) for name in names}
     features, doubt = target.tamed(features, territory)

@@ -91,7 +91,11 @@ def _summary(model: Any, evaluation: Any) -> list[str]:
                 *aligned(wording.trade_table(evaluation.trade)[:7]),
             ]
     if evaluation.by_group:
-        lines += ["", "Each group:", *aligned(wording.group_table(evaluation.by_group))]
+        lines += [
+            "",
+            "Each group (chance alone gives a small one a large gap):",
+            *aligned(wording.group_table(evaluation.by_group)),
+        ]
     if not assessment.beats_base_rate:
         lines += ["", "On these rows the model does not beat the base rate by more than chance."]
     return lines

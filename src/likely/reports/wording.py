@@ -111,8 +111,8 @@ def time_check(check: Any) -> list[str]:
     if not check.is_headline:
         return [f"Forward in time, in the order of {check.order}:"]
     return [
-        f"Those scores are forward in time, in the order of {check.order}, since the past predicts the future",
-        "much less well than rows held out at random suggest:",
+        f"Those scores are forward in time, in the order of {check.order}, since later rows are much harder.",
+        "On rows held out at random:",
     ]
 
 

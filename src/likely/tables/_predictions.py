@@ -1,5 +1,6 @@
 """Any model's predictions as the table that `likely predict` writes."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -16,6 +17,7 @@ from likely.tables._write import write_table
 
 R = TypeVar("R")
 _MOST_NOTES, _SAMPLE_ROWS = 1000, 20_000
+_QUOTED = re.compile(r""" ['"].*['"]""")
 # Predicting takes this many times a table's own memory, and this much a chunk at a time.
 _WORK_OVER_TABLE, _CHUNK_WORK, _MOST_AT_ONCE = 4, 300 << 20, 1 << 30
 
@@ -65,18 +67,27 @@ def row_notices(features: Features) -> list[str]:
 
 
 class NoteTally:
-    """Counts the rows' notes, chunk after chunk."""
+    """Counts the rows' notes, chunk after chunk. Those that differ only in a quoted value count as one."""
 
     def __init__(self) -> None:
         self._n_rows, self._counts = 0, Counter[str]()
+        self._examples: dict[str, str] = {}
+        self._varied: set[str] = set()
 
     def add(self, notes: Collection[str]) -> None:
         self._n_rows += len(notes)
-        self._counts.update(note for row in notes for note in row.split("; "))
-        self._counts = Counter(dict(self._counts.most_common(_MOST_NOTES)))
+        for note, n_rows in Counter(note for row in notes for note in row.split("; ")).items():
+            kind = _QUOTED.sub("", note)
+            if kind in self._counts or len(self._counts) < _MOST_NOTES:
+                self._counts[kind] += n_rows
+                if self._examples.setdefault(kind, note) != note:
+                    self._varied.add(kind)
 
     def notices(self) -> list[str]:
-        examples = "; ".join(f"{note} ({counted(n, 'row')})" for note, n in self._counts.most_common(3))
+        examples = "; ".join(
+            f"{self._examples[kind]}{', and the like' * (kind in self._varied)} ({counted(n, 'row')})"
+            for kind, n in self._counts.most_common(3)
+        )
         rows = counted(self._n_rows, "row differs", "rows differ")
         return [f"{rows} from the training table. {examples}."] if self._n_rows else []
 
