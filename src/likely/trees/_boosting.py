@@ -21,7 +21,7 @@ from likely.compute import (
 )
 from likely.selection import Curve
 from likely.trees._cluster import ClusterBooster
-from likely.trees._ensemble import Ensemble, Sample, Split, new_booster
+from likely.trees._ensemble import Ensemble, Sample, Split, new_booster, stand_ins_for, with_stand_ins
 from likely.trees._objectives import NumberObjective, Objective
 
 _FIRST_STRIDE, _MOST_STRIDE = 8, 40
@@ -53,7 +53,8 @@ class _Fold:
 
     def __init__(self, split: Split, objective: Objective, settings: dict[str, Any]) -> None:
         train, test, self.objective = split.train, split.test, objective
-        self.test = test
+        self.stand_ins = stand_ins_for(train.X, split.categorical)
+        self.test = test = test._replace(X=with_stand_ins(test.X, self.stand_ins))
         start = objective.to_raw(objective.base_rate(train.y, train.weight))[0]
         self.start = start if train.offset is None else np.zeros_like(start)
         raw = [
@@ -77,6 +78,8 @@ class _Fold:
                 for part, scores in zip((train, test), raw, strict=True)
             ]
         stream = split.stream
+        if stream is not None:
+            stream = stream._replace(chunks=Mapped(partial(_filled, self.stand_ins), stream.chunks))
         # A stream's start goes into its first tree, which spares an array of offsets.
         self.start_is_in_trees = stream is not None and not self.on_residuals
         if self.start_is_in_trees:
@@ -112,9 +115,8 @@ class _Fold:
     def trees(self, rounds: int) -> BoostedTrees:
         grown = self.booster is not None and rounds > 0
         text = self.booster.model_to_string(num_iteration=rounds) if grown else ""
-        return BoostedTrees(
-            Ensemble(text, self.start * (not (grown and self.start_is_in_trees)), self.unit), self.objective
-        )
+        start = self.start * (not (grown and self.start_is_in_trees))
+        return BoostedTrees(Ensemble(text, start, self.unit, self.stand_ins), self.objective)
 
 
 class _ClusterFold(_Fold):
@@ -141,6 +143,10 @@ class _ClusterFold(_Fold):
         self.prediction = self.objective.from_raw(
             self.start * (not self.start_is_in_trees) + self.unit * self._sums
         )
+
+
+def _filled(stand_ins: np.ndarray, chunk: tuple[Any, ...]) -> tuple[Any, ...]:
+    return with_stand_ins(chunk[0], stand_ins), *chunk[1:]
 
 
 def _as_residuals(start: float, unit: float, chunk: tuple[Any, ...]) -> tuple[Any, ...]:

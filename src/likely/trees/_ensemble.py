@@ -18,6 +18,7 @@ from likely.trees._nodes import Nodes, read_nodes
 
 # Our own walk pays for loading Numba only on large batches, and its time grows with a tree's leaves.
 _FEWEST_COMPILED_WALKS, _MOST_COMPILED_LEAVES = 2_000_000, 600
+_MEDIAN_ROWS = 500
 COMMON_SETTINGS: dict[str, Any] = {
     "num_threads": 1,
     "verbosity": -1,
@@ -67,6 +68,7 @@ class Ensemble:
     text: str
     start: np.ndarray  # one value, or one for each of three or more classes
     unit: float = 1.0
+    stand_ins: np.ndarray | None = None  # for each column, what a blank is read as; NaN to leave it blank
 
     @cached_property
     def _booster(self) -> Any:
@@ -89,7 +91,7 @@ class Ensemble:
         (n_trees, most_leaves), n_rows = self._size, len(X)
         if n_trees * n_rows == 0:
             return np.tile(self.start, (n_rows, 1))
-        X = np.ascontiguousarray(X, np.float32)
+        X = with_stand_ins(np.ascontiguousarray(X, np.float32), self.stand_ins)
         if n_trees * n_rows > _FEWEST_COMPILED_WALKS and most_leaves <= _MOST_COMPILED_LEAVES:
             from likely.trees._jit_boosted import sum_trees
 
@@ -99,6 +101,20 @@ class Ensemble:
             predict = partial(self._booster.predict, raw_score=True, num_threads=1)
             sums = map_rows(lambda chunk: predict(chunk[0]), Rows(X, size=4096))
         return self.start + self.unit * sums.reshape(n_rows, -1)
+
+
+def stand_ins_for(X: np.ndarray, categorical: Sequence[int]) -> np.ndarray:
+    """The median of each column of numbers that has no blank, where LightGBM would read a later one as 0."""
+    medians = np.median(X[:: max(1, len(X) // _MEDIAN_ROWS)], axis=0).astype(np.float32)
+    medians[np.isnan(X).any(axis=0)] = np.nan
+    medians[list(categorical)] = np.nan
+    return medians
+
+
+def with_stand_ins(X: np.ndarray, stand_ins: np.ndarray | None) -> np.ndarray:
+    if stand_ins is None or not (blank := np.isnan(X)).any():
+        return X
+    return np.where(blank, stand_ins, X)
 
 
 def new_booster(
