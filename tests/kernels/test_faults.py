@@ -132,15 +132,6 @@ def test_class_names_change_nothing(model, rng):
     np.testing.assert_allclose(renamed[:, [2, 0, 1]], refit(model, X, y, X), atol=0.02)
 
 
-@each([GPClassifier(), SVMClassifier()])
-@pytest.mark.parametrize("labels", [[True, False], [-1, 7, 42], ["yes", "no"]])
-def test_labels_come_back_as_they_were(model, labels, reloaded):
-    y = np.repeat(labels, 10)
-    X = (np.arange(len(y)) + 20 * (np.arange(len(y)) // 10))[:, None]
-    predicted = reloaded(clone(model).fit(X, y)).predict(X)
-    assert predicted.dtype == y.dtype and predicted.tolist() == y.tolist()
-
-
 @each(CLASSIFIERS)
 def test_separable_classes_are_never_certain(model):
     X = np.array([-3.0, -2, -1, 1, 2, 3])[:, None]

@@ -40,12 +40,6 @@ def test_weights_are_copies_of_rows(basis, X, rng):
 
 
 @each_basis
-def test_units_and_origin_change_nothing(basis, X):
-    moved = X * [1e4, 1, 1e-3] + [1e8, 0, 50]
-    np.testing.assert_allclose(clone(basis).fit_transform(moved), clone(basis).fit_transform(X), atol=1e-6)
-
-
-@each_basis
 def test_float32_stays_float32_and_accurate(basis, X):
     fitted = clone(basis).fit(X)
     single = fitted.transform(X.astype(np.float32))

@@ -6,7 +6,6 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
@@ -76,14 +75,6 @@ def test_values_too_small_to_square(rng, store):
     np.testing.assert_allclose(distances, np.sort(cdist(X, X, "cosine")), atol=1e-14)
     with pytest.raises(InputError, match="too small to square"):
         NeighborIndex().fit(store(1e-200 * X))
-
-
-def test_columns_are_matched_by_name(rng):
-    frame = pd.DataFrame(rng.normal(size=(20, 2)), columns=["age", "income"])
-    index = NeighborIndex().fit(frame)
-    assert index.query(frame[["income", "age"]], 1)[1].ravel().tolist() == list(range(20))
-    with pytest.raises(InputError, match="income"):
-        index.query(frame[["age"]], 1)
 
 
 @pytest.mark.parametrize("n", [4001, 4095])

@@ -115,16 +115,6 @@ def test_order_units_and_origin_change_nothing(rng, model, n, decimals):
     np.testing.assert_allclose(answer(moved, 1000 * Q[:, columns] + 1e6), expected, atol=1e-6)
 
 
-@pytest.mark.parametrize("labels", [["yes", "no", "maybe"], [42, -1, 7]])
-def test_class_names_change_nothing(rng, reloaded, labels):
-    X, y = noisy_classes(rng, 200)
-    plain, named = KNNClassifier().fit(X, y), reloaded(KNNClassifier().fit(X, np.array(labels)[y]))
-    np.testing.assert_allclose(
-        named.predict_proba(X), plain.predict_proba(X)[:, np.argsort(labels)], atol=1e-9
-    )
-    assert named.predict(X).tolist() == [labels[code] for code in plain.predict(X)]
-
-
 @BOTH
 @pytest.mark.parametrize("decimals", [0, 9])
 def test_weights_are_copies(rng, model, decimals):

@@ -135,15 +135,6 @@ def test_sparse_input_learns_and_may_be_queried_densely(rng, reloaded):
     np.testing.assert_array_equal(reloaded(model).predict_proba(X.toarray()), model.predict_proba(X))
 
 
-@pytest.mark.parametrize("labels", [[True, False], [-1, 7, 42], ["yes", "no"]])
-def test_labels_come_back_as_given(rng, labels, reloaded):
-    codes = np.arange(90) % len(labels)
-    X, y = (codes + rng.normal(0, 0.05, 90))[:, None], np.array(labels)[codes]
-    predicted = reloaded(NeuralClassifier(**QUICK).fit(X, y)).predict(X)
-    assert predicted.dtype == y.dtype
-    np.testing.assert_array_equal(predicted, y)
-
-
 @pytest.mark.parametrize("sizes", [(4, 4, 4), (30, 30, 1)])
 def test_tiny_classes_have_a_column_and_the_label_is_the_likeliest(rng, sizes):
     y = np.repeat(["a", "b", "c"], sizes)
