@@ -111,6 +111,12 @@ def test_a_column_erased_after_the_rare_outcome_is_a_leak(people, rng):
     }
 
 
+def test_a_leak_is_found_among_few_groups(people):
+    table = people.assign(shop=np.arange(240) % 40, receipt=people.age.where(people.buys == "yes"))
+    model = likely.fit(table, "buys", drop="spend", group="shop", families=LINEAR)
+    assert list(model.leak_.columns) == ["receipt"]
+
+
 @pytest.mark.parametrize("time", [None, "day"])
 def test_a_trend_is_no_leak(rng, time):
     table = {"day": pd.date_range("2020-01-01", periods=200), "x": rng.normal(size=200)}

@@ -9,6 +9,7 @@ from scipy import linalg
 from likely.auto._assessment import Assessment
 from likely.auto._dataset import Dataset
 from likely.auto._targets import Target
+from likely.selection import row_keys
 from likely.tables import Features
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_FORMULA_COLUMNS = 50, 4000, 100
@@ -42,8 +43,9 @@ def suspects(data: Dataset, clock: str | None) -> dict[str, str]:
     `clock` is the column that orders the rows in time. A target that follows it closely is a trend, and no leak.
     """
     rows = np.random.default_rng(0).permutation(len(data.features))
-    if data.groups is not None:  # copies of a row would make any column look perfect
-        rows = rows[np.sort(np.unique(data.groups[rows], return_index=True)[1])]
+    if data.groups is not None:  # rows of one group with one outcome would make any column look perfect
+        cases = row_keys(np.column_stack([data.groups, *(target.y for target in data.targets)]).astype(float))
+        rows = rows[np.sort(np.unique(cases[rows], return_index=True)[1])]
     if len(rows) < _FEWEST_ROWS:
         return {}
     rows = rows[:_MOST_ROWS]

@@ -7,7 +7,7 @@ from typer import Option
 
 from likely.cli import _options as options
 from likely.cli._files import check_outputs, load_fitted, read_costs, scan
-from likely.cli._scores import score_lines, scores_json, target_lines
+from likely.cli._scores import rows_line, score_lines, scores_json, target_lines
 from likely.cli._terminal import aligned, note, progress_bar, say, say_json
 
 _SAME_TABLE = (
@@ -72,11 +72,11 @@ def evaluate(
 def _summary(model: Any, evaluation: Any) -> list[str]:
     from likely.reports import wording
 
-    assessment, n_blank = evaluation.assessment, evaluation.n_blank
+    assessment = evaluation.assessment
     lines = [
         f"Target: {wording.some(list(evaluation.by_target))}",
         f"Task:   {wording.task(model)}",
-        f"Rows:   {assessment.n_rows:,}" + (f" ({n_blank:,} more have a blank target)" * bool(n_blank)),
+        f"Rows:   {rows_line(assessment.n_rows, evaluation.n_blank)}",
         "",
         *score_lines(assessment),
         *target_lines(evaluation.by_target),

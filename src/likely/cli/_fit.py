@@ -9,7 +9,7 @@ from typer import BadParameter, Option
 from likely.cli import _options as options
 from likely.cli._budget import seconds_for_fitting
 from likely.cli._files import check_outputs, named_after, scan, writing_page
-from likely.cli._scores import score_lines, scores_json, target_lines
+from likely.cli._scores import rows_line, score_lines, scores_json, target_lines
 from likely.cli._terminal import note, progress_bar, say, say_json
 
 _MOST_REASONS = 6
@@ -152,8 +152,7 @@ def _summary(model: Any) -> list[str]:
         *([model.findings_[0], ""] if model.leak_ else []),
         f"Target:  {wording.some([target.name for target in model.targets_])}",
         f"Task:    {wording.task(model)}",
-        f"Rows:    {model.n_rows_:,}"
-        + (f" ({model.n_blank_:,} more have a blank target)" * bool(model.n_blank_)),
+        f"Rows:    {rows_line(model.n_rows_, model.n_blank_)}",
         f"Columns: {len(model.schema_.used):,} used",
     ]
     reasons = list(wording.set_aside(model).items())

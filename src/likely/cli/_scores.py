@@ -11,6 +11,11 @@ _HEADER = ["", "model", "+/-", "base rate"]
 _MOST_TARGETS = 20
 
 
+def rows_line(n_rows: int, n_blank: int) -> str:
+    blank = f" ({n_blank:,} more {'has' if n_blank == 1 else 'have'} a blank target)"
+    return f"{n_rows:,}{blank if n_blank else ''}"
+
+
 def score_lines(assessment: "Assessment") -> list[str]:
     """The main scores beside those of the base rate."""
     from likely.reports import wording

@@ -54,7 +54,9 @@ def scores(assessment: "Assessment") -> list[Score]:
         show = percent if name in _SHARES else number
         sources = assessment.scores, assessment.errors, assessment.base_scores
         value, error, base = (show(source[name]) if name in source else "" for source in sources)
-        if error and name not in _SHARES:
+        if assessment.n_rows < 2:  # one row shows no spread
+            error = ""
+        elif error and name not in _SHARES:
             error = _to_digits_of(value, assessment.errors[name])
         title, meaning = _SCORES[name]
         described.append(Score(title, value, error, base, meaning, name in main))
