@@ -81,10 +81,13 @@ def declared_order(column: Any) -> list[Any] | None:
     import narwhals as nw
 
     series = nw.from_native(column, series_only=True, pass_through=True)
-    if not (isinstance(series, nw.Series) and nw.is_ordered_categorical(series)):
+    if not isinstance(series, nw.Series):
         return None
     if isinstance(series.dtype, nw.Enum):
         return list(series.dtype.categories)
+    # Polars declares an order only by an Enum; some releases call the order of first appearance one too.
+    if series.implementation.is_polars() or not nw.is_ordered_categorical(series):
+        return None
     return series.to_arrow().dictionary.to_pylist()
 
 
