@@ -19,8 +19,6 @@ from likely.cli import app, main
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 NOT_RUN = {
-    "README": "its example is that of the main job",
-    "commands": "its plots are those of plots.md",
     "dask": "it needs a cluster, which tests/cluster starts",
     "images": "training a detector is slow, and tests/images does it",
 }
@@ -102,6 +100,9 @@ def main_job(rng):
     given["frame"].assign(price=100 + given["y"]).to_csv("houses.csv", index=False)
     given["frame"].to_csv("new.csv", index=False)
     return {}
+
+
+README = main_job
 
 
 def mixtures(rng):

@@ -61,7 +61,9 @@ def plot_calibration(assessment: "Assessment | list[Assessment]", ax: "Axes | No
 def plot_predictions(assessment: "Assessment", ax: "Axes | None" = None) -> "Axes":
     """Some rows' true values against their predicted means, each on its 90% interval."""
     if assessment.examples is None:
-        raise InputError("This plot is of one target that is a number. For classes, use likely.plot.confusion.")
+        raise InputError(
+            "This plot is of one target that is a number. For classes, use likely.plot.confusion."
+        )
     ax = axes_or_new(ax)
     actual, mean, lower, upper = (np.asarray(values, float) for values in assessment.examples)
     inside = (lower <= actual) & (actual <= upper)
@@ -87,7 +89,9 @@ def plot_predictions(assessment: "Assessment", ax: "Axes | None" = None) -> "Axe
 def plot_confusion(assessment: "Assessment", ax: "Axes | None" = None) -> "Axes":
     """For each true class, the share of its rows that went to each predicted class."""
     if assessment.confusion is None or assessment.classes is None:
-        raise InputError("This plot is of one target that has classes. For numbers, use likely.plot.predictions.")
+        raise InputError(
+            "This plot is of one target that has classes. For numbers, use likely.plot.predictions."
+        )
     ax = axes_or_new(ax)
     totals = assessment.confusion.sum(axis=1, keepdims=True)
     shares = assessment.confusion / np.where(totals > 0, totals, 1)
