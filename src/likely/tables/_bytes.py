@@ -17,7 +17,7 @@ from pathlib import Path
 
 from likely.compute import checkpoint
 from likely.errors import InputError
-from likely.tables._limits import max_unpacked
+from likely.tables._limits import MOST_GROWTH, max_unpacked
 from likely.tables._words import quoted
 
 PIECE_BYTES = 8 << 20
@@ -100,18 +100,28 @@ class File:
         self.check_unchanged()
         with _reading(self.path), self.path.open("rb") as file:
             stream, n_bytes = gzip.GzipFile(fileobj=file) if self.is_packed else file, 0
+            is_measured = False
             try:
                 while piece := stream.read(size):
                     checkpoint()
-                    if (n_bytes := n_bytes + len(piece)) > (limit := max_unpacked(self.size)):
-                        raise InputError(
-                            f"{self.name} unpacks to more than {limit:,} bytes. Unpack it first if that is right."
-                        )
+                    n_bytes += len(piece)
+                    # Parsed rows take far more memory than their text, so refuse before any more are made.
+                    if not is_measured and n_bytes > MOST_GROWTH * file.tell():
+                        self._check_unpacked_size()
+                        is_measured = True
                     yield piece, file.tell() / max(1, self.size)
             except (gzip.BadGzipFile, EOFError, zlib.error) as error:
                 raise InputError(
                     f"{self.name} is a damaged or incomplete gzip file. Copy or export it again."
                 ) from error
+
+    def _check_unpacked_size(self) -> None:
+        limit = max_unpacked(self.size)
+        with gzip.open(self.path) as stream:
+            if stream.seek(limit + 1) > limit:
+                raise InputError(
+                    f"{self.name} unpacks to more than {limit:,} bytes. Unpack it first if that is right."
+                )
 
     def text(self) -> Iterator[tuple[bytes, float]]:
         """As `pieces`, in UTF-8. The first piece that is not ASCII decides the encoding, with the next."""

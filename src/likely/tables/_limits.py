@@ -8,11 +8,12 @@ MAX_ROW_BYTES = 100_000_000
 MAX_JSON_DEPTH = 32
 
 # A small file can stand for a vast one. Each may grow to a fixed size, or in proportion to itself.
+MOST_GROWTH = 100
 
 
 def max_unpacked(packed_bytes: int) -> int:
     """Bytes from gzip or a workbook, and cells from Parquet."""
-    return max(256 << 20, 100 * packed_bytes)
+    return max(256 << 20, MOST_GROWTH * packed_bytes)
 
 
 def max_cells(n_bytes: int) -> int:
