@@ -1,7 +1,7 @@
 """One default `likely.fit` beside AutoGluon, CatBoost and LightGBM, on a seeded 70/30 split of each labelled table.
 
 The loss is log loss for classes, and for numbers the mean pinball loss over the levels 0.05 to 0.95. Every third
-table of the index was left out of all tuning: those cases are named `automl/unseen-...`. AutoGluon needs an
+table of the index was left out of tuning the stack: those cases are named `automl/unseen-...`. AutoGluon needs an
 environment of its own and minutes a table, so its results are kept in automl.json:
 
     python -m benchmarks 'automl/unseen-*' --threads 1 --keep benchmarks/automl.json --only likely

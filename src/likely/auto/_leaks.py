@@ -103,7 +103,7 @@ def _filled_for_one_outcome(features: Features, target: Target, y: np.ndarray) -
         outcomes = [(counts.max(), share)]
         if target.classes is None:
             outcomes.append((np.sum(codes[rows] != sizes.argmax()), 1 - sizes.max() / len(y)))
-        if any(_nearly_all(hits, rows.sum(), p) for hits, p in outcomes):
+        if any(_nearly_all(int(hits), rows.sum(), p) for hits, p in outcomes):
             found.append(name)
     return found
 

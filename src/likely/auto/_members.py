@@ -156,6 +156,7 @@ def cross_fit(family: Family, job: Job, training: Training, base: Member | None 
         with warnings.catch_warnings():
             # Stacking weighs a family by how it predicts, whatever its solver made of the fit.
             warnings.simplefilter("ignore", ConvergenceWarning)
+            warnings.filterwarnings("ignore", "The number of unique classes")  # the task is settled
             fits = parallel_map(lambda k: _fit_fold(family, job, training, k), range(len(training.folds)))
         models, held_out = [model for model, _ in fits], [prediction for _, prediction in fits]
     n_rows = (

@@ -94,7 +94,7 @@ def check_version(worker: str, theirs: str | None, ours: str) -> None:
     if theirs != ours:
         has = "does not have likely" if theirs is None else f"has likely {theirs}"
         raise ClusterError(
-            f"The worker {worker} {has}, and this machine has {ours}. Run pip install 'likely[dask]=={ours}' on "
+            f"The worker {worker} {has}, and this machine has {ours}. Install that release, with [dask], on "
             "every machine, and start the workers again."
         )
 

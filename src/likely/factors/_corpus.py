@@ -57,7 +57,7 @@ class TopicFinder:
         tops = np.argsort(-self.model.components_, axis=1, kind="stable")[:, :3].tolist()
         titles = np.array([" ".join(words[j] for j in top) for top in tops], object)
         return {
-            "topic": np.where(lengths > 0, (main + 1).astype(object), None),
+            "topic": np.where(lengths > 0, (main + 1).astype(object), np.array(None)),
             "topic_words": np.where(lengths > 0, titles[main], ""),
             **{f"topic_{number}": share for number, share in enumerate(shares.T.round(4), 1)},
         }

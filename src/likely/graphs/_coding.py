@@ -44,7 +44,7 @@ def codings_of(features: Features) -> list[Coding]:
         if len(values) < 2 or part not in ("", "time"):
             continue
         if features.n_levels[j]:
-            levels = _marked(values, counts, len(column) - counts.sum())
+            levels = _marked(values, counts, len(column) - int(counts.sum()))
             name = f"{name} = {features.levels[j][int(levels[0])]}" if len(levels) == 1 else name
             codings.append(Coding(name, j, none, none, levels))
         else:

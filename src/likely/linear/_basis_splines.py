@@ -107,6 +107,7 @@ def _affordable_knots(n_columns: int) -> int:
 def _tallies(X: np.ndarray, weight: np.ndarray | None) -> dict[int, tuple[np.ndarray, np.ndarray]]:
     """The distinct values, and the weight on each, of every column that has enough of them."""
     tallies = {}
+    mass: np.ndarray
     between = np.greater(X, X.min(axis=0)) & np.less(X, X.max(axis=0))  # spares one-hot columns the sort
     for column in np.flatnonzero(between.any(axis=0)):
         if weight is None:

@@ -81,10 +81,10 @@ class Gaussian(Likelihood):
         return Terms(0.5 * residual[0] ** 2, residual, np.ones_like(residual))
 
     def nats(self, loss: float, total_weight: float) -> float:
-        return 0.5 * total_weight * np.log(2 * np.pi * np.e * max(2 * loss / total_weight, 1e-300))
+        return 0.5 * total_weight * (1 + np.log(2 * np.pi * max(2 * loss / total_weight, 1e-300)))
 
     def noise_var(self, nats: float, total_weight: float) -> float:
-        return float(np.exp(2 * nats / total_weight) / (2 * np.pi * np.e))
+        return float(np.exp(2 * nats / total_weight - 1) / (2 * np.pi))
 
 
 def cross_validated_loss(rss: float, n: float, df: float) -> float:

@@ -9,8 +9,7 @@ from matplotlib.colors import to_rgb
 
 from likely.distributions import Categorical, Distribution, predict_dist
 from likely.errors import InputError
-from likely.reports._figures import BLUE, PALE_BLUE, axes_or_new, label
-from likely.reports._scatter import colour_of
+from likely.reports import BLUE, PALE_BLUE, axes_or_new, colour_of, label
 
 _GRID = 120
 _MARGIN = 0.08  # of the rows' range, on each side

@@ -13,9 +13,17 @@ from likely.errors import InputError
 from likely.factors import Reduction
 from likely.graphs import Network
 from likely.mixtures import Clustering, Exploration
-from likely.reports import _cluster, _network, _reduction
-from likely.reports._figures import GREY, axes_or_new, label
-from likely.reports._scatter import colour_groups, plot_scatter_matrix
+from likely.reports import (
+    GREY,
+    axes_or_new,
+    colour_groups,
+    label,
+    network_drawing,
+    plot_cluster_map,
+    plot_component_map,
+    plot_explained,
+    plot_scatter_matrix,
+)
 
 
 def scatter_matrix(found: Exploration, *, ax: Axes | None = None) -> Axes:
@@ -41,7 +49,7 @@ def clusters(found: Clustering, *, ax: Axes | None = None) -> Axes:
     _require(found, Clustering, "likely.mixtures.find_clusters")
     ax = axes_or_new(ax)
     with _same_margins(ax):
-        _cluster._plot_map(found.map, found.labels[found.map.rows], ax)
+        plot_cluster_map(found.map, found.labels[found.map.rows], ax)
     return ax
 
 
@@ -49,7 +57,7 @@ def components(found: Reduction, *, ax: Axes | None = None) -> Axes:
     """The rows on the first two components of `likely.factors.reduce_table`, coloured by its `color`."""
     _require(found, Reduction, "likely.factors.reduce_table")
     ax = axes_or_new(ax)
-    _reduction._plot_map(found, ax)
+    plot_component_map(found, ax)
     return ax
 
 
@@ -57,7 +65,7 @@ def variance(found: Reduction, *, ax: Axes | None = None) -> Axes:
     """The share of the variance in each component of `likely.factors.reduce_table`, and in all so far."""
     _require(found, Reduction, "likely.factors.reduce_table")
     ax = axes_or_new(ax)
-    _reduction._plot_variance(found.explained, ax)
+    plot_explained(found.explained, ax)
     return ax
 
 
@@ -66,7 +74,7 @@ def network(found: Network, *, ax: Axes | None = None) -> Axes:
     _require(found, Network, "likely.graphs.find_network")
     if not len(found.source):
         raise InputError("No two columns are linked, so there is nothing to draw. Try a smaller alpha.")
-    ax, drawing = axes_or_new(ax), _network._draw(found)
+    ax, drawing = axes_or_new(ax), network_drawing(found)
     for _, (x0, y0, x1, y1), thickness, colour in reversed(drawing.links):
         ax.plot([x0, x1], [y0, y1], color=colour, lw=0.75 * thickness)
     box = {"boxstyle": "round,pad=0.35", "facecolor": "white", "edgecolor": GREY}

@@ -34,7 +34,7 @@ def render_clusters(found: "Clustering") -> str:
         found=found,
         verdict=cluster_verdict(found),
         chances=[(wording.counted(count, "cluster"), chances[count]) for count in shown],
-        map=svg(_plot_map, found.map, found.labels[found.map.rows], size=(6.2, 4.6)),
+        map=svg(plot_cluster_map, found.map, found.labels[found.map.rows], size=(6.2, 4.6)),
         form=_FORMS[found.model.mixture_.covariance_],
         n_unsure=int(np.sum(found.proba.max(axis=1) < 0.8)),
         numbers=sources[preparation.numbers].tolist(),
@@ -91,7 +91,7 @@ def shown_value(value: Any) -> str:
     return f"{value:,.0f}" if 10_000 <= abs(value) < 1e12 else f"{value + 0.0:.5g}"
 
 
-def _plot_map(plane: "Map", labels: np.ndarray, ax: "Axes") -> None:
+def plot_cluster_map(plane: "Map", labels: np.ndarray, ax: "Axes") -> None:
     points, is_line = plane.points, plane.points.shape[1] == 1
     if is_line:
         points = np.column_stack([points, np.random.default_rng(0).uniform(size=len(points))])

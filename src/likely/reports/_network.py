@@ -32,7 +32,7 @@ def render_network(found: "Network") -> str:
     return render_page(
         "network.html",
         found=found,
-        drawing=_draw(found) if len(found.source) else None,
+        drawing=network_drawing(found) if len(found.source) else None,
         listed=list(zip(*columns, strict=True)),
         alone=np.delete(names, np.r_[found.source, found.target]).tolist(),
         choice=svg(_plot_choice, curve) if curve and len(curve.values) > 1 else None,
@@ -50,7 +50,7 @@ def _n_drawn(found: "Network") -> int:
     return len(found.source)
 
 
-def _draw(found: "Network") -> _Drawing:
+def network_drawing(found: "Network") -> _Drawing:
     from rich.cells import cell_len
 
     from likely.reports._layout import place_nodes

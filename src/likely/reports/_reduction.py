@@ -27,9 +27,9 @@ def render_reduction(found: "Reduction") -> str:
         "reduction.html",
         found=found,
         noun=METHODS[found.method],
-        variance=svg(_plot_variance, found.explained),
+        variance=svg(plot_explained, found.explained),
         choice=svg(_plot_evidence, curve) if curve and len(curve.values) > 1 else None,
-        map=svg(_plot_map, found, size=(8, 5.2), long_labels=True),
+        map=svg(plot_component_map, found, size=(8, 5.2), long_labels=True),
         most_points=_MOST_POINTS,
         loadings=[found.strongest(j, 8) for j in range(min(k, _MOST_DESCRIBED))],
         pictures=[]
@@ -38,7 +38,7 @@ def render_reduction(found: "Reduction") -> str:
     )
 
 
-def _plot_variance(explained: np.ndarray, ax: "Axes") -> None:
+def plot_explained(explained: np.ndarray, ax: "Axes") -> None:
     numbers = np.arange(1, len(explained) + 1)
     ax.stairs(
         np.cumsum(explained), np.arange(len(explained) + 1) + 0.5, fill=True, color=PALE_BLUE, label="so far"
@@ -57,7 +57,7 @@ def _plot_evidence(curve: Any, ax: "Axes") -> None:
         legend.get_texts()[0].set_text(f"supported: {curve.chosen}")
 
 
-def _plot_map(found: "Reduction", ax: "Axes") -> None:
+def plot_component_map(found: "Reduction", ax: "Axes") -> None:
     rows = np.random.default_rng(0).permutation(len(found.scores))[:_MOST_POINTS]
     has_second = found.scores.shape[1] > 1
     x, y = found.scores[rows, 0], found.scores[rows, 1] if has_second else rows + 1

@@ -175,7 +175,7 @@ def _binned(stream: SampleStream, bins: Any, is_weighted: bool, settings: dict[s
                 weights[self.rows] = weight
             return X
 
-    pieces: Any = [Chunk(size, end) for size, end in zip(stream.sizes, ends, strict=True) if size]
+    pieces: Any = [Chunk(size, int(end)) for size, end in zip(stream.sizes, ends, strict=True) if size]
     return lightgbm.Dataset(
         pieces, labels, bins, weights if is_weighted else None, params=settings
     ).construct()
