@@ -170,7 +170,7 @@ def test_errors_on_a_worker_are_clear(client, path, monkeypatch):
         monkeypatch.setattr(likely, "__version__", "99.0")
         with pytest.raises(InputError, match="this machine has 99"):  # as for a worker that joins late
             map_reduce(len, stream)
-    with pytest.raises(InputError, match=r"has likely \d.*likely\[dask\]==99.0"), likely.cluster(client):
+    with pytest.raises(InputError, match=r"has likely \d.*has 99.0. Install"), likely.cluster(client):
         pass
 
 
