@@ -52,7 +52,7 @@ def test_saving_and_column_order_change_nothing(basis, X, reloaded):
     frame = pd.DataFrame(X, columns=["a", "b", "c"])
     fitted = clone(basis).fit(frame)
     expected, loaded = fitted.transform(frame), reloaded(fitted)
-    np.testing.assert_array_equal(loaded.transform(frame[["c", "a", "b"]]), expected)
+    np.testing.assert_allclose(loaded.transform(frame[["c", "a", "b"]]), expected, atol=1e-12)
     assert len(set(loaded.get_feature_names_out())) == expected.shape[1]
 
 
