@@ -114,7 +114,9 @@ def _reduced(merge: Callable[[R, R], R], results: Iterator[R]) -> R:
 
 def require_rereadable(chunks: Any) -> None:
     """Refuse a user's stream that could be read only once."""
-    source = unmapped(id, chunks)[1]
+    source = chunks
+    while isinstance(source, Mapped):
+        source = source.source
     if isinstance(source, Iterator) or not isinstance(source, Iterable):
         raise InputError(
             f"fit_stream reads its chunks several times, which a {type(source).__name__} does not allow. {_READ_AGAIN}"

@@ -96,9 +96,9 @@ def _unrounded(y: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray
     if np.mean(np.abs(y - mean)) < 0.1 * steps.mean():
         return z
     offsets = np.empty(len(y))
-    offsets[np.lexsort((z, mean, y))] = (
-        np.arange(len(y)) * _GOLDEN % 1 - 0.5
-    )  # even, and free of the rows' order
+    # Rounded, so that rows which tie stay tied in any units.
+    order = np.lexsort((np.round(z / np.abs(z).max(), 5), np.round((mean - y) / steps, 5), y))
+    offsets[order] = np.arange(len(y)) * _GOLDEN % 1 - 0.5  # even, and free of the rows' order
     spread = z + offsets * steps / scale
     return spread * np.sqrt(np.mean(z**2) / np.mean(spread**2))
 
