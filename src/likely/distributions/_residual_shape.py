@@ -53,7 +53,7 @@ class ResidualShape:
             shape = cls.fit(y[off], mean[off], scale[off], counts[off], warp)
             shape.piles += (Pile.fit(value, y, mean - warp(np.array(value)), scale, counts),)
             return shape
-        z = _unrounded(warp(y), mean, scale)
+        z = _unrounded(warp(y), mean, scale, counts)
         order = np.argsort(z, kind="stable")
         n_anchors = int(np.clip(counts.sum() // _ROWS_PER_ANCHOR, 1, _MOST_ANCHORS))
         # Anchors crowd towards both ends, where limits and skew change the shape fastest.
@@ -82,7 +82,7 @@ class ResidualShape:
         return dist
 
 
-def _unrounded(y: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
+def _unrounded(y: np.ndarray, mean: np.ndarray, scale: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """(y - mean) / scale. Where y is on a coarse scale, each value is spread over its step, at the same variance.
 
     The density would otherwise have a spike on each value. A mean that tells the steps apart needs no such help.
@@ -97,7 +97,7 @@ def _unrounded(y: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray
         return z
     offsets = np.empty(len(y))
     # Rounded, so that rows which tie stay tied in any units.
-    order = np.lexsort((np.round(z / np.abs(z).max(), 5), np.round((mean - y) / steps, 5), y))
+    order = np.lexsort((counts, np.round(scale / scale.max(), 5), np.round((mean - y) / steps, 5), y))
     offsets[order] = np.arange(len(y)) * _GOLDEN % 1 - 0.5  # even, and free of the rows' order
     spread = z + offsets * steps / scale
     return spread * np.sqrt(np.mean(z**2) / np.mean(spread**2))
