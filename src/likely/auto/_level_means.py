@@ -28,7 +28,7 @@ class LevelMeans:
         """Fits `encoder` too."""
         columns = np.flatnonzero(features.n_levels > MANY_LEVELS).tolist()
         goal, counts = _goal(y), row_counts(weight, len(y))
-        tables = [_table(_states(features, j), features.n_levels[j] + 1, goal, counts) for j in columns]
+        tables = [_table(features.states(j), features.n_levels[j] + 1, goal, counts) for j in columns]
         means = cls(encoder, columns, tables)
         encoder.fit(means._crossed(features, y, weight), y, weight)
         return means
@@ -42,7 +42,7 @@ class LevelMeans:
         return self.encoder.categorical_
 
     def transform(self, features: Features) -> Any:
-        added = [table[_states(features, j)] for j, table in zip(self.columns, self.tables, strict=True)]
+        added = [table[features.states(j)] for j, table in zip(self.columns, self.tables, strict=True)]
         return self.encoder.transform(self._widened(features, added))
 
     def transform_fitted(self, features: Features, y: np.ndarray, weight: np.ndarray | None) -> Any:
@@ -54,7 +54,7 @@ class LevelMeans:
         inner = np.random.default_rng(0).permutation(len(y)) % _INNER_FOLDS
         added = [np.empty((len(y), table.shape[1])) for table in self.tables]
         for j, block in zip(self.columns, added, strict=True):
-            states = _states(features, j)
+            states = features.states(j)
             for k in np.unique(inner):
                 table = _table(states, features.n_levels[j] + 1, goal, counts * (inner != k))
                 block[inner == k] = table[states[inner == k]]
@@ -63,10 +63,6 @@ class LevelMeans:
     def _widened(self, features: Features, added: list[np.ndarray]) -> Features:
         sources = [features.sources[j] for j, block in zip(self.columns, added, strict=True) for _ in block.T]
         return features.with_numbers(np.hstack(added), sources, "level")
-
-
-def _states(features: Features, column: int) -> np.ndarray:
-    return np.fmin(features.values[:, column], features.n_levels[column]).astype(np.intp)
 
 
 def _goal(y: np.ndarray) -> np.ndarray:

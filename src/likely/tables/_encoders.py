@@ -41,11 +41,6 @@ def _labels(features: Features, columns: np.ndarray) -> list[tuple[str, str]]:
     return [(features.sources[j], names[j]) for j in columns.tolist()] + summaries
 
 
-def _states(features: Features, column: int) -> np.ndarray:
-    """A category's codes, with one more for missing."""
-    return np.fmin(features.values[:, column], features.n_levels[column]).astype(np.intp)
-
-
 def _commonest(counts: np.ndarray, most: int, fewest_rows: float) -> np.ndarray:
     """The states to keep. Those tied at the cut stay or go together, so that their names decide nothing."""
     cut = max(fewest_rows, np.sort(counts)[-most] if len(counts) > most else 0)
@@ -55,7 +50,7 @@ def _commonest(counts: np.ndarray, most: int, fewest_rows: float) -> np.ndarray:
 
 def _counts(features: Features, column: int, weight: np.ndarray | None) -> tuple[np.ndarray, float]:
     """The weight of each state, and the least that is enough. Weights under 1 count as single rows."""
-    counts = np.bincount(_states(features, column), weight, features.n_levels[column] + 1)
+    counts = np.bincount(features.states(column), weight, features.n_levels[column] + 1)
     unit = 1.0 if weight is None else min(1.0, weight.min(where=weight > 0, initial=np.inf))
     return counts, _FEWEST_ROWS * unit
 
@@ -106,7 +101,7 @@ class TreeEncoder:
         with np.errstate(over="ignore"):
             block[moved] = (block[moved] - self.shift_[moved, None]) / self.scale_[moved, None]
         for j, codes in zip(self.categorical_, self.codes_, strict=True):
-            block[j] = codes[_states(features, j)]
+            block[j] = codes[features.states(j)]
         return np.clip(block, -_FLOAT32_MAX, _FLOAT32_MAX, out=block).T.astype(np.float32, order="C")
 
 
@@ -171,7 +166,7 @@ class DenseEncoder:
             out[:, start + 2 * place + 1] = np.nan_to_num(np.cos(angle))
         row_starts = np.arange(len(out)) * out.shape[1]
         for j, places, heights in self.indicators_:
-            states = _states(features, j)
+            states = features.states(j)
             out.ravel()[row_starts + places[states]] = heights[states]
         return out
 

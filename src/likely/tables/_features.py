@@ -49,6 +49,10 @@ class Features:
             f"{name} ({part})" if part else name for name, part in zip(self.sources, self.parts, strict=True)
         ]
 
+    def states(self, column: int) -> np.ndarray:
+        """A category's codes, with one more for missing."""
+        return np.fmin(self.values[:, column], self.n_levels[column]).astype(np.intp)
+
     def take(self, rows: Any) -> "Features":
         """The rows picked by indices, a mask or a slice."""
         rows = np.arange(len(self))[rows]
