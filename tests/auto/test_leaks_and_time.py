@@ -6,6 +6,7 @@ from sklearn.neighbors import KNeighborsRegressor
 import likely
 from benchmarks import data
 from likely import reports
+from likely.distributions import coverage, log_loss
 
 LINEAR, QUICK = ["linear"], ["linear", "boosted"]
 
@@ -149,6 +150,20 @@ def test_a_gain_that_is_gone_for_later_rows_is_not_called_nothing(rng):
     page = reports.render_report(model)
     assert "It does not hold for later rows" in page
     assert "Nothing was found" not in page and "None can be named" not in page
+
+
+@pytest.mark.parametrize("task", ["real", "count", "class"])
+def test_rows_after_the_last_date_get_only_the_confidence_that_was_earned_forward(rng, task):
+    level = np.repeat(rng.normal(size=80), 15) + rng.normal(0, 0.2, 1200)
+    y = {"real": level, "count": rng.poisson(np.clip(20 + 7 * level, 0, None)), "class": level > 0}[task]
+    table = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=1200), "y": y})
+    past, future = table[:600], table[600:]
+    model = likely.fit(past, "y", task=task, families=["boosted"])
+    known, later = model.predict_dist(past), model.predict_dist(future)
+    if task == "class":
+        assert known.proba.max(axis=1).mean() > 0.8 and log_loss(later, future.y) < np.log(2) + 0.1
+    else:
+        assert later.std().mean() > 1.3 * known.std().mean() and coverage(later, future.y) > 0.7
 
 
 @pytest.mark.parametrize(("name", "warned"), [("visited", True), ("date_of_birth", False)])

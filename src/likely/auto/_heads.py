@@ -92,12 +92,17 @@ class ClassHead:
         return proba[:, 0] - proba[:, -1]
 
     def __call__(
-        self, stacks: Sequence[np.ndarray], features: Features, doubt: np.ndarray, base: Distribution
+        self,
+        stacks: Sequence[np.ndarray],
+        features: Features,
+        base: Distribution,
+        doubt: np.ndarray,
+        caution: np.ndarray,
     ) -> Distribution:
-        """`stacks` has one stack for each fold's models. Doubt moves a row towards the one row of `base`."""
+        """`stacks` has one stack for each fold's models. Doubt and caution move a row towards the one row of `base`."""
         assert isinstance(base, Categorical)
         proba = np.mean([self.calibration(stack) for stack in stacks], axis=0)
-        proba += (doubt**2 / (1 + doubt**2))[:, None] * (base.proba - proba)
+        proba += (1 - 1 / (1 + doubt**2) / caution)[:, None] * (base.proba - proba)
         return Categorical(proba, self.classes, self.ordered)
 
 
@@ -217,15 +222,26 @@ class NumberHead:
         return within + np.var([self.blend(stack) for stack in stacks], axis=0)
 
     def __call__(
-        self, stacks: Sequence[np.ndarray], features: Features, doubt: np.ndarray, base: Distribution
+        self,
+        stacks: Sequence[np.ndarray],
+        features: Features,
+        base: Distribution,
+        doubt: np.ndarray,
+        caution: np.ndarray,
     ) -> Distribution:
-        """`stacks` has one stack for each fold's models. Doubt widens a row, in units of the one row of `base`."""
+        """`stacks` has one stack for each fold's models. Caution multiplies a row's width.
+
+        Doubt adds to it, in units of the one row of `base`.
+        """
         mean = np.mean([self.blend(stack) for stack in stacks], axis=0)
         extra = _DOUBT_WIDTH * doubt * base.std() if doubt.any() else doubt
         if self.size is not None:
-            return NegativeBinomial(mean, 1 / (1 / self.size + (extra / np.maximum(mean, 1e-9)) ** 2))
+            usual = np.maximum(mean, 1e-9)
+            return NegativeBinomial(
+                mean, 1 / (caution**2 / self.size + (caution**2 - 1) / usual + (extra / usual) ** 2)
+            )
         disagreement = np.mean([self.blend.disagreement(stack) for stack in stacks], axis=0)
-        dist = self.shape(mean, self.spread(self.encoder.transform(features), mean, disagreement))
+        dist = self.shape(mean, caution * self.spread(self.encoder.transform(features), mean, disagreement))
         if extra.any():
             widened = dist.values + extra[:, None] * special.ndtri(dist.levels)
             least = np.minimum(dist.values[:, :1], 0) if base.cdf(-1e-300)[0] < 0.005 else -np.inf

@@ -140,15 +140,13 @@ class _Auto(BaseEstimator):
 
     def _predictor(self) -> Predictor:
         check_is_fitted(self)
-        check = self.time_check_
-        clock = check.column if check is not None and check.is_headline else None
         return Predictor(
             self.schema_,
             self.targets_,
             self.dependence_,
             self.territory_,
             self.marginals_,
-            clock,
+            self.time_check_,
             self.dropped_keys_,
         )
 

@@ -13,7 +13,8 @@ from likely.auto._predictions import action_columns, decision, describe
 from likely.auto._reasons import contributions, reason_columns, unexplained_notices
 from likely.auto._target_model import TargetModel
 from likely.auto._territory import Territory
-from likely.distributions import Distribution
+from likely.auto._time_order import TimeCheck
+from likely.distributions import Categorical, Distribution
 from likely.tables import Features, Predictions, Schema, Table, predictions_for
 
 
@@ -26,11 +27,24 @@ class Predictor:
     dependence: Any  # None for one target
     territory: Territory
     marginals: Marginals
-    clock: str | None  # a date column whose later rows the model is known to predict less well
+    time_check: TimeCheck | None
     keys: list[str]  # columns that are no inputs, but say which prediction is whose
 
     def each_dist(self, features: Features) -> list[Distribution]:
-        return [target.predict_dist(features, self.territory) for target in self.targets]
+        caution = self._caution(features)
+        return [target.predict_dist(features, self.territory, caution) for target in self.targets]
+
+    def _later(self, features: Features) -> np.ndarray:
+        """The rows that come after all training rows, if such rows are known to be predicted much less well."""
+        check = self.time_check
+        if check is None or check.column is None or not check.is_headline:
+            return np.zeros(len(features), bool)
+        j = list(zip(features.sources, features.parts, strict=True)).index((check.column, "time"))
+        return features.values[:, j] > self.territory.ends[1, j]
+
+    def _caution(self, features: Features) -> np.ndarray:
+        factor = 1.0 if self.time_check is None else self.time_check.caution(len(self.targets))
+        return np.where(self._later(features), factor, 1.0)
 
     def joined(self, each: list[Distribution]) -> Distribution:
         if self.dependence is None:
@@ -39,19 +53,20 @@ class Predictor:
 
     def drift(self, features: Features) -> dict[str, str]:
         drifted = self.marginals.drifted(self.marginals.count(features), features)
-        if self.clock is not None:
-            j = list(zip(features.sources, features.parts, strict=True)).index((self.clock, "time"))
-            if np.sum(features.values[:, j] > self.territory.ends[1, j]) > len(features) / 2:
-                return {self.clock: "later"} | drifted
+        if self.time_check is not None and self._later(features).sum() > len(features) / 2:
+            return {str(self.time_check.column): "later"} | drifted
         return drifted
 
     def contributions(self, features: Features) -> dict[str, np.ndarray]:
-        return self._named(
-            [
-                contributions(target, self.marginals, self.territory, features, dist)
-                for target, dist in zip(self.targets, self.each_dist(features), strict=True)
-            ]
-        )
+        pairs = zip(self.targets, self.each_dist(features), strict=True)
+        return self._named([self._contributions(target, features, dist) for target, dist in pairs])
+
+    def _contributions(
+        self, target: TargetModel, features: Features, dist: Distribution
+    ) -> dict[str, np.ndarray]:
+        effects = contributions(target, self.marginals, self.territory, features, dist)
+        shrinking = self._caution(features) if isinstance(dist, Categorical) else 1
+        return {name: effect / shrinking for name, effect in effects.items()}
 
     def columns(
         self,
@@ -78,8 +93,7 @@ class Predictor:
             if costs is not None or abstain is not None:
                 own |= action_columns(decision(dist, table, costs, abstain))
             if explain:
-                effects = contributions(target, self.marginals, self.territory, features, dist)
-                own |= reason_columns(effects, table, dist)
+                own |= reason_columns(self._contributions(target, features, dist), table, dist)
                 notices += unexplained_notices(target)
             by_target.append(own)
         written, odd_rows = predictions_for(

@@ -51,9 +51,11 @@ class TargetModel:
     def leaderboard_score(self) -> str:
         return "log_loss" if isinstance(self.head, ClassHead) else "rmse"
 
-    def predict_dist(self, features: Features, territory: Territory) -> Distribution:
+    def predict_dist(self, features: Features, territory: Territory, caution: np.ndarray) -> Distribution:
+        """Each row's prediction is `caution` times less sharp than the head would make it."""
         features, doubt = self.tamed(features, territory)
-        return self.head(self._stacks(features), features, doubt, self.base_rate.dist(self.base_rate.rows(1)))
+        base = self.base_rate.dist(self.base_rate.rows(1))
+        return self.head(self._stacks(features), features, base, doubt, caution)
 
     def tamed(self, features: Features, territory: Territory) -> tuple[Features, np.ndarray]:
         """The features that the families are given, and each row's doubt."""

@@ -1,5 +1,6 @@
 """Whether a table is a time series that was not declared as one."""
 
+import math
 import re
 import shlex
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ _PLACE = re.compile(r"(?i)^(?:lat|latitude|lon|long|lng|longitude)$")
 # Blocks of rows must differ this many times more than by chance, and neighbouring blocks this much less than others.
 _UNEVEN, _SMOOTH = 6.0, 0.5
 _SMALL_GAP = 0.1
+_MOST_CAUTION = 1000.0
 
 
 class TimeOrder(NamedTuple):
@@ -39,6 +41,20 @@ class TimeCheck:
     @property
     def order(self) -> str:
         return "the file" if self.column is None else repr(self.column)
+
+    def caution(self, n_targets: int) -> float:
+        """How many times less sharp a prediction for a later row should be, to claim only the skill seen forward."""
+        later, usual = self.forward, self.shuffled
+        if (
+            "brier" in later.scores
+        ):  # whose gain over the base rate is the variance of calibrated probabilities
+            gains = [max(each.base_scores["brier"] - each.scores["brier"], 1e-12) for each in (usual, later)]
+            ratio = math.sqrt(gains[0] / gains[1])
+        elif n_targets == 1:
+            ratio = later.scores["crps"] / max(usual.scores["crps"], 1e-300)
+        else:
+            ratio = math.exp(min((later.scores["log_loss"] - usual.scores["log_loss"]) / n_targets, 100))
+        return min(max(ratio, 1.0), _MOST_CAUTION)
 
 
 def find_time_order(data: Dataset) -> TimeOrder | None:
@@ -146,10 +162,14 @@ def time_finding(check: TimeCheck) -> str:
             else "Chance, fewer rows to learn from, or later rows being harder anyway can explain that gap"
         )
         return f"{_why(check.column)}, so the model was also scored forward in time: {scores}. {verdict}."
+    outlook = (
+        "The model cannot tell which rows are later, and will be too sure of them. To predict those"
+        if check.column is None
+        else "The model is that much less sure of rows after the last date. For one that is fitted to predict those"
+    )
     return (
         f"{_why(check.column)}, and the past predicts the future much less well: {scores}. The headline score is "
-        "therefore the one forward in time, of a model calibrated for later rows. The saved model is calibrated for "
-        f"rows like its training rows, and will be too sure of later ones. To predict those, {_remedy(check.column)}."
+        f"therefore the one forward in time. {outlook}, {_remedy(check.column)}."
     )
 
 
