@@ -1,9 +1,12 @@
+from functools import partial, reduce
+
 import numpy as np
 import pytest
 from scipy import sparse
 
 from likely.compute import (
     Rows,
+    RowSample,
     map_reduce,
     map_rows,
     moments,
@@ -38,6 +41,26 @@ def test_rows_come_back_in_order_from_sparse_chunks(rng):
     )
     np.testing.assert_allclose(sums, X.toarray().sum(axis=1))
     assert tags.tolist() == list(range(500))
+
+
+def test_the_sample_is_fair_keeps_rare_strata_and_ignores_the_order_of_merging():
+    position = np.arange(20_000)
+    X, y = np.c_[position, np.random.default_rng(0).random(len(position))], position % 2 + (position < 6) * 2
+    parts = [RowSample.of([rows], 500, strata=strata) for rows, strata in Rows(X, y, size=1500)]
+    merged = partial(reduce, RowSample.merge)
+    first, *others = (
+        np.sort(sample.drawn()[0][0][:, 0]).astype(int)
+        for sample in (merged(parts), merged(parts[::-1]), merged([merged(parts[5:]), merged(parts[:5])]))
+    )
+    for other in others:
+        np.testing.assert_array_equal(other, first)
+    assert np.bincount(y[first]).tolist() == [247, 247, 3, 3]
+    assert X[first].mean(axis=0) == pytest.approx([10_000, 0.5], rel=0.1)
+
+
+def test_a_sample_keeps_words_and_numbers_as_they_are():
+    words, numbers = RowSample.of([np.array(["a", None], object)], 9), RowSample.of([np.array([1.5])], 9)
+    assert words.merge(numbers).drawn()[0][0].tolist() == ["a", None, 1.5]
 
 
 @pytest.mark.parametrize("full", [False, True])

@@ -8,8 +8,6 @@ from likely.compute._chunks import (
     map_chunks,
     map_reduce,
     map_rows,
-    require_rereadable,
-    require_same_rows,
     row_blocks,
     unmapped,
 )
@@ -22,6 +20,7 @@ from likely.compute._partitions import Partitions, computed, is_dask
 from likely.compute._pool import n_threads, parallel_iter, parallel_map, threads
 from likely.compute._progress import progress, progress_between, watching
 from likely.compute._remote import sending
+from likely.compute._sample import RowSample, joined, take_rows
 from likely.compute._stopping import (
     OutOfTime,
     checkpoint,
@@ -30,6 +29,7 @@ from likely.compute._stopping import (
     time_left,
     time_limit,
 )
+from likely.compute._stream import Seen, Stream, length_of, require_rereadable, require_same_rows
 
 __all__ = [
     "Cluster",
@@ -38,7 +38,10 @@ __all__ = [
     "Moments",
     "OutOfTime",
     "Partitions",
+    "RowSample",
     "Rows",
+    "Seen",
+    "Stream",
     "add",
     "available_memory",
     "checkpoint",
@@ -50,6 +53,8 @@ __all__ = [
     "interruptibly",
     "invert_stack",
     "is_dask",
+    "joined",
+    "length_of",
     "map_chunks",
     "map_reduce",
     "map_rows",
@@ -67,6 +72,7 @@ __all__ = [
     "row_counts",
     "sending",
     "stable_cholesky",
+    "take_rows",
     "threads",
     "time_left",
     "time_limit",

@@ -18,6 +18,7 @@ import numpy as np
 from likely.compute._cluster import Cluster, cluster_for
 from likely.compute._partitions import Partitions, is_dask
 from likely.compute._pool import parallel_iter
+from likely.compute._progress import Passes
 from likely.compute._remote import on_parts
 from likely.errors import InputError
 
@@ -26,7 +27,7 @@ R = TypeVar("R")
 
 # Enough work to hide the cost of a hand-over to the pool, yet small enough to stay in cache.
 _CHUNK_CELLS = 1 << 19
-_READ_AGAIN = "Give a list, or an object whose __iter__ starts from the first chunk each time."
+READ_AGAIN = "Give a list, or an object whose __iter__ starts from the first chunk each time."
 
 
 def row_blocks(n_rows: int, size: int) -> list[slice]:
@@ -58,13 +59,23 @@ class Rows:
 
 
 class Mapped:
-    """The chunks of another source, each passed through `function` as it is read."""
+    """The chunks of another source, each passed through `function` as it is read.
 
-    def __init__(self, function: Callable[[Any], Any], source: Iterable[Any]) -> None:
+    `map_reduce` reports its progress to `passes`, which by default is that of the source.
+    """
+
+    def __init__(
+        self, function: Callable[[Any], Any], source: Iterable[Any], passes: Passes | None = None
+    ) -> None:
         self.function, self.source = function, _as_source(source)
+        self.passes: Passes | None = passes or _passes_of(source)
 
     def __iter__(self) -> Iterator[Any]:
         return map(self.function, self.source)
+
+
+def _passes_of(chunks: Iterable[Any]) -> Passes | None:
+    return chunks.passes if isinstance(chunks, Mapped) else None
 
 
 def _as_source(chunks: Iterable[Any]) -> Iterable[Any]:
@@ -99,34 +110,22 @@ def map_reduce(
 
     `function` may run in another process, so it must change nothing. A cluster reports its progress as `step`.
     """
+    passes = _passes_of(chunks)
     function, source = unmapped(function, chunks)
     if (cluster := cluster_for(source)) is None:
-        return _reduced(merge, parallel_iter(function, source))
-    with closing(on_parts(cluster, partial(_merged, function, merge), source.parts(), step)) as results:
-        return _reduced(merge, chain.from_iterable(results))
+        results = parallel_iter(function, source)
+        return _reduced(merge, results if passes is None else passes.reported(results))
+    parts = source.parts()
+    with closing(on_parts(cluster, partial(_merged, function, merge), parts, step)) as merged:
+        return _reduced(
+            merge, chain.from_iterable(merged if passes is None else passes.reported(merged, len(parts)))
+        )
 
 
 def _reduced(merge: Callable[[R, R], R], results: Iterator[R]) -> R:
     for first in results:
         return reduce(merge, results, first)
-    raise InputError(f"The stream has no rows, or was used up by an earlier reading. {_READ_AGAIN}")
-
-
-def require_rereadable(chunks: Any) -> None:
-    """Refuse a user's stream that could be read only once."""
-    source = chunks
-    while isinstance(source, Mapped):
-        source = source.source
-    if isinstance(source, Iterator) or not isinstance(source, Iterable):
-        raise InputError(
-            f"fit_stream reads its chunks several times, which a {type(source).__name__} does not allow. {_READ_AGAIN}"
-        )
-
-
-def require_same_rows(amount: float, expected: float) -> None:
-    """Refuse a stream in which a later pass found another number or weight of rows than the first."""
-    if not np.isclose(amount, expected, rtol=1e-9, atol=0):
-        raise InputError(f"The stream gave other rows when it was read again. {_READ_AGAIN}")
+    raise InputError(f"The stream has no rows, or was used up by an earlier reading. {READ_AGAIN}")
 
 
 def _merged(function: Callable[[C], R], merge: Callable[[R, R], R], part: Iterable[C]) -> list[R]:

@@ -12,7 +12,7 @@ from likely.linear._ordinal import OrdinalRegressor
 from likely.linear._regressor import LinearRegressor
 from likely.linear._results import Errors, Fit
 from likely.linear._spread import Spread
-from likely.linear._stream import Chunk, Reader, Stream, Summary, survey
+from likely.linear._stream import Reader, Summary, survey
 from likely.linear.multilabel import LabelDependence, LabelSets, MultiLabelClassifier
 from likely.linear.naive_bayes import NaiveBayesClassifier, naive_bayes_cost
 
@@ -34,7 +34,6 @@ SAVED_CLASSES = (
 )
 
 __all__ = [
-    "Chunk",
     "CountRegressor",
     "LabelDependence",
     "LabelSets",
@@ -47,7 +46,6 @@ __all__ = [
     "RadialBasis",
     "Reader",
     "Splines",
-    "Stream",
     "Summary",
     "linear_cost",
     "naive_bayes_cost",

@@ -19,7 +19,7 @@ from likely.linear._average import Average, fit_averages
 from likely.linear._fitting import Training
 from likely.linear._results import Fit, Penalty
 from likely.linear._scaling import Description
-from likely.linear._stream import Reader, Stream, Summary, survey
+from likely.linear._stream import LabelledStream, Reader, Summary, survey
 from likely.linear._streamed import Columns, average_of, columns_of, describe_chunk, sample_weights
 from likely.linear._summary import coefficient_table, stacked
 
@@ -93,7 +93,7 @@ class LinearModel(BaseEstimator):
         # Classical standard errors take a table of frequencies at its word, however large they are.
         return weight if weight is not None and self._penalty().alpha == 0 else row_counts(weight, n_rows)
 
-    def _unit(self, stream: Stream) -> float:
+    def _unit(self, stream: LabelledStream) -> float:
         """The factor that `_copies` would put on a stream's weights."""
         return 1.0 if self._penalty().alpha == 0 and not stream.has_fractions else stream.as_copies
 
@@ -126,7 +126,7 @@ class LinearModel(BaseEstimator):
             )
 
     @contextmanager
-    def _surveyed(self, chunks: Any, options: dict[str, Any], **reading: Any) -> Iterator[Stream]:
+    def _surveyed(self, chunks: Any, options: dict[str, Any], **reading: Any) -> Iterator[LabelledStream]:
         """The first pass of `fit_stream`, whose other work belongs inside the block."""
         self._check_basis()
         if self._penalty().l1_ratio and not self._streams_l1:
@@ -143,7 +143,7 @@ class LinearModel(BaseEstimator):
 
     def _fit_streamed(
         self,
-        stream: Stream,
+        stream: LabelledStream,
         fitter: Callable[[Training, Penalty], list[Fit]],
         refitter: Callable[[Columns, Penalty], Callable[[int, Fit], Fit]],
     ) -> None:

@@ -1,6 +1,6 @@
 """A user's stream of `(X, y, weight)` chunks: its first pass, and a checked source for the later ones."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from likely.compute import Mapped, map_reduce, require_rereadable
+from likely.compute import Mapped, RowSample, Seen, Stream, length_of, take_rows
 from likely.distributions import check_weights, validated
 from likely.errors import InputError
 from likely.linear._products import canonical
-from likely.linear._sample import Sample, rows_of
 
 _MOST_STRATA = 10_000
+_SAMPLE_CELLS = 1 << 23
+_LEAST_ROW_CELLS = 64  # what a narrower row counts for
 
 
 class Chunk(NamedTuple):
@@ -41,64 +42,63 @@ class Reader:
     strata: Callable[[np.ndarray], np.ndarray] | None = None  # from y, the groups that a sample must cover
     offset: Callable[[Any, int], np.ndarray | None] | None = None  # from a fourth item and the number of rows
 
-    def read(self, given: Any) -> tuple[Chunk, Any] | None:
-        """The rows that have any weight, and the names of their columns; None if there are no such rows."""
+    def unpack(self, given: Any) -> tuple[Any, ...] | None:
+        """X, y, the weights and the fourth item; None if no row has any weight."""
         if not isinstance(given, tuple | list) or not 2 <= len(given) <= (4 if self.offset else 3):
             raise InputError(
                 "Each chunk must be a tuple (X, y) or (X, y, weight). For rows in memory, use fit."
             )
-        X, y, weight, extra = (*given, None, None)[:4]
-        if _length(X) == 0 and _length(y) == 0:
-            return None
-        if _length(weight) != 0 and np.all(np.asarray(weight) == 0):
-            return None
+        X, y, weight, _ = items = (*given, None, None)[:4]
+        is_weightless = length_of(weight) != 0 and np.all(np.asarray(weight) == 0)
+        return None if is_weightless or length_of(X) == length_of(y) == 0 else items
+
+    def read(self, items: tuple[Any, ...]) -> tuple[Chunk, list[str] | None]:
+        """The rows that have any weight, and the names of their columns."""
+        X, y, weight, extra = items
         estimator = copy(self.estimator)
         X, y = validated(estimator, X, y, **self.options)
         if self.options.get("y_numeric"):
             y = np.asarray(y, float)
-        X = canonical(X)
-        weight, names = check_weights(weight, len(y)), getattr(estimator, "feature_names_in_", None)
-        chunk = Chunk(
-            X, y, np.ones(len(y)) if weight is None else weight, self.offset and self.offset(extra, len(y))
-        )
+        weight, offset = check_weights(weight, len(y)), self.offset and self.offset(extra, len(y))
+        chunk = Chunk(canonical(X), y, np.ones(len(y)) if weight is None else weight, offset)
         if weight is not None and not weight.all():
-            chunk = Chunk(*rows_of(chunk, weight > 0))
-        return chunk, names
+            chunk = Chunk(*take_rows(chunk, weight > 0))
+        return chunk, estimator.feature_names_in_.tolist() if hasattr(
+            estimator, "feature_names_in_"
+        ) else None
 
 
-def _length(values: Any) -> int | None:
-    return values.shape[0] if sparse.issparse(values) else len(values) if hasattr(values, "__len__") else None
+class _Found(NamedTuple):
+    """What the first pass finds beside the sample."""
 
-
-class _Seen(NamedTuple):
-    layout: dict[str, Any]  # what all chunks must agree on
     library: str
     no_targets: Any
-    n_rows: int
     has_fractions: bool
-    sample: Sample
+    labels: np.ndarray
     summary: Any
 
 
 @dataclass(frozen=True)
-class Stream:
+class LabelledStream:
     """What the first pass found. `chunks` and `sample` hold checked rows, with weights times `unit`."""
 
-    source: Iterable[Any]
+    source: Stream
     reader: Reader
-    names: np.ndarray | None
     library: str  # that X came from
     no_targets: Any  # y as it was given, with no rows: it has the names of targets, or the order of levels
-    n_rows: int
-    total_weight: float
     has_fractions: bool  # among the weights
     labels: np.ndarray  # of the strata, sorted
     summary: Any
+    total_weight: float
     sample: Chunk
     stands_for: np.ndarray  # for each row of the sample, the weight of its stratum over that of its sample
     stand_in: Chunk  # for an empty chunk: one row of weight 0, so that no pass has to allow for having none
     unit: float = 1.0
     steps: tuple[Callable[[Chunk], Chunk], ...] = ()
+
+    @property
+    def n_rows(self) -> int:
+        return self.source.n_rows
 
     @property
     def is_whole(self) -> bool:
@@ -108,7 +108,7 @@ class Stream:
     @property
     def chunks(self) -> Mapped:
         reader = replace(self.reader, options=self.reader.options | {"ensure_all_finite": False})
-        chunks = Mapped(partial(_read_again, reader, self.stand_in, self.unit), self.source)
+        chunks = self.source.mapped(partial(_read_again, reader, self.unit), self.stand_in)
         for step in self.steps:
             chunks = Mapped(step, chunks)
         return chunks
@@ -119,14 +119,14 @@ class Stream:
         mean = self.total_weight / self.n_rows
         return (1.0 if self.has_fractions else float(np.clip(mean, 1, 10))) / mean
 
-    def weighted(self, factor: float) -> "Stream":
+    def weighted(self, factor: float) -> "LabelledStream":
         sample = self.sample._replace(weight=self.sample.weight * factor)
         return replace(self, sample=sample, total_weight=self.total_weight * factor, unit=self.unit * factor)
 
-    def mapped(self, step: Callable[[Chunk], Chunk]) -> "Stream":
+    def mapped(self, step: Callable[[Chunk], Chunk]) -> "LabelledStream":
         return replace(self, sample=step(self.sample), steps=(*self.steps, step))
 
-    def coded(self, codes: np.ndarray) -> "Stream":
+    def coded(self, codes: np.ndarray) -> "LabelledStream":
         """With each of `labels` in y replaced by its entry of `codes`."""
         return self.mapped(partial(_coded, self.labels, codes))
 
@@ -136,87 +136,62 @@ class Stream:
         return self.labels
 
     def name_columns(self, estimator: Any) -> None:
-        """Tell a fitted estimator its columns, as scikit-learn's validation would."""
-        estimator.n_features_in_ = self.stand_in.X.shape[1]
-        vars(estimator).pop("feature_names_in_", None)
-        if self.names is not None:
-            estimator.feature_names_in_ = self.names
+        self.source.name_columns(estimator)
 
 
-def survey(source: Any, reader: Reader, summary: Summary | None = None) -> Stream:
+def survey(chunks: Any, reader: Reader, summary: Summary | None = None) -> LabelledStream:
     """Make the first pass."""
-    require_rereadable(source)
-    seen = map_reduce(partial(_see, reader, summary), source, partial(_merge, summary))
-    if seen is None:
-        raise InputError("The stream has no rows with a weight above 0. Give it some.")
-    sample = seen.sample.trimmed()
-    [piece], weights, names = sample.pieces, sample.totals[0], seen.layout["column names"]
-    rows, codes = Chunk(*piece[:4]), np.searchsorted(sample.labels, piece.strata)
-    return Stream(
-        source,
-        reader,
-        names and np.array(names, object),
-        seen.library,
-        seen.no_targets,
-        seen.n_rows,
-        float(weights.sum()),
-        seen.has_fractions,
-        sample.labels,
-        seen.summary,
-        rows,
-        (weights / np.bincount(codes, rows.weight))[codes],
-        Chunk(*piece.take(np.array([0]))[:4])._replace(weight=np.zeros(1)),
+    source = Stream(chunks, partial(_see, reader, summary), partial(_merge, summary), reader.unpack)
+    arrays, strata = source.sample.drawn()
+    rows, weights, source.sample = Chunk(*arrays), source.sample.totals[0], None
+    stands_for = (weights / np.bincount(strata, rows.weight))[strata]
+    stand_in = Chunk(*take_rows(rows, [0]))._replace(weight=np.zeros(1))
+    return LabelledStream(source, reader, *source.summary, float(weights.sum()), rows, stands_for, stand_in)
+
+
+def _see(reader: Reader, summary: Summary | None, items: tuple[Any, ...]) -> Seen:
+    chunk, names = reader.read(items)
+    X, y, weight, offset = chunk
+    cells = np.diff(X.indptr) if sparse.issparse(X) else np.full(len(y), X.shape[1])
+    sample = RowSample.of(
+        chunk,
+        _SAMPLE_CELLS,
+        sizes=np.maximum(cells, _LEAST_ROW_CELLS),
+        strata=reader.strata and reader.strata(y),
+        weight=weight,
     )
-
-
-def _see(reader: Reader, summary: Summary | None, given: Any) -> _Seen | None:
-    if (read := reader.read(given)) is None:
-        return None
-    chunk, names = read
-    strata = np.zeros(len(chunk.y), bool) if reader.strata is None else reader.strata(chunk.y)
-    layout = {
-        "number of columns": chunk.X.shape[1],
-        "column names": None if names is None else names.tolist(),
-        "storage": "sparse" if sparse.issparse(chunk.X) else "dense",
-        "shape of a target": chunk.y.shape[1:],
-        "type of target": "text" if isinstance(chunk.y.flat[0], str) else "number",
-        "use of exposures": chunk.offset is not None,
-    }
-    return _Seen(
-        layout,
-        type(given[0]).__module__.partition(".")[0],
-        given[1][:0],
-        len(chunk.y),
-        bool((chunk.weight != np.floor(chunk.weight)).any()),
-        _checked(Sample.of(*chunk, strata)),
+    found = _Found(
+        type(items[0]).__module__.partition(".")[0],
+        items[1][:0],
+        bool((weight != np.floor(weight)).any()),
+        _few(sample.labels),
         summary and summary.of(chunk),
     )
+    traits = {
+        "storage": "sparse" if sparse.issparse(X) else "dense",
+        "shape of a target": y.shape[1:],
+        "type of target": "text" if isinstance(y.flat[0], str) else "number",
+        "use of exposures": offset is not None,
+    }
+    return Seen(len(y), X.shape[1], names, found, sample, traits)
 
 
-def _merge(summary: Summary | None, left: _Seen | None, right: _Seen | None) -> _Seen | None:
-    if left is None or right is None:
-        return left or right
-    for what, value in left.layout.items():
-        if (other := right.layout[what]) != value:
-            raise InputError(
-                f"The chunks differ in their {what}: {value!s:.80}, then {other!s:.80}. Make them alike."
-            )
+def _merge(summary: Summary | None, left: _Found, right: _Found) -> _Found:
     return left._replace(
-        n_rows=left.n_rows + right.n_rows,
         has_fractions=left.has_fractions or right.has_fractions,
-        sample=_checked(left.sample.merge(right.sample)),
+        labels=_few(np.union1d(left.labels, right.labels)),
         summary=summary and summary.merge(left.summary, right.summary),
     )
 
 
-def _checked(sample: Sample) -> Sample:
-    if len(sample.labels) > _MOST_STRATA:
+def _few(labels: np.ndarray) -> np.ndarray:
+    if len(labels) > _MOST_STRATA:
         raise InputError(f"y takes over {_MOST_STRATA:,} values, too many for classes. Use a regressor.")
-    return sample
+    return labels
 
 
-def _read_again(reader: Reader, stand_in: Chunk, unit: float, given: Any) -> Chunk:
-    chunk = (reader.read(given) or [stand_in])[0]
+def _read_again(reader: Reader, unit: float, items: tuple[Any, ...]) -> Chunk:
+    chunk = reader.read(items)[0]
     return chunk if unit == 1 else chunk._replace(weight=chunk.weight * unit)
 
 

@@ -25,7 +25,7 @@ from likely.linear._products import FOLD, folded
 from likely.linear._results import Fit, Penalty
 from likely.linear._scaling import FEW_COLUMNS, Description, Scaling, described, scaling_from
 from likely.linear._solver import Solution, solve
-from likely.linear._stream import Chunk, Stream
+from likely.linear._stream import Chunk, LabelledStream
 
 _MAX_PASSES = 60
 _WIDE_TOLERANCE = 1e-3  # under a chosen penalty
@@ -34,7 +34,7 @@ _WIDE_TOLERANCE = 1e-3  # under a chosen penalty
 class Columns(NamedTuple):
     """A stream as a model reads it, with the scale and the range of the columns over all rows."""
 
-    stream: Stream
+    stream: LabelledStream
     scaling: Scaling
     description: Description
 
@@ -45,7 +45,7 @@ class Columns(NamedTuple):
         return Training(X, weight, self.scaling._replace(mean=weight @ X / weight.sum()))
 
 
-def sample_weights(stream: Stream) -> np.ndarray:
+def sample_weights(stream: LabelledStream) -> np.ndarray:
     weight = stream.sample.weight * stream.stands_for
     return weight * (len(weight) / stream.n_rows)
 
@@ -65,7 +65,7 @@ def describe_chunk(chunk: Chunk) -> Description:
     return most.merge(described(rest, weight[: len(rest)])) if len(rest) else most
 
 
-def columns_of(stream: Stream, basis: Any, standardize: bool) -> Columns:
+def columns_of(stream: LabelledStream, basis: Any, standardize: bool) -> Columns:
     """A basis takes a pass. So does standardising columns that may rest at one value."""
     description = stream.summary
     if basis is not None:

@@ -131,7 +131,7 @@ class NaiveBayesClassifier(Classifier):
             stream = survey(chunks, reader, summary)
             self.classes_, K = stream.classes(), len(stream.labels)
             stream.name_columns(self)
-            self.column_names_ = None if stream.names is None else stream.names.tolist()
+            self.column_names_ = stream.source.names
             self.levels_: dict[int, list[str]] = {}
             self.frame_kind_ = stream.library if stream.library in ("polars", "pyarrow") else "pandas"
             stream = stream.coded(np.arange(K)).weighted(stream.as_copies)
