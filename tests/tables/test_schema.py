@@ -189,6 +189,26 @@ def test_every_kind_of_frame(convert, features_of):
     pd.testing.assert_frame_equal(frame, before)
 
 
+@pytest.mark.parametrize("convert", [lambda frame: frame, pl.from_pandas, pa.Table.from_pandas])
+def test_a_frame_read_in_bulk_gives_what_its_cells_do(convert, rng):
+    def frame_of(words):
+        numbers = {f"x{j}": rng.normal(size=400) for j in range(5)}
+        numbers |= {f"n{j}": rng.integers(9, size=400) + 2**60 * (j == 0) for j in range(5)}
+        texts = rng.choice(np.array(words, object), 400)
+        return pd.DataFrame(numbers | {"word": texts, "kind": pd.Categorical(texts)})
+
+    training, frame = frame_of(["a", "b"]), frame_of(["a", " b", "a\0c", None])
+    training.loc[0, ["x0", "x1"]] = np.nan
+    frame.loc[3, ["x0", "x1", "x2"]] = np.nan, np.inf, np.nan
+    schema, table = infer_schema(training), read_table(convert(frame))
+    cells = {name: [None if pd.isna(cell) else cell for cell in frame[name]] for name in frame}
+    found, expected = schema.read(table), schema.read(cells)
+    np.testing.assert_array_equal(found.values, expected.values)
+    assert found.notes == expected.notes
+    assert found.notes[3].startswith("x1: 'inf' is not a number; x2: blank")
+    assert all(table.cells(name).tolist() == cells[name] for name in ("n0", "n1", "word", "kind"))
+
+
 def test_pandas_needs_no_pyarrow_and_reading_needs_no_scikit_learn(tmp_path):
     script = f"""
 import sys

@@ -221,6 +221,17 @@ def from_array(array: np.ndarray) -> Cells:
     return Cells(len(array), values, partial(array_words, array), array)
 
 
+def from_block(block: np.ndarray) -> list[Cells]:
+    """As `from_array` of each row, but in one step where all are numbers."""
+    whole = (
+        from_array(block.ravel()) if block.dtype.kind in "fiu" and not np.ma.isMaskedArray(block) else None
+    )
+    if whole is None or whole.values is None:
+        return list(map(from_masked, block))
+    pairs = zip(whole.values.reshape(block.shape), block, strict=True)
+    return [Cells(len(given), values, partial(array_words, given), given) for values, given in pairs]
+
+
 def from_masked(array: np.ndarray) -> Cells:
     """As `from_array`, with masked cells blank."""
     data, mask = np.ma.getdata(array), np.ma.getmask(array)

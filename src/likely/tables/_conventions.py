@@ -44,11 +44,14 @@ class Conventions:
         decimal: str | None,
         dates: str | None,
     ) -> None:
-        self._witnesses = [(cells.evidence, trained) for cells, trained in witnesses]
+        self._witnesses = list(witnesses)
         self.sep, self.decimal, self.dates = sep, decimal, dates
 
     def among(self, witnesses: Iterable[tuple[Cells, str | None]]) -> "Conventions":
         return Conventions(witnesses, self.sep, self.decimal, self.dates)
+
+    def _evidence(self) -> Iterator[tuple[Cells, str | None]]:
+        return ((cells.evidence, trained) for cells, trained in self._witnesses)
 
     def numbers(
         self, name: str, cells: Cells, trained: str | None = None, span: Sequence[float] = ()
@@ -102,7 +105,7 @@ class Conventions:
     def shown_mark(self) -> str | None:
         """The decimal mark of the columns that show one, other than as in training, if they agree."""
         marks: set[str | None] = set()
-        for cells, trained in self._witnesses:
+        for cells, trained in self._evidence():
             if cells.values is None and mostly(is_number, cells):
                 readings = cells.as_numbers
                 marks |= {None if readings.unreadable.mean() > 0.1 else readings.mark} - {trained}
@@ -130,7 +133,7 @@ class Conventions:
     @cached_property
     def _shown_order(self) -> str | None:
         shown: set[str | None] = set()
-        for cells, trained in self._witnesses:
+        for cells, trained in self._evidence():
             if cells.values is None and mostly(is_date, cells):
                 orders = cells.as_dates.possible_orders(trained)
                 shown |= {orders[0] if len(orders) == 1 else None} - {trained}

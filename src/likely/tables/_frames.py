@@ -1,15 +1,20 @@
 """Data frames, dicts and arrays, in and out."""
 
 import sys
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from likely.errors import InputError
-from likely.tables._cells import Cells, from_array, from_masked, spell
+from likely.tables._cells import Cells, from_array, from_block, from_masked, spell
 from likely.tables._header import Grid
+
+# Taking a column out of a frame costs as much as copying this many of its rows.
+_SHORT_ROWS = 10_000
+_FEW_ROWS = 300  # for which a look at each cell is quicker than finding the distinct ones
 
 
 def read_frame(source: Any) -> Grid | None:
@@ -19,10 +24,7 @@ def read_frame(source: Any) -> Grid | None:
     if isinstance(source, Mapping):
         return _read_dict(source)
     if _is_pandas(source, "DataFrame"):
-        # Narwhals refuses repeated names, and needs pyarrow for some of pandas' types.
-        return Grid(
-            [str(name) for name in source.columns], [_pandas_cells(column) for _, column in source.items()]
-        )
+        return _read_pandas(source)
     if isinstance(source, np.ndarray | list | tuple):
         return None
     import narwhals as nw
@@ -32,7 +34,57 @@ def read_frame(source: Any) -> Grid | None:
         frame = frame.collect()
     if not isinstance(frame, nw.DataFrame):
         return None
-    return Grid(list(frame.columns), [_narwhals_cells(column) for column in frame.iter_columns()])
+    return _read_narwhals(frame)
+
+
+def _read_pandas(frame: Any) -> Grid:
+    """Narwhals refuses repeated names, and needs pyarrow for some of pandas' types."""
+    types = [
+        dtype if isinstance(dtype, np.dtype) and dtype.kind in "fiu" else None
+        for dtype in frame.dtypes.tolist()
+    ]
+    labels = frame.columns.tolist()
+    by_label = set(map(type, labels)) == {str} and frame.columns.is_unique  # which is twice as quick
+    columns = _by_type(
+        types,
+        len(frame),
+        lambda places: (frame if len(places) == len(types) else frame.take(places, axis=1)).to_numpy(),
+        lambda place: _pandas_cells(frame[labels[place]] if by_label else frame.iloc[:, place]),
+    )
+    return Grid(list(map(str, labels)), columns)
+
+
+def _read_narwhals(frame: Any) -> Grid:
+    names, dtypes = frame.columns, frame.schema.dtypes()
+    gapped = frame.null_count().row(0) if any(dtype.is_integer() for dtype in dtypes) else [0] * len(names)
+    types = [
+        type(dtype) if dtype.is_float() or (dtype.is_integer() and not n_null) else None
+        for dtype, n_null in zip(dtypes, gapped, strict=True)
+    ]
+    columns = _by_type(
+        types,
+        len(frame),
+        lambda places: (frame if len(places) == len(types) else frame[:, places]).to_numpy(),
+        lambda place: _narwhals_cells(frame.get_column(names[place])),
+    )
+    return Grid(names, columns)
+
+
+def _by_type(
+    types: list[Any],
+    n_rows: int,
+    matrix_of: Callable[[list[int]], np.ndarray],
+    cells_of: Callable[[int], Cells],
+) -> list[Cells]:
+    """A frame's columns. In a short one, the numbers of each type are taken out together; None is no number."""
+    groups = defaultdict(list)
+    for place, number_type in enumerate(types if n_rows <= _SHORT_ROWS else []):
+        groups[number_type].append(place)
+    found: dict[int, Cells] = {}
+    for number_type, places in groups.items():
+        if number_type is not None and len(places) > 3:
+            found.update(zip(places, from_block(np.ascontiguousarray(matrix_of(places).T)), strict=True))
+    return [found.get(place) or cells_of(place) for place in range(len(types))]
 
 
 def _is_pandas(source: Any, kind: str) -> bool:
@@ -44,12 +96,24 @@ def _pandas_cells(column: Any) -> Cells:
         column = column.dt.tz_convert(None)
     if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
         return from_array(column.to_numpy())
-    values = column.astype(object).to_numpy(copy=True)
-    values[column.isna().to_numpy()] = None
-    cells = from_array(values)
-    if column.dtype.name == "category":
+    is_category = column.dtype.name == "category"
+    # Among Python objects, pandas would take 1, 1.0 and True for one value.
+    is_text = column.dtype.type is str and getattr(column.dtype, "storage", None) == "pyarrow"
+    if (is_category or is_text) and len(column) > _FEW_ROWS:
+        codes, distinct = column.array.factorize(use_na_sentinel=False)
+        cells = from_array(_objects(distinct)).take(codes)
+    else:
+        cells = from_array(_objects(column.array))
+    if is_category:
         cells.is_category, cells.order = True, declared_order(column)
     return cells
+
+
+def _objects(array: Any) -> np.ndarray:
+    """A pandas array's values, with None for each kind of blank."""
+    values = np.array(array.astype(object), object)
+    values[np.asarray(array.isna())] = None
+    return values
 
 
 def _narwhals_cells(column: Any) -> Cells:
@@ -64,8 +128,15 @@ def _narwhals_cells(column: Any) -> Cells:
         or (whole and not column.null_count())
     ):
         return from_array(column.to_numpy())
-    cells = from_array(np.fromiter(column.to_list(), object, len(column)))
-    if column.dtype in (nw.Categorical, nw.Enum):
+    is_category = column.dtype in (nw.Categorical, nw.Enum)
+    is_text = column.dtype == nw.String or (is_category and column.implementation.is_polars())
+    if is_text and len(column) > _FEW_ROWS and 4 * column[:_FEW_ROWS].n_unique() < 3 * _FEW_ROWS:
+        distinct = column.unique(maintain_order=True).to_list()
+        codes = column.cast(nw.String).replace_strict(distinct, range(len(distinct)), return_dtype=nw.Int32)
+        cells = from_array(np.array(distinct, object)).take(codes.to_numpy())
+    else:
+        cells = from_array(np.fromiter(column.to_list(), object, len(column)))
+    if is_category:
         cells.is_category, cells.order = True, declared_order(column.to_native())
     return cells
 
@@ -134,7 +205,7 @@ def read_array(source: Any) -> Grid:
         raise InputError("Complex data not supported. Give the real and imaginary parts as columns.")
     array = array if np.ma.isMaskedArray(array) else np.asarray(array)  # a matrix has no 1-D rows
     columns = array.T.copy(order="C")
-    return Grid([f"x{j}" for j in range(len(columns))], list(map(from_masked, columns)))
+    return Grid([f"x{j}" for j in range(len(columns))], from_block(columns))
 
 
 def to_frame(columns: Mapping[str, Any], like: Any = None) -> Any:

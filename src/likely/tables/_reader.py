@@ -75,6 +75,8 @@ def _columns(grid: Grid, source: Source, places: list[int]) -> list[Cells]:
 
 
 def _keys(header: list[str]) -> list[Key]:
+    if len(set(header)) == len(header):
+        return [(name, 0) for name in header]
     counters: dict[str, Iterator[int]] = defaultdict(count)
     return [(name, next(counters[name])) for name in header]
 
@@ -205,8 +207,12 @@ class Reader:
         return parts
 
     @cached_property
+    def _header(self) -> tuple[list[str], dict[str, str]]:
+        return _names(self._filled[0])
+
+    @property
     def names(self) -> list[str]:
-        return _names(self._filled[0])[0]
+        return self._header[0]
 
     @cached_property
     def _places(self) -> list[list[int]]:
@@ -258,11 +264,11 @@ class Reader:
         )
         notices = list(dict.fromkeys(notice for last in lasts for notice in last.notices))
         by_name = dict(zip(self.names, columns, strict=True))
-        return Table(by_name, n_rows, conventions, self.name, self.named, _names(self._filled[0])[1], notices)
+        return Table(by_name, n_rows, conventions, self.name, self.named, self._header[1], notices)
 
     def whole(self) -> Table:
         pieces = retrying(lambda: list(self.first_pass()))
-        columns = [stacked(column) for column in zip(*pieces, strict=True)]
+        columns = pieces[0] if len(pieces) == 1 else list(map(stacked, zip(*pieces, strict=True)))
         return self.table(columns, columns[0].n_rows if columns else 0)
 
 

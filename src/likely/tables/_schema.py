@@ -13,11 +13,13 @@ from likely.tables._conventions import Conventions, Parsed
 from likely.tables._dates import date_part, from_compact, from_serial, year_of
 from likely.tables._features import Features
 from likely.tables._picture_features import PICTURE_PARTS, describe_pictures
+from likely.tables._plain import POINT_IN_DOUBT
 from likely.tables._read import read_table
 from likely.tables._table import Table, check_one_unit
 from likely.tables._words import MARKERS, TRUTH, markers_among, match_levels, quoted
 
 _MOST_NOTES = 5  # for one row
+_SHORT_ROWS = 3000
 Note = Callable[[np.ndarray, Callable[[int], str]], None]  # takes a mask of rows, and a row's message
 
 
@@ -65,8 +67,8 @@ class Schema:
 
     def read(self, table: Any) -> Features:
         """The table as numbers and texts. Columns are matched by name, and extra ones are ignored."""
-        table = read_table(table)
-        found = list(zip(self.used, self._locate(table), strict=True))
+        table, used = read_table(table), self.used
+        found = list(zip(used, self._locate(table, used), strict=True))
         # Only the columns known to be numbers or dates are evidence of how this table writes them.
         witnesses = [(cells, column.style) for column, cells in found if column.kind in ("number", "date")]
         conventions = table.conventions.among(witnesses)
@@ -79,8 +81,10 @@ class Schema:
 
         outputs: list[tuple[Column, str, np.ndarray]] = []
         texts = {}
-        for column, cells in found:
-            if column.kind == "text":
+        for (column, cells), values in zip(found, _usual_numbers(found), strict=True):
+            if values is not None:
+                outputs.append((column, "", values))
+            elif column.kind == "text":
                 texts[column.name] = cells.words.respelled(_as_text).strings()
             elif column.kind == "picture":
                 outputs += [
@@ -102,20 +106,23 @@ class Schema:
             notes={row: "; ".join(notes[row]) for row in sorted(notes)},
         )
 
-    def _locate(self, table: Table) -> list[Cells]:
+    def _locate(self, table: Table, used: list[Column]) -> list[Cells]:
         """The cells of each used column. Where either side has no names, columns are matched by position."""
-        if table.named and (self.named or all(column.name in table.columns for column in self.used)):
+        exact = [table.columns[column.name] for column in used if column.name in table.columns]
+        if table.named and len(exact) == len(used) and not table.repeats:
+            return exact
+        if table.named and (self.named or len(exact) == len(used)):
             own = {column.name for column in self.columns}
-            return [table.columns[_match(table, column.name, own)] for column in self.used]
+            return [table.columns[_match(table, column.name, own)] for column in used]
         if not (self.named or table.named) and len(table.columns) == len(self.columns) + self.n_excluded:
-            return [table.columns[column.name] for column in self.used]
+            return [table.columns[column.name] for column in used]
         if len(table.columns) != len(self.columns):
             raise InputError(
                 f"The table has {len(table.columns)} columns, but the model was fitted on {len(self.columns)}. "
                 "Columns without names must come as they did in training."
             )
         by_name = dict(zip((column.name for column in self.columns), table.columns.values(), strict=True))
-        return [by_name[column.name] for column in self.used]
+        return [by_name[column.name] for column in used]
 
 
 def _match(table: Table, name: str, own: set[str]) -> str:
@@ -130,13 +137,38 @@ def _match(table: Table, name: str, own: set[str]) -> str:
     return found
 
 
+def _usual_numbers(found: list[tuple[Column, Cells]]) -> list[np.ndarray | None]:
+    """The values of each column that needs no closer look and no note, else None.
+
+    Short columns are checked all at once, since for them the calls would cost more than the cells.
+    """
+    usual = [
+        cells.values
+        if column.kind == "number"
+        and column.unit != "%"
+        and cells.is_number
+        and cells.n_rows <= _SHORT_ROWS
+        and cells.whole is None
+        and cells.marks != POINT_IN_DOUBT
+        else None
+        for column, cells in found
+    ]
+    if places := [place for place, values in enumerate(usual) if values is not None]:
+        block = np.array([usual[place] for place in places])
+        for row in np.flatnonzero(~np.isfinite(block).all(axis=1)).tolist():
+            if not found[places[row]][0].has_blanks or np.isinf(block[row]).any():
+                usual[places[row]] = None
+    return usual
+
+
 def _read_category(column: Column, cells: Cells, note: Note) -> np.ndarray:
     distinct, codes = cells.words
     levels = match_levels(distinct, column.levels)
-    blank = markers_among(distinct) & (levels < 0)
-    note(((levels < 0) & ~blank)[codes], lambda row: f"{column.name}: new category {quoted(cells.word(row))}")
-    _note_blanks(column, blank[codes], note)
-    return np.where(levels < 0, np.nan, levels)[codes]
+    if (unknown := levels < 0).any():
+        blank = markers_among(distinct) & unknown
+        note((unknown & ~blank)[codes], lambda row: f"{column.name}: new category {quoted(cells.word(row))}")
+        _note_blanks(column, blank[codes], note)
+    return np.where(unknown, np.nan, levels).take(codes)
 
 
 def _read_pictures(cells: Cells) -> np.ndarray:

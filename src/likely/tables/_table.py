@@ -135,6 +135,8 @@ def unique_names(header: Sequence[str]) -> tuple[list[str], dict[str, str]]:
     """Names with blanks filled (column_3) and repeats numbered (age_2), and the repeats."""
     written = [name.strip() or f"column_{place}" for place, name in enumerate(header, 1)]
     taken, copies = set(written), dict.fromkeys(written, 0)
+    if len(taken) == len(written):
+        return written, {}
     names: list[str] = []
     repeats: dict[str, str] = {}
     for name in written:

@@ -78,6 +78,8 @@ class Words(NamedTuple):
     def take(self, rows: np.ndarray | slice) -> "Words":
         codes = self.codes[rows]
         present = np.bincount(codes, minlength=len(self.distinct)) > 0
+        if present.all():
+            return Words(self.distinct, codes)
         renumbered = np.cumsum(present, dtype=np.int32) - 1
         return Words([self.distinct[i] for i in np.flatnonzero(present).tolist()], renumbered[codes])
 
