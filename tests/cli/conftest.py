@@ -89,6 +89,25 @@ def likely_command(fitted, tmp_path, monkeypatch, capsys):
 
 
 @pytest.fixture
+def refusal(likely_command):
+    """Runs a command line that must fail in one line and touch no file, and returns that line."""
+
+    def run(line):
+        before, result = contents(), likely_command(line)
+        assert result.status != 0 and result.out == ""
+        assert result.err.startswith("Error: ") and result.err.count("\n") == 1
+        assert "unexpectedly" not in result.err
+        assert contents() == before
+        return result.err
+
+    return run
+
+
+def contents():
+    """Of every file under the working directory, hidden ones included."""
+    return {str(path): path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+
+@pytest.fixture
 def files():
-    """The content of every file under the working directory, hidden ones included."""
-    return lambda: {str(path): path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+    return contents

@@ -81,7 +81,15 @@ def test_a_table_of_categories_and_no_rule_that_stands_out(likely_command):
     assert likely_command("predict caps-baskets.likely new.csv").rows()[0]["item_1"] == "stem=long"
 
 
-@pytest.mark.parametrize("flags", ["--min-support 5", "--itemsets open", "--layout wide", "-o shop.csv"])
-def test_bad_flags_write_nothing(likely_command, shop, files, flags):
-    before, result = files(), likely_command(f"baskets shop.csv {flags}")
-    assert result.status and len(result.err.splitlines()) == 1 and files() == before
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--min-support 5", "support"),
+        ("--itemsets open", "closed"),
+        ("--layout wide", "lines, pairs or table"),
+        ("-o shop.csv", "overwrite the input"),
+        ("--memory 20MB", "Give it --memory"),
+    ],
+)
+def test_bad_flags_write_nothing(refusal, shop, flags, message):
+    assert message in refusal(f"baskets shop.csv {flags}")

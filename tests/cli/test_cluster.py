@@ -1,17 +1,12 @@
-import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from likely.cli import main
-
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys, rng):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("LIKELY_DEBUG", raising=False)
+def run(likely_command, rng):
     is_dog = np.arange(60) < 40
     pets = {
         "pet_id": [f"P{number}" for number in range(60)],
@@ -19,7 +14,7 @@ def run(tmp_path, monkeypatch, capsys, rng):
         "<b>food$": np.where(is_dog, "<script>", "=fish"),
     }
     pd.DataFrame(pets).to_csv("pets.csv", index=False)
-    return lambda line: (main(line.split()), *capsys.readouterr())
+    return likely_command
 
 
 def test_it_writes_a_table_a_page_and_a_model_that_predicts(run):
@@ -40,11 +35,12 @@ def test_it_writes_a_table_a_page_and_a_model_that_predicts(run):
     predicted = pd.read_csv("new-clusters.csv")
     assert predicted[["pet_id", "cluster"]].to_numpy().tolist() == [["A", 1], ["B", 2]]
     assert "new category" in predicted["note"][0]
-    assert "Leave out" in run("predict pets-clusters.likely new.csv --abstain 0.1")[2]
+    assert "Leave out" in run("predict pets-clusters.likely new.csv --abstain 0.1").err
+    assert "Leave out --explain" in run("predict pets-clusters.likely new.csv --explain").err
 
 
 def test_json_with_a_given_number(run):
-    result = json.loads(run("cluster pets.csv -k 2 --json")[1])
+    result = run("cluster pets.csv -k 2 --json").json()
     assert (result["k"], result["p_k"]) == (2, {"2": 1})
     assert [cluster["rows"] for cluster in result["clusters"]] == [40, 20]
 
@@ -71,11 +67,7 @@ def test_tiny_tables(run, text):
         ("pets.csv --model pets.csv", "overwrite the input"),
     ],
 )
-def test_an_error_is_one_line_and_writes_nothing(run, files, line, message):
+def test_an_error_is_one_line_and_writes_nothing(run, refusal, line, message):
     Path("one.csv").write_text("a,b\n4,5\n")
     Path("same.csv").write_text("a,b\n4,x\n4,x\n")
-    before = files()
-    status, out, err = run(f"cluster {line}")
-    assert (status, out, err.count("\n")) == (1, "", 1)
-    assert message in err
-    assert files() == before
+    assert message in refusal(f"cluster {line}")

@@ -34,8 +34,5 @@ def test_a_given_noise_level_is_used(likely_command, truth):
         ("night.tif -o night.tif", "overwrite the input"),
     ],
 )
-def test_errors_are_one_line_and_write_nothing(likely_command, truth, files, line, message):
-    before = files()
-    result = likely_command(f"denoise {line}")
-    assert result.status == 1 and message in result.err and result.err.count("\n") == 1
-    assert files() == before
+def test_errors_are_one_line_and_write_nothing(refusal, truth, line, message):
+    assert message in refusal(f"denoise {line}")

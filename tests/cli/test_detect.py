@@ -88,8 +88,5 @@ def test_training_and_scanning_at_once(detect):
         ("photos/=a.png --model rings.likely --picture photos/=a.png", "overwrite the input"),
     ],
 )
-def test_errors_are_one_line_and_write_nothing(detect, files, line, message):
-    before = files()
-    result = detect(line)
-    assert result.status == 1 and message in result.err and result.err.count("\n") == 1
-    assert files() == before
+def test_errors_are_one_line_and_write_nothing(refusal, detect, line, message):
+    assert message in refusal(f"detect {line}")

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import likely
+from likely.tables import table_files
 
 FIT = "fit left.csv --family linear"
 
@@ -65,14 +66,34 @@ def bad_inputs(likely_command):
         ("evaluate left.likely left.csv --report left.likely", "overwrite the input"),
     ],
 )
-def test_an_error_is_one_line_and_touches_no_file(likely_command, bad_inputs, files, line, cause):
-    before = files()
-    result = likely_command(line)
-    assert result.status != 0
-    assert result.out == ""
-    assert result.err.startswith("Error: ") and result.err.count("\n") == 1
-    assert cause in result.err and "unexpectedly" not in result.err
-    assert files() == before
+def test_an_error_is_one_line_and_touches_no_file(refusal, bad_inputs, line, cause):
+    assert cause in refusal(line)
+
+
+@pytest.mark.parametrize(
+    ("table", "output", "is_refused"),
+    [
+        ("[p]", "[p]/out.csv", True),
+        ("[p]", "[p]/../out.csv", False),
+        ("[p]/*.csv", "[p]/out.csv", True),
+        ("[p]/*.csv", "[p]/out.tsv", False),
+        ("[p]/*.csv", "[p]/old/out.csv", False),
+        ("[p]/*.csv", "link/out.csv", True),
+        ("[p]/**/*.csv", "[p]/out.csv", True),
+        ("[p]/**", "[p]/old/out.tsv", True),
+        ("[p]/**", "[p]/page.html", False),
+        ("l*.csv", "later.csv", True),
+        ("l*.csv", "out.csv", False),
+    ],
+)
+def test_an_output_may_not_become_a_part_of_the_input(likely_command, table, output, is_refused):
+    Path("[p]/old").mkdir(parents=True)
+    Path("link").symlink_to("[p]")
+    Path("[p]/1.csv").write_bytes(Path("left.csv").read_bytes())
+    before = table_files(table)
+    result = likely_command(f"predict left.likely {table} -o {output}")
+    assert ("would be read as a part of" in result.err, result.status) == (is_refused, is_refused)
+    assert table_files(table) == before
 
 
 def test_outputs_are_checked_before_the_table_is_read(likely_command):

@@ -1,21 +1,16 @@
-import json
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from likely.cli import main
-
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys, customers):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("LIKELY_DEBUG", raising=False)
+def run(likely_command, customers):
     table = customers[["customer_id", "usage", "noise", "country", "left", "spend"]].copy()
     table.loc[:23, "noise"] = None
     table.loc[99, "spend"] = 5000
     table.to_csv("customers.csv", index=False)
-    return lambda line: (main(["explore", *line.split()]), *capsys.readouterr())
+    return lambda line: likely_command(f"explore {line}")
 
 
 def test_it_writes_a_table_and_a_page(run, customers):
@@ -32,8 +27,15 @@ def test_it_writes_a_table_and_a_page(run, customers):
 
 
 def test_json(run):
-    result = json.loads(run("customers.csv --drop left --json")[1])
+    result = run("customers.csv --drop left --json").json()
     assert (result["rows"], len(result["columns"]), result["odd_rows"][0]["row"]) == (240, 5, 100)
+
+
+def test_an_odd_date_is_late_not_high(run, rng):
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta([*rng.integers(60, size=59), 4000], "D")
+    pd.DataFrame({"day": days, "size": rng.normal(size=60)}).to_csv("days.csv", index=False)
+    assert "day 2030-12-14 is late" in run("days.csv").out
+    assert "is late" in Path("days-explore.html").read_text()
 
 
 def test_names_and_cells_stay_text_in_a_tiny_table(run):
@@ -57,11 +59,7 @@ def test_names_and_cells_stay_text_in_a_tiny_table(run):
         ("customers.csv -o customers.csv", "overwrite the input"),
     ],
 )
-def test_an_error_is_one_line_and_writes_nothing(run, files, line, message):
+def test_an_error_is_one_line_and_writes_nothing(run, refusal, line, message):
     Path("one.csv").write_text("a,b\n4,5\n")
     Path("same.csv").write_text("a,b\n4,x\n4,x\n")
-    before = files()
-    status, out, err = run(line)
-    assert (status, out, err.count("\n")) == (1, "", 1)
-    assert message in err
-    assert files() == before
+    assert message in refusal(f"explore {line}")

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import likely
+from likely.cli._files import named_after
 
 QUICK = "--family linear"
 
@@ -29,6 +30,14 @@ def test_writes_a_model_and_a_page_named_after_the_table(likely_command, files):
     ):
         assert part in result.out
     assert len(result.out.splitlines()) < 20
+
+
+@pytest.mark.parametrize(
+    ("table", "name"), [("sales/*.csv", "sales"), ("sales/2024-*.csv", "sales-2024"), ("-", "table")]
+)
+def test_a_pattern_is_named_after_its_folder_and_its_fixed_start(likely_command, table, name):
+    Path("sales").mkdir()
+    assert named_after(Path(table), ".likely") == Path(f"{name}.likely")
 
 
 def test_json_agrees_with_the_data_and_the_saved_model(likely_command, customers):

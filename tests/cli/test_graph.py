@@ -87,8 +87,6 @@ def test_drawn_nodes_stay_apart_and_on_the_canvas(rng, n):
         ("a,b\n1,2\n3,5\n", "--alpha -1", "alpha must be"),
     ],
 )
-def test_bad_input_gets_one_line_and_leaves_no_file(likely_command, files, text, flags, message):
+def test_bad_input_gets_one_line_and_leaves_no_file(refusal, text, flags, message):
     Path("bad.csv").write_text(text)
-    before, result = files(), likely_command(f"graph bad.csv {flags}")
-    assert (result.status > 0, result.err.count("\n"), files()) == (True, 1, before)
-    assert message in result.err
+    assert message in refusal(f"graph bad.csv {flags}")

@@ -79,9 +79,8 @@ def test_a_table_without_blanks_is_copied(likely_command):
     ("flags", "message"),
     [("-o left.csv", "overwrite"), ("--drop age", "no column 'age'"), ("--interval 90", "between 0 and 1")],
 )
-def test_refusals_write_nothing(likely_command, files, flags, message):
-    before, result = files(), likely_command(f"impute left.csv {flags}")
-    assert result.status and message in result.err and files() == before
+def test_refusals_write_nothing(refusal, flags, message):
+    assert message in refusal(f"impute left.csv {flags}")
 
 
 def test_a_long_table_is_filled_chunk_by_chunk(likely_command, monkeypatch):

@@ -57,9 +57,6 @@ def test_transparent_pixels_are_filled_and_numbers_can_be_had(likely_command, sc
         ("scan.png --mask mask.png --uncertainty a.csv", "End its name"),
     ],
 )
-def test_errors_are_one_line_and_write_nothing(likely_command, scan, files, line, message):
+def test_errors_are_one_line_and_write_nothing(refusal, scan, line, message):
     write_picture("small.png", np.zeros((2, 3), np.uint8))
-    before = files()
-    result = likely_command(f"inpaint {line}")
-    assert result.status == 1 and message in result.err and result.err.count("\n") == 1
-    assert files() == before
+    assert message in refusal(f"inpaint {line}")

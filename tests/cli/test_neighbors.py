@@ -1,24 +1,15 @@
-import json
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from likely.cli import main
-
 PETS = "pet_id,weight,kind\nA,3.0,cat\nB,3.2,cat\nC,30,dog\nD,28,dog\nE,3.5,cat\nF,21,dog\n"
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("LIKELY_DEBUG", raising=False)
+def run(likely_command):
     Path("pets.csv").write_text(PETS)
-
-    def neighbors(line):
-        return main(["neighbors", *line.split()]), *capsys.readouterr()
-
-    return neighbors
+    return lambda line: likely_command(f"neighbors {line}")
 
 
 def test_it_writes_a_table_and_a_page(run):
@@ -43,7 +34,7 @@ def test_rows_like_those_of_another_table(run):
 
 
 def test_json(run):
-    result = json.loads(run("pets.csv --json")[1])
+    result = run("pets.csv --json").json()
     assert (result["rows"], result["k"], len(result["neighbors"])) == (6, 5, 30)
 
 
@@ -70,13 +61,10 @@ def test_cells_and_names_stay_text(run):
         ("pets.csv -o pets.csv", "overwrite the input"),
         ("pets.csv --like one.csv --report one.csv", "overwrite the input"),
         ("pets.csv --like one.csv", "kind"),
+        ("pets.csv --memory 20MB", "Give it --memory"),
         ("one.csv", "at least two rows"),
     ],
 )
-def test_an_error_is_one_line_and_writes_nothing(run, files, line, message):
+def test_an_error_is_one_line_and_writes_nothing(run, refusal, line, message):
     Path("one.csv").write_text("weight\n4\n")
-    before = files()
-    status, out, err = run(line)
-    assert (status, out, err.count("\n")) == (1, "", 1)
-    assert message in err
-    assert files() == before
+    assert message in refusal(f"neighbors {line}")

@@ -1,3 +1,4 @@
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +58,18 @@ def test_costs_and_abstaining_choose_the_cheapest_action(likely_command):
     np.testing.assert_allclose(column(rows, "expected_loss"), np.minimum(doubt, 0.2), atol=1e-5)
 
 
+def test_the_actions_are_counted_aloud(likely_command, monkeypatch):
+    Path("costs.csv").write_text(COSTS)
+    result = likely_command("predict left.likely left.csv --costs costs.csv --abstain 4")
+    counts = Counter(row["action"] for row in result.rows())
+    assert f"ignore {counts['ignore']}" in result.err
+    assert f"Abstained on {counts['abstain']} of 240 rows" in result.err
+    monkeypatch.setattr("likely.tables._predictions._MOST_AT_ONCE", 0)
+    streamed = likely_command("predict left.likely left.csv --costs costs.csv --abstain 4 --json").json()
+    assert (streamed["actions"], streamed["abstained"]) == (counts, counts["abstain"])
+    assert "Abstained on 0 of 240 rows" in likely_command("predict spend.likely spend.csv --abstain 99").err
+
+
 def test_evaluate_scores_and_prices_what_predict_writes(likely_command, customers):
     Path("costs.csv").write_text(COSTS)
     rows = likely_command("predict left.likely left.csv --costs costs.csv").rows()
@@ -101,7 +114,7 @@ def test_groups_and_the_trade_of_abstaining(likely_command, customers):
     } == customers.plan.value_counts().to_dict()
     assert result["abstaining"]["loss"][0] == pytest.approx(1 - result["scores"]["accuracy"])
     printed = likely_command("evaluate left.likely left.csv --by plan --abstain 0.2").out
-    assert "basic" in printed and "Wrong answers on the rest" in printed
+    assert "plan" in printed and "basic" in printed and "Wrong answers on the rest" in printed
 
 
 def test_a_leak_comes_first_in_the_summary(likely_command, customers):

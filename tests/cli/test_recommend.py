@@ -108,6 +108,5 @@ def test_a_file_without_a_header_is_read_by_place(tmp_path):
         ("left.likely --report page.html", "nothing is fitted"),
     ],
 )
-def test_refusals_write_nothing(likely_command, ratings, files, line, message):
-    before, result = files(), likely_command(f"recommend {line}")
-    assert result.status and message in result.err and files() == before
+def test_refusals_write_nothing(refusal, ratings, line, message):
+    assert message in refusal(f"recommend {line}")

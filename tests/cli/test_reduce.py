@@ -81,11 +81,9 @@ def test_a_time_series_is_no_picture(rng):
         ("a,b\n1,2\n3,5\n", "--loadings bad.csv", "overwrite"),
     ],
 )
-def test_bad_input_gets_one_line_and_leaves_no_file(likely_command, files, text, flags, message):
+def test_bad_input_gets_one_line_and_leaves_no_file(refusal, text, flags, message):
     Path("bad.csv").write_text(text)
-    before, result = files(), likely_command(f"reduce bad.csv {flags}")
-    assert (result.status > 0, result.err.count("\n"), files()) == (True, 1, before)
-    assert message in result.err
+    assert message in refusal(f"reduce bad.csv {flags}")
 
 
 def test_rare_values_and_the_commonest_claim_no_factor(rng):

@@ -59,8 +59,6 @@ def test_a_new_document_with_no_known_word_has_no_topic(likely_command, letters)
         ("body\ncat dog\ncat vet\n", "--text body -k 5000", "from 1 to 1,000"),
     ],
 )
-def test_bad_input_gets_one_line_and_leaves_no_file(likely_command, files, text, flags, message):
+def test_bad_input_gets_one_line_and_leaves_no_file(refusal, text, flags, message):
     Path("bad.csv").write_text(text)
-    before, result = files(), likely_command(f"topics bad.csv {flags}")
-    assert (result.status > 0, result.err.count("\n"), files()) == (True, 1, before)
-    assert message in result.err
+    assert message in refusal(f"topics bad.csv {flags}")

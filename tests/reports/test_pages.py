@@ -1,5 +1,6 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 
 import matplotlib
 import pytest
@@ -29,6 +30,14 @@ def test_the_users_matplotlib_settings_neither_matter_nor_change(models, pages):
     ):
         assert set(pool.map(reports.render_report, [models["class"]] * 3)) == {pages["class"]}
         assert (matplotlib.rcParams["text.usetex"], matplotlib.rcParams["svg.fonttype"]) == (True, "path")
+
+
+def test_the_score_of_a_dropped_family_is_marked_as_not_comparable(models, pages):
+    model = deepcopy(models["class"])
+    board = model.targets_[0].leaderboard
+    board.append(board[0]._replace(family="gp", score=0.123, weight=0.0, folds=2))
+    page = reports.render_report(model)
+    assert "(0.123)" in page and "cannot be compared" in page and "cannot be compared" not in pages["class"]
 
 
 def test_an_unwritable_page_is_refused(models, tmp_path):

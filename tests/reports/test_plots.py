@@ -1,3 +1,5 @@
+from copy import copy
+
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -25,6 +27,14 @@ def test_predictions_mark_the_rows_outside_their_interval(models, ax):
     missed = (actual < lower) | (actual > upper)
     marks = {line.get_label(): line for line in reports.plot_predictions(assessment, ax).lines}
     np.testing.assert_array_equal(marks["outside it"].get_xydata().T, [mean[missed], actual[missed]])
+
+
+def test_one_very_wide_interval_does_not_squeeze_the_other_rows(models, ax):
+    assessment = copy(models["real"].assessment_)
+    examples = assessment.examples
+    assessment.examples = examples._replace(upper=np.r_[1e9, examples.upper[1:]])
+    bottom, top = reports.plot_predictions(assessment, ax).get_ylim()
+    assert bottom < examples.actual.min() and examples.actual.max() < top < 2 * examples.actual.max()
 
 
 def test_confusion_shows_shares_of_each_actual_class(models, ax):

@@ -29,6 +29,7 @@ from likely.cli import (
     _reduce,
     _topics,
 )
+from likely.cli._groups import with_groups
 from likely.cli._running import run
 
 app = typer.Typer(
@@ -36,21 +37,24 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command()(_fit.fit)
-app.command()(_predict.predict)
-app.command()(_evaluate.evaluate)
-app.command()(_explore.explore)
-app.command()(_neighbors.neighbors)
-app.command()(_cluster.cluster)
-app.command()(_reduce.reduce)
-app.command()(_topics.topics)
-app.command()(_graph.graph)
-app.command()(_impute.impute)
-app.command()(_recommend.recommend)
-app.command()(_baskets.baskets)
-app.command()(_inpaint.inpaint)
-app.command()(_denoise.denoise)
-app.command()(_detect.detect)
+for _command in (
+    _fit.fit,
+    _predict.predict,
+    _evaluate.evaluate,
+    _explore.explore,
+    _neighbors.neighbors,
+    _cluster.cluster,
+    _reduce.reduce,
+    _topics.topics,
+    _graph.graph,
+    _impute.impute,
+    _recommend.recommend,
+    _baskets.baskets,
+    _inpaint.inpaint,
+    _denoise.denoise,
+    _detect.detect,
+):
+    app.command()(with_groups(_command))
 
 
 def _print_version(wanted: bool) -> None:

@@ -7,10 +7,13 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from likely.cli import _options as options
-from likely.cli import _structure as structure
+from likely.cli._groups import Dialect, Limits
+from likely.cli._outputs import TablePageAndModel
 from likely.cli._terminal import aligned, progress_bar
+from likely.errors import counted
 
 _MOST_LINES = 10
+_MEMORY_OVER_FILE = 4
 
 
 def baskets(
@@ -22,6 +25,7 @@ def baskets(
             help="One basket a line, (basket, item) rows, or a table of 0 and 1; or - for stdin.",
         ),
     ],
+    *,
     min_support: Annotated[
         float | None,
         Option(
@@ -53,14 +57,10 @@ def baskets(
     item: Annotated[
         str | None, Option(metavar="COLUMN", help="The column that names each row's item.")
     ] = None,
-    output: structure.Output = None,
-    report: structure.Report = None,
-    model: structure.Model = None,
-    threads: options.Threads = None,
+    files: TablePageAndModel,
+    limits: Limits,
     seed: options.Seed = 0,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    sep: options.Sep = None,
+    dialect: Dialect,
     as_json: options.AsJson = False,
 ) -> None:
     """Find which items go together in baskets.
@@ -75,14 +75,14 @@ def baskets(
       likely baskets sales.csv --basket InvoiceNo --item Description
       likely baskets groceries.csv --itemsets closed --min-support 0.01 -o sets.csv
     """
-    outputs = structure.Outputs.checked(table, "baskets", output, report, model)
-    from likely import compute, reports
+    outputs = files.checked(table, "baskets")
+    from likely import reports
     from likely.baskets import analyse_baskets, read_baskets
+    from likely.reports import wording
 
-    with progress_bar("Reading baskets"), compute.threads(threads):
-        data = read_baskets(
-            table, layout=layout, basket=basket, item=item, sheet=sheet, encoding=encoding, sep=sep
-        )
+    with progress_bar("Reading baskets"), limits.applied():
+        _require_room(table)
+        data = read_baskets(table, layout=layout, basket=basket, item=item, **vars(dialect))
         found = analyse_baskets(
             data,
             "auto" if min_support is None else min_support,
@@ -95,11 +95,10 @@ def baskets(
         suggested, notices = _suggestions(found.model, given) if given else ([], [])
         columns, page = found.columns(), reports.render_baskets(found)
     outputs.write([columns], page, found.model, as_json)
-    words = reports.wording
-    summary = _summary(found, columns, words)
+    summary = _summary(found, columns)
     if suggested:
-        lines = [[words.clipped(row["item"]), words.percent(row["chance"])] for row in suggested]
-        summary += ["", *aligned([[f"With {words.some(given or [])}", "Chance"], *lines])]
+        lines = [[wording.clipped(row["item"]), wording.percent(row["chance"])] for row in suggested]
+        summary += ["", *aligned([[f"With {wording.some(given or [])}", "Chance"], *lines])]
     result = {
         "baskets": len(data),
         "items": len(data.items),
@@ -113,6 +112,15 @@ def baskets(
     outputs.announce(summary, result, [*data.notices, *notices], as_json)
 
 
+def _require_room(table: Path) -> None:
+    """The baskets are held whole. What is found in them is checked against the memory as it grows."""
+    from likely.compute import working_memory
+    from likely.tables import table_files
+
+    n_bytes = sum(part.stat().st_size for part in table_files(table) if part.is_file())
+    working_memory(least=_MEMORY_OVER_FILE * n_bytes, job="Reading these baskets")
+
+
 def _suggestions(model: Any, given: list[str]) -> tuple[list[dict[str, Any]], list[str]]:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
@@ -120,31 +128,32 @@ def _suggestions(model: Any, given: list[str]) -> tuple[list[dict[str, Any]], li
     return table[["item", "chance"]].to_dict("records"), [str(warning.message) for warning in caught]
 
 
-def _summary(found: Any, columns: dict[str, Any], words: Any) -> list[str]:
+def _summary(found: Any, columns: dict[str, Any]) -> list[str]:
+    from likely.reports import records, wording
+
+    first = records({name: values[:_MOST_LINES] for name, values in columns.items()})
     data, kind = found.data, "itemset" if found.kind == "all" else f"{found.kind} itemset"
     summary = [
-        f"{words.counted(len(data), 'basket')} of {words.counted(len(data.items), 'item')} (--layout {data.layout}).",
-        f"{words.counted(len(found.itemsets['count']), kind)} in at least {words.counted(found.min_count, 'basket')}.",
+        f"{counted(len(data), 'basket')} of {counted(len(data.items), 'item')} (--layout {data.layout}).",
+        f"{counted(len(found.itemsets['count']), kind)} in at least {counted(found.min_count, 'basket')}.",
     ]
     if found.rules is None:
         heading = ["Commonest", "Baskets", "Support"]
         lines = [
-            [words.clipped(items, 70), f"{count:,}", words.percent(support)]
-            for items, count, support in zip(
-                columns["itemset"][:_MOST_LINES], columns["count"], columns["support"], strict=False
-            )
+            [wording.clipped(row["itemset"], 70), f"{row['count']:,}", wording.percent(row["support"])]
+            for row in first
         ]
     else:
-        n_rules = words.counted(len(columns["count"]), "rule")
+        n_rules = counted(len(columns["count"]), "rule")
         summary.append(f"{n_rules}, of which {found.n_significant:,} passed the test against chance.")
         heading = ["Strongest", "Baskets", "Confidence", "Lift"]
         lines = [
             [
-                f"{words.clipped(columns['antecedent'][i], 46)} → {words.clipped(columns['consequent'][i], 30)}",
-                f"{columns['count'][i]:,}",
-                words.percent(columns["confidence"][i]),
-                words.number(columns["lift"][i]),
+                f"{wording.clipped(rule['antecedent'], 46)} → {wording.clipped(rule['consequent'], 30)}",
+                f"{rule['count']:,}",
+                wording.percent(rule["confidence"]),
+                wording.number(rule["lift"]),
             ]
-            for i in range(min(_MOST_LINES, found.n_significant))
+            for rule in first[: found.n_significant]
         ]
     return [*summary, *aligned([heading, *lines])] if lines else summary

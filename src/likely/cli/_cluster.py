@@ -5,13 +5,14 @@ from typing import Annotated
 from typer import Option
 
 from likely.cli import _options as options
-from likely.cli import _structure as structure
-from likely.cli._files import scan
+from likely.cli._groups import Limits, Reading
+from likely.cli._outputs import TablePageAndModel, row_counts
 from likely.cli._terminal import progress_bar
 
 
 def cluster(
     table: options.TableFile,
+    *,
     k: Annotated[
         int | None,
         Option(
@@ -19,19 +20,12 @@ def cluster(
         ),
     ] = None,
     max_clusters: Annotated[int, Option(metavar="N", min=1, max=200, help="The most to consider.")] = 16,
-    output: structure.Output = None,
-    report: structure.Report = None,
-    model: structure.Model = None,
-    drop: structure.Drop = None,
-    keep: structure.Keep = None,
-    memory: options.Memory = None,
-    threads: options.Threads = None,
+    files: TablePageAndModel,
+    drop: options.Drop = None,
+    keep: options.Keep = None,
+    limits: Limits,
     seed: options.Seed = 0,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    sep: options.Sep = None,
-    decimal: options.Decimal = None,
-    dates: options.Dates = None,
+    reading: Reading,
     as_json: options.AsJson = False,
 ) -> None:
     """Find groups of rows, and what sets each apart.
@@ -45,36 +39,41 @@ def cluster(
       likely cluster birds.csv -k 3 --drop species --keep species -o groups.csv
       likely predict customers-clusters.likely new.csv
     """
-    outputs = structure.Outputs.checked(table, "clusters", output, report, model)
+    outputs = files.checked(table, "clusters")
     from likely import reports
     from likely.mixtures import find_clusters
+    from likely.reports import wording
 
-    with structure.limits(threads, memory):
+    with limits.applied():
         with progress_bar("Reading"):
-            data = scan(table, sheet, encoding, sep, decimal, dates)
+            data = reading.scan(table)
             kept = [data.find(name, "column to keep") for name in keep or ()]
             found = find_clusters(
                 data, k or "auto", max_clusters=max_clusters, drop=drop or (), random_state=seed
             )
             page = reports.render_clusters(found)
         outputs.write(found.all_columns(kept), page, found.model, as_json)
-    words, clusters, is_whole = reports.wording, [], found.rows.stream is None
+    clusters, is_whole = [], found.rows.stream is None
     summary = [reports.cluster_verdict(found)]
     for each in found.clusters:
         description = reports.describe_cluster(each)
         clusters.append({"cluster": each.number, "rows": each.n_rows, "description": description})
         size = (
-            words.counted(each.n_rows, "row") if is_whole else words.percent(each.n_rows / len(found.table))
+            wording.counted(each.n_rows, "row")
+            if is_whole
+            else wording.percent(each.n_rows / len(found.table))
         )
         if len(found.clusters) > 1:
             summary.append(f"{each.number:4}  {size:>11}  {description}")
     set_aside = {column.name: column.reason for column in found.model.schema_.set_aside}
-    unused = [f"Not used, as identifiers, constants, codes or free text: {words.some(list(set_aside), 8)}."]
+    notices, unused = found.notices, wording.some(list(set_aside), 8)
+    if set_aside:
+        notices = [f"Not used, as identifiers, constants, codes or free text: {unused}.", *notices]
     result = {
-        **structure.row_counts(found.rows),
+        **row_counts(found.rows),
         "k": len(clusters),
         "p_k": found.n_clusters_proba,
         "clusters": clusters,
+        "set_aside": set_aside,
     }
-    notices = unused * bool(set_aside) + found.notices
-    outputs.announce(summary, result | {"set_aside": set_aside}, notices, as_json)
+    outputs.announce(summary, result, notices, as_json)

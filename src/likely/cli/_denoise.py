@@ -6,7 +6,8 @@ from typer import Option
 
 import likely
 from likely.cli import _options as options
-from likely.cli._inpaint import ImageFile, Job, Output, Uncertainty
+from likely.cli._groups import Threads
+from likely.cli._restoring import ImageFile, Job, Output, Uncertainty
 from likely.cli._terminal import progress_bar
 
 
@@ -21,7 +22,7 @@ def denoise(
     ] = None,
     output: Output = None,
     uncertainty: Uncertainty = None,
-    threads: options.Threads = None,
+    threads: Threads = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Remove noise from an image, and map how sure each pixel is.

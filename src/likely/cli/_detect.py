@@ -9,6 +9,7 @@ from typer import Argument, Option
 import likely
 from likely.cli import _options as options
 from likely.cli._files import check_outputs, named_after, write_result
+from likely.cli._groups import Threads
 from likely.cli._terminal import note, progress_bar, say, say_json, tell
 from likely.errors import InputError, counted
 
@@ -18,34 +19,29 @@ _LEAST_DRAWN, _LEAST_BLURRED = 0.5, 0.1
 _WEAK_AUC = 0.95
 
 
-def _place(metavar: str, text: str, *flags: str) -> Any:
-    return Option(*flags, metavar=metavar, parser=options.path, help=text)
-
-
 def detect(
     photos: Annotated[
         list[Path] | None,
         Argument(metavar="[PHOTO]...", parser=options.path, help="Images to scan, or folders of them."),
     ] = None,
     positives: Annotated[
-        Path | None, _place("FOLDER", "To train: patches of the object, each cropped alike.")
+        Path | None, options.file("To train: patches of the object, each cropped alike.", "FOLDER")
     ] = None,
     negatives: Annotated[
-        Path | None, _place("FOLDER", "To train: patches, or whole photos, without the object.")
+        Path | None, options.file("To train: patches, or whole photos, without the object.", "FOLDER")
     ] = None,
     model: Annotated[
         Path | None,
-        _place("FILE", "The detector to use, or to write when training.  [default: named after --positives]"),
+        options.file("The detector to use, or to write when training.  [default: named after --positives]"),
     ] = None,
     output: Annotated[
-        Path | None,
-        _place(
-            "FILE", "The table of boxes, or - for stdout.  [default: named after PHOTO]", "--output", "-o"
-        ),
+        Path | None, options.output("The table of boxes, or - for stdout.  [default: named after PHOTO]")
     ] = None,
     picture: Annotated[
         Path | None,
-        _place("PATH", "The marked picture, or a folder for several.  [default: named after each PHOTO]"),
+        options.file(
+            "The marked picture, or a folder for several.  [default: named after each PHOTO]", "PATH"
+        ),
     ] = None,
     blur: Annotated[bool, Option("--blur", help="Blur what is found, instead of drawing boxes.")] = False,
     min_probability: Annotated[
@@ -64,7 +60,7 @@ def detect(
         ),
     ] = None,
     effort: Annotated[float, Option(metavar="X", help="Scales the time spent on training.")] = 1.0,
-    threads: options.Threads = None,
+    threads: Threads = None,
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
 ) -> None:

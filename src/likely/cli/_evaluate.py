@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from typer import Option
 
 from likely.cli import _options as options
-from likely.cli._files import check_outputs, load_fitted, read_costs, scan
+from likely.cli._files import check_outputs, load_fitted
+from likely.cli._groups import Limits, Reading
 from likely.cli._scores import rows_line, score_lines, scores_json, target_lines
 from likely.cli._terminal import aligned, note, progress_bar, say, say_json
 
@@ -19,22 +20,16 @@ _SAME_TABLE = (
 def evaluate(
     model_file: options.ModelFile,
     table: options.TableFile,
-    report: Annotated[
-        Path | None, Option(metavar="PAGE", parser=options.path, help="Also write an HTML page.")
-    ] = None,
+    *,
+    report: Annotated[Path | None, options.file("Also write an HTML page.", "PAGE")] = None,
     by: Annotated[
         str | None, Option(metavar="COLUMN", help="Also score each group of this column by itself.")
     ] = None,
     costs: options.Costs = None,
     abstain: options.Abstain = None,
-    memory: options.Memory = None,
+    limits: Limits,
     dask: options.Dask = None,
-    threads: options.Threads = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    sep: options.Sep = None,
-    decimal: options.Decimal = None,
-    dates: options.Dates = None,
+    reading: Reading,
     as_json: options.AsJson = False,
 ) -> None:
     """Score a model on a table whose answers are known.
@@ -51,25 +46,25 @@ def evaluate(
     from likely import reports
 
     with progress_bar("Scoring"):
-        model = load_fitted(model_file, threads, "evaluate")
-        cost_table = read_costs(costs, encoding, decimal)
-        data = scan(table, sheet, encoding, sep, decimal, dates)
-        evaluation = model.evaluate(data, costs=cost_table, abstain=abstain, by=by, memory=memory, dask=dask)
-        if (data.source, evaluation.assessment.n_rows + evaluation.n_blank) == (
-            model.source_,
-            model.n_rows_ + model.n_blank_,
-        ):
+        model = load_fitted(model_file, limits.threads, "evaluate")
+        cost_table = reading.costs(costs)
+        data = reading.scan(table)
+        evaluation = model.evaluate(
+            data, costs=cost_table, abstain=abstain, by=by, memory=limits.memory, dask=dask
+        )
+        n_rows = evaluation.assessment.n_rows + evaluation.n_blank
+        if data.source == model.source_ and n_rows == model.n_rows_ + model.n_blank_:
             evaluation.notices = [_SAME_TABLE, *evaluation.notices]
         if report is not None:
-            reports.write_page(reports.render_evaluation(model, evaluation, table.name), report)
+            reports.write_page(reports.render_evaluation(model, evaluation, data.source, by), report)
     note(*evaluation.notices)
     if as_json:
         say_json(_json(model, evaluation) | {"report": report})
     else:
-        say(*_summary(model, evaluation), *(["", f"Report: {report}"] if report else []))
+        say(*_summary(model, evaluation, by), *(["", f"Report: {report}"] if report else []))
 
 
-def _summary(model: Any, evaluation: Any) -> list[str]:
+def _summary(model: Any, evaluation: Any, by: str | None) -> list[str]:
     from likely.reports import wording
 
     assessment = evaluation.assessment
@@ -88,13 +83,13 @@ def _summary(model: Any, evaluation: Any) -> list[str]:
             lines += [
                 "",
                 "Abstaining on the least certain rows:",
-                *aligned(wording.trade_table(evaluation.trade)[:7]),
+                *aligned(wording.trade_table(evaluation.trade)),
             ]
     if evaluation.by_group:
         lines += [
             "",
             "Each group (chance alone gives a small one a large gap):",
-            *aligned(wording.group_table(evaluation.by_group)),
+            *aligned(wording.group_table(evaluation.by_group, by)),
         ]
     if not assessment.beats_base_rate:
         lines += ["", "On these rows the model does not beat the base rate by more than chance."]

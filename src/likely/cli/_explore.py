@@ -1,14 +1,13 @@
 """`likely explore`: a first look at any table."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from likely.cli import _options as options
-from likely.cli import _structure as structure
-from likely.cli._files import check_outputs, named_after, scan, write_result, writing_page
-from likely.cli._terminal import note, progress_bar, say, say_json, tell
+from likely.cli._groups import Limits, Reading
+from likely.cli._outputs import TableAndPage, row_counts
+from likely.cli._terminal import progress_bar
 
 if TYPE_CHECKING:
     from likely.mixtures import Exploration
@@ -18,23 +17,18 @@ _MOST_LINES = 5
 
 def explore(
     table: options.TableFile,
+    *,
     target: Annotated[
         str | None,
         Option(
             "--target", "-t", metavar="COLUMN", help="A column to colour the plots by, and to relate to all."
         ),
     ] = None,
-    output: structure.Output = None,
-    report: structure.Report = None,
-    drop: structure.Drop = None,
-    memory: options.Memory = None,
-    threads: options.Threads = None,
+    files: TableAndPage,
+    drop: options.Drop = None,
+    limits: Limits,
     seed: options.Seed = 0,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    sep: options.Sep = None,
-    decimal: options.Decimal = None,
-    dates: options.Dates = None,
+    reading: Reading,
     as_json: options.AsJson = False,
 ) -> None:
     """Take a first look at a table.
@@ -47,26 +41,16 @@ def explore(
       likely explore houses.csv
       likely explore birds.csv --target species -o columns.xlsx
     """
-    output = None if output == Path("-") else output or named_after(table, "-explore.csv")
-    report = report or named_after(table, "-explore.html")
-    check_outputs(output, report, inputs=[table])
+    outputs = files.checked(table, "explore")
     from likely import reports
     from likely.mixtures import explore_table
 
-    with progress_bar("Reading"), structure.limits(threads, memory):
-        data = scan(table, sheet, encoding, sep, decimal, dates)
+    with progress_bar("Reading"), limits.applied():
+        data = reading.scan(table)
         found = explore_table(data, target, drop=drop or (), random_state=seed)
         page = reports.render_exploration(found)
-    with writing_page(report, page):
-        if output is not None or not as_json:
-            write_result(found.columns(), output)
-    note(*found.notices)
-    if as_json:
-        say_json(_result(found) | {"output": output, "report": report, "notices": found.notices})
-    elif output is None:
-        tell(*_summary(found), "", f"Report: {report}")
-    else:
-        say(*_summary(found), "", f"Table:  {output}", f"Report: {report}")
+    outputs.write([found.columns()], page, None, as_json)
+    outputs.announce(_summary(found), _result(found), found.notices, as_json)
 
 
 def _number(found: "Exploration", row: int) -> int:
@@ -75,10 +59,11 @@ def _number(found: "Exploration", row: int) -> int:
 
 
 def _result(found: "Exploration") -> dict[str, Any]:
-    columns = found.columns()
+    from likely.reports import records
+
     return {
-        **structure.row_counts(found.rows),
-        "columns": [dict(zip(columns, line, strict=True)) for line in zip(*columns.values(), strict=True)],
+        **row_counts(found.rows),
+        "columns": records(found.columns()),
         "dependencies": [pair._asdict() for pair in found.dependencies],
         "odd_rows": [
             {
@@ -92,7 +77,7 @@ def _result(found: "Exploration") -> dict[str, Any]:
 
 
 def _summary(found: "Exploration") -> list[str]:
-    from likely.reports import column_kinds, wording
+    from likely.reports import column_kinds, how_odd, wording
 
     clipped = wording.clipped
     lines = [f"{found.rows.n_rows:,} rows; {column_kinds(found)}."]
@@ -110,7 +95,9 @@ def _summary(found: "Exploration") -> list[str]:
         ],
         "Oddest rows, each cell against rows that are otherwise alike": [
             f"{_number(found, odd.row):6}  "
-            + "; ".join(f"{clipped(c.column)} {clipped(c.value)} is {c.how}" for c in odd.cells)
+            + "; ".join(
+                f"{clipped(c.column)} {clipped(c.value) or 'blank'} is {how_odd(found, c)}" for c in odd.cells
+            )
             for odd in found.odd_rows
         ],
     }

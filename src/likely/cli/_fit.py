@@ -8,7 +8,8 @@ from typer import BadParameter, Option
 
 from likely.cli import _options as options
 from likely.cli._budget import seconds_for_fitting
-from likely.cli._files import check_outputs, named_after, scan, writing_page
+from likely.cli._files import check_outputs, named_after, writing_page
+from likely.cli._groups import Limits, Reading
 from likely.cli._scores import rows_line, score_lines, scores_json, target_lines
 from likely.cli._terminal import note, progress_bar, say, say_json
 
@@ -23,6 +24,7 @@ def _positive(seconds: float | None) -> float | None:
 
 def fit(
     table: options.TableFile,
+    *,
     target: Annotated[
         list[str] | None,
         Option(
@@ -34,19 +36,11 @@ def fit(
     ] = None,
     output: Annotated[
         Path | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            parser=options.path,
-            help="The model file.  [default: the table's name, .likely]",
-        ),
+        options.output("The model file.  [default: the table's name, .likely]"),
     ] = None,
     report: Annotated[
         Path | None,
-        Option(
-            metavar="PAGE", parser=options.path, help="The HTML page.  [default: the table's name, .html]"
-        ),
+        options.file("The HTML page.  [default: the table's name, .html]", "PAGE"),
     ] = None,
     task: Annotated[
         str | None,
@@ -56,9 +50,7 @@ def fit(
         list[str] | None,
         Option(metavar="LEVELS", help="The target's levels, lowest first: low,medium,high. Or repeat it."),
     ] = None,
-    drop: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="A column not to use. Repeat it for several.")
-    ] = None,
+    drop: options.Drop = None,
     group: Annotated[
         str | None,
         Option(
@@ -83,15 +75,10 @@ def fit(
         float | None,
         Option(metavar="SECONDS", callback=_positive, help="A time limit for the whole command."),
     ] = None,
-    memory: options.Memory = None,
+    limits: Limits,
     dask: options.Dask = None,
-    threads: options.Threads = None,
     seed: options.Seed = 0,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    sep: options.Sep = None,
-    decimal: options.Decimal = None,
-    dates: options.Dates = None,
+    reading: Reading,
     as_json: options.AsJson = False,
 ) -> None:
     """Learn to predict a column; write a model and a report.
@@ -111,13 +98,11 @@ def fit(
     output, report = output or named_after(table, ".likely"), report or named_after(table, ".html")
     check_outputs(output, report, inputs=[table])
     with progress_bar("Reading the table"):
-        data = scan(table, sheet, encoding, sep, decimal, dates)
+        data = reading.scan(table)
         from likely import auto, reports
 
         if budget is not None:
-            budget = seconds_for_fitting(
-                started + budget, n_plots=1 + len(target) if target and len(target) > 1 else 7
-            )
+            budget = seconds_for_fitting(started + budget, n_targets=len(target or ()))
         model = auto.fit(
             data,
             target[0] if target and len(target) == 1 else target,
@@ -129,9 +114,9 @@ def fit(
             order=options.listed(order) or None,
             families=options.listed(families) or None,
             budget=budget,
-            memory=memory,
+            memory=limits.memory,
             dask=dask,
-            n_jobs=threads,
+            n_jobs=limits.threads,
             random_state=seed,
         )
         with writing_page(report, reports.render_report(model)):

@@ -5,8 +5,8 @@ from typing import Annotated
 from typer import Option
 
 from likely.cli import _options as options
-from likely.cli import _structure as structure
-from likely.cli._files import scan
+from likely.cli._groups import Limits, Reading
+from likely.cli._outputs import TablePageAndModel, row_counts
 from likely.cli._terminal import aligned, progress_bar
 
 _MOST_LINES = 10
@@ -14,6 +14,7 @@ _MOST_LINES = 10
 
 def graph(
     table: options.TableFile,
+    *,
     alpha: Annotated[
         float | None,
         Option(
@@ -21,18 +22,11 @@ def graph(
             help="From 0.0001 to 1; more leaves fewer links.  [default: by held-out likelihood]",
         ),
     ] = None,
-    output: structure.Output = None,
-    report: structure.Report = None,
-    model: structure.Model = None,
-    drop: structure.Drop = None,
-    memory: options.Memory = None,
-    threads: options.Threads = None,
+    files: TablePageAndModel,
+    drop: options.Drop = None,
+    limits: Limits,
     seed: options.Seed = 0,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    sep: options.Sep = None,
-    decimal: options.Decimal = None,
-    dates: options.Dates = None,
+    reading: Reading,
     as_json: options.AsJson = False,
 ) -> None:
     """Find which columns depend on each other directly.
@@ -46,33 +40,35 @@ def graph(
       likely graph survey.csv --drop age --alpha 0.1 -o links.csv
       likely predict proteins-graph.likely new.csv
     """
-    outputs = structure.Outputs.checked(table, "graph", output, report, model)
+    outputs = files.checked(table, "graph")
     from likely import reports
     from likely.graphs import find_network
+    from likely.reports import wording
 
-    with structure.limits(threads, memory):
+    with limits.applied():
         with progress_bar("Linking columns"):
-            data = scan(table, sheet, encoding, sep, decimal, dates)
+            data = reading.scan(table)
             found = find_network(data, alpha=alpha, drop=drop or (), random_state=seed)
             columns, page = found.columns(), reports.render_network(found)
         outputs.write([columns], page, found.fitted, as_json)
-    words, names, notices = reports.wording, found.fitted.names, found.notices
+    names, notices = found.fitted.names, found.notices
     if found.left_out:
-        notices = [*notices, f"Left out, as free text or with one known value: {words.some(found.left_out)}."]
+        left_out = wording.some(found.left_out)
+        notices = [*notices, f"Left out, as free text or with one known value: {left_out}."]
     strongest = [
         [
-            f"{words.clipped(names[a])} – {words.clipped(names[b])}",
+            f"{wording.clipped(names[a])} – {wording.clipped(names[b])}",
             f"{value:+.2f}" if signed else f"{value:.2f}",
         ]
         for a, b, value, signed in zip(
             found.source[:_MOST_LINES], found.target, found.partial, found.signed, strict=False
         )
     ]
-    summary = [f"{words.counted(len(found.source), 'link')} among {len(names):,} columns."]
+    summary = [f"{wording.counted(len(found.source), 'link')} among {len(names):,} columns."]
     if strongest:
         summary += aligned([["Strongest", "Partial correlation"], *strongest])
     result = {
-        **structure.row_counts(found.rows),
+        **row_counts(found.rows),
         "columns": names,
         "links": len(found.source),
         "alpha": found.fitted.model.alpha_,

@@ -4,11 +4,11 @@ import warnings
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
-from typer import BadParameter, Option
+from typer import Option
 
 from likely.cli import _options as options
-from likely.cli import _structure as structure
-from likely.cli._files import scan
+from likely.cli._groups import Limits, Reading
+from likely.cli._outputs import TablePageAndModel
 from likely.cli._terminal import aligned, progress_bar
 
 _MOST_LINES, _MOST_DRAWS, _MOST_LEARNED_FROM = 10, 1000, 200_000
@@ -17,6 +17,7 @@ _TYPED_FORMATS = (".parquet", ".pq", ".xlsx", ".json", ".jsonl", ".ndjson")
 
 def impute(
     table: options.TableFile,
+    *,
     mark: Annotated[
         bool,
         Option(
@@ -47,17 +48,10 @@ def impute(
             help="A column to copy as it is, neither used nor filled. Repeat it for several.",
         ),
     ] = None,
-    output: structure.Output = None,
-    report: structure.Report = None,
-    model: structure.Model = None,
-    memory: options.Memory = None,
-    threads: options.Threads = None,
+    files: TablePageAndModel,
+    limits: Limits,
     seed: options.Seed = 0,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    sep: options.Sep = None,
-    decimal: options.Decimal = None,
-    dates: options.Dates = None,
+    reading: Reading,
     as_json: options.AsJson = False,
 ) -> None:
     """Fill in the blank cells of a table, and say how sure each is.
@@ -72,21 +66,19 @@ def impute(
       likely impute survey.csv --draws 20 --categorical postcode
       likely predict survey-imputed.likely new.csv
     """
-    if interval is not None and not 0 < interval < 1:
-        raise BadParameter(
-            f"{interval} is not a number between 0 and 1, such as 0.9.", param_hint="'--interval'"
-        )
-    outputs = structure.Outputs.checked(table, "imputed", output, report, model)
+    level = options.level(interval, "--interval") if interval is not None else 0.9 if mark else None
+    outputs = files.checked(table, "imputed")
     from likely import Imputer, reports, tables
+    from likely.reports import wording
 
     as_text = outputs.output is None or tables.output_format(outputs.output)[0] not in _TYPED_FORMATS
-    with structure.limits(threads, memory):
+    with limits.applied():
         with progress_bar("Reading"), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The blanks of")  # they are among the findings
-            stream = scan(table, sheet, encoding, sep, decimal, dates)
+            stream = reading.scan(table)
             sample, chunks = tables.in_chunks(stream, _MOST_LEARNED_FROM)
             fitted = Imputer(
-                categorical=categorical or (), drop=drop or (), n_jobs=threads, random_state=seed
+                categorical=categorical or (), drop=drop or (), n_jobs=limits.threads, random_state=seed
             )
             fitted.fit(sample)
             n_rows = chunks.n_rows if isinstance(chunks, tables.TableStream) else len(sample)
@@ -94,15 +86,14 @@ def impute(
                 fitted.recount(chunks)
                 fitted.findings_.append(f"The model learned from {len(sample):,} of the {n_rows:,} rows.")
             page = reports.render_imputation(fitted, sample, n_rows)
-        level = interval or (0.9 if mark else None)
         filled = fitted.filled_chunks(chunks, interval=level, n_draws=draws, as_text=as_text)
         outputs.write(_reported(filled, n_rows * (draws or 1)), page, fitted, as_json)
-    words, counts = reports.wording, {name: n for name, n in fitted.n_blanks_.items() if n}
+    counts = {name: n for name, n in fitted.n_blanks_.items() if n}
     summary = [
-        f"Filled {words.counted(sum(counts.values()), 'cell')} in {words.counted(len(counts), 'column')}."
+        f"Filled {wording.counted(sum(counts.values()), 'cell')} in {wording.counted(len(counts), 'column')}."
     ]
     emptiest = [
-        [words.clipped(name), f"{counts[name]:,}", words.percent(fitted.held_out_[name].gain)]
+        [wording.clipped(name), f"{counts[name]:,}", wording.percent(fitted.held_out_[name].gain)]
         for name in sorted(counts, key=lambda name: -counts[name])[:_MOST_LINES]
     ]
     if emptiest:

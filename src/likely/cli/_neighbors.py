@@ -6,45 +6,37 @@ from typing import Annotated
 from typer import Option
 
 from likely.cli import _options as options
-from likely.cli._files import check_outputs, named_after, read, write_result, writing_page
+from likely.cli._files import check_outputs, named_after
+from likely.cli._groups import Limits, Reading
+from likely.cli._outputs import Outputs
 from likely.cli._terminal import note, progress_bar, say_json, tell
+from likely.errors import counted
+
+_WORK_OVER_TABLE = 4  # the table, its scaled copy, the index and the result
 
 
 def neighbors(
     table: options.TableFile,
+    *,
     like: Annotated[
         Path | None,
-        Option(
-            metavar="FILE",
-            parser=options.path,
-            help="Find the rows of TABLE that are most like each row of this table.  [default: TABLE's own rows]",
+        options.file(
+            "Find the rows of TABLE that are most like each row of this table.  [default: TABLE's own rows]"
         ),
     ] = None,
     k: Annotated[
         int | None,
         Option("-k", "--neighbors", metavar="N", min=1, help="How many for each row.  [default: 5]"),
     ] = None,
-    output: Annotated[
-        Path | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            parser=options.path,
-            help="A .csv, .parquet, .jsonl or .xlsx file to write.  [default: CSV on stdout]",
-        ),
-    ] = None,
+    output: options.PrintedOutput = None,
     report: Annotated[
         Path | None,
-        Option(metavar="PAGE", parser=options.path, help="The HTML page.  [default: TABLE-neighbors.html]"),
+        options.file("The HTML page.  [default: TABLE-neighbors.html]", "PAGE"),
     ] = None,
     drop: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="A column not to compare. Repeat it for several.")
     ] = None,
-    keep: Annotated[
-        list[str] | None,
-        Option(metavar="COLUMN", help="A column to copy, beside the identifiers. Repeat it for several."),
-    ] = None,
+    keep: options.Keep = None,
     metric: Annotated[str, Option(metavar="NAME", help="euclidean, manhattan or cosine.")] = "euclidean",
     recall: Annotated[
         float,
@@ -53,12 +45,8 @@ def neighbors(
             help="Below 1, a large table is searched faster, finding this share of the nearest.",
         ),
     ] = 1.0,
-    threads: options.Threads = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    sep: options.Sep = None,
-    decimal: options.Decimal = None,
-    dates: options.Dates = None,
+    limits: Limits,
+    reading: Reading,
     as_json: options.AsJson = False,
 ) -> None:
     """Find the rows most like each row.
@@ -71,21 +59,21 @@ def neighbors(
       likely neighbors customers.csv -o similar.csv
       likely neighbors sold.csv --like for_sale.csv -k 3 --drop price --keep price
     """
-    output = None if output == Path("-") else output
+    output = options.unless_stdout(output)
     report = report or named_after(table, "-neighbors.html")
     check_outputs(output, report, inputs=[table, like])
     from likely import compute, reports
     from likely.neighbors import match_rows
 
-    with progress_bar("Searching"), compute.threads(threads):
-        data = read(table, sheet, encoding, sep, decimal, dates)
-        queries = like and read(like, sheet, encoding, sep, decimal, dates)
-        kept = [data.find(name) for name in keep or ()]
-        matches = match_rows(data, queries, k=k, drop=drop or (), metric=metric, recall=recall)
+    with progress_bar("Searching"), limits.applied():
+        streams = [reading.scan(path) for path in (table, like) if path]
+        n_bytes = sum(stream.estimated_bytes for stream in streams)
+        compute.working_memory(least=_WORK_OVER_TABLE * n_bytes, job="Comparing these rows")
+        data, *queries = (stream.read() for stream in streams)
+        kept = [data.find(name, "column to keep") for name in keep or ()]
+        matches = match_rows(data, *queries, k=k, drop=drop or (), metric=metric, recall=recall)
         columns, page = matches.columns(kept), reports.render_neighbors(matches)
-    with writing_page(report, page):
-        if output is not None or not as_json:
-            write_result(columns, output)
+    Outputs(output, report, None).write([columns], page, None, as_json)
     set_aside = {column.name: column.reason for column in matches.schema.set_aside}
     if set_aside:
         note(f"Not compared, as identifiers or constants: {reports.wording.some(list(set_aside), 8)}.")
@@ -95,11 +83,9 @@ def neighbors(
         result = {"rows": n_rows, "k": k, "recall": matches.recall, "set_aside": set_aside}
         result |= {"columns": list(columns), "output": output, "report": report, "notices": matches.notices}
         if output is None:
-            lines = zip(*columns.values(), strict=True)
-            result["neighbors"] = [dict(zip(columns, line, strict=True)) for line in lines]
+            result["neighbors"] = reports.records(columns)
         say_json(result)
         return
     if output is not None:
-        counted = reports.wording.counted
         tell(f"Wrote {counted(k, 'neighbour')} for {counted(n_rows, 'row')} to {output}")
     tell(f"Report: {report}")

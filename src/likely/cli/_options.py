@@ -3,10 +3,13 @@
 import csv
 import math
 import os
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
+
+FORMATS = "A .csv, .tsv, .parquet, .jsonl or .xlsx file to write"
 
 
 def _finite(value: float | None) -> float | None:
@@ -20,8 +23,29 @@ def path(text: str) -> Path:
     return Path(os.path.expanduser(text))  # noqa: PTH111  Path's own method raises on a name such as ~old.csv
 
 
+def file(description: str, metavar: str = "FILE") -> Any:
+    """An option that names a file or a folder."""
+    return Option(metavar=metavar, parser=path, help=description)
+
+
+def output(description: str) -> Any:
+    return Option("--output", "-o", metavar="FILE", parser=path, help=description)
+
+
+def unless_stdout(path: Path | None) -> Path | None:
+    return None if path == Path("-") else path
+
+
+def level(value: str | float, flag: str) -> float:
+    """A probability that is neither 0 nor 1."""
+    with suppress(ValueError):
+        if 0 < float(value) < 1:
+            return float(value)
+    raise BadParameter(f"{value} is not a number between 0 and 1, such as 0.9.", param_hint=repr(flag))
+
+
 ModelFile = Annotated[
-    Path, Argument(metavar="MODEL", parser=path, help="A model file that `likely fit` wrote.")
+    Path, Argument(metavar="MODEL", parser=path, help="A model file (.likely), such as `likely fit` writes.")
 ]
 TableFile = Annotated[
     Path,
@@ -33,24 +57,19 @@ TableFile = Annotated[
     ),
 ]
 
-# Every command that reads a table takes these five, and hands them to `_files.read`.
-Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet to read, if a workbook has several.")]
-Encoding = Annotated[str | None, Option(metavar="NAME", help="The text encoding, such as cp1251.")]
-Sep = Annotated[str | None, Option(metavar="CHAR", help="The character between cells, if it is unclear.")]
-Decimal = Annotated[
-    str | None, Option(metavar="CHAR", help="The decimal mark, '.' or ',', if it is unclear.")
+Drop = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="A column to leave out. Repeat it for several.")
 ]
-Dates = Annotated[
-    str | None, Option(metavar="ORDER", help="day-first, month-first or year-first, if it is unclear.")
+Keep = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN", help="A column to copy, beside the identifiers. Repeat it for several."),
 ]
-
+PrintedOutput = Annotated[Path | None, output(f"{FORMATS}.  [default: CSV on stdout]")]
 Costs = Annotated[
     Path | None,
-    Option(
-        metavar="FILE",
-        parser=path,
-        help="A table with a row for each true class and a column for each action. "
-        "A cell is a cost, or the name of a column of TABLE that holds each row's cost.",
+    file(
+        "A table with a row for each true class and a column for each action. "
+        "A cell is a cost, or the name of a column of TABLE that holds each row's cost."
     ),
 ]
 Abstain = Annotated[
@@ -60,11 +79,6 @@ Abstain = Annotated[
         callback=_finite,
         help='The cost of answering "I don\'t know". Without --costs, a wrong class costs 1.',
     ),
-]
-Threads = Annotated[int | None, Option(metavar="N", help="How many cores to use.  [default: all]")]
-Memory = Annotated[
-    str | None,
-    Option(metavar="SIZE", help="The most memory to take, such as 2GB.  [default: what is available]"),
 ]
 Dask = Annotated[
     str | None,

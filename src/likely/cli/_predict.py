@@ -1,45 +1,28 @@
 """`likely predict`: a row of predictions for each row of a table."""
 
 import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import BadParameter, Option
+from typer import Option
 
 from likely.cli import _options as options
-from likely.cli._files import check_outputs, load_fitted, read_costs, scan, write_result
+from likely.cli._files import check_outputs, load_fitted, write_result
+from likely.cli._groups import Limits, Reading
 from likely.cli._terminal import note, progress_bar, say_json, tell
-
-
-def _level(value: str | float, flag: str) -> float:
-    try:
-        if 0 < float(value) < 1:
-            return float(value)
-    except ValueError:
-        pass
-    raise BadParameter(f"{value} is not a number between 0 and 1, such as 0.9.", param_hint=repr(flag))
+from likely.errors import InputError, counted
 
 
 def predict(
     model_file: options.ModelFile,
     table: options.TableFile,
-    output: Annotated[
-        Path | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            parser=options.path,
-            help="A .csv, .parquet, .jsonl or .xlsx file to write.  [default: CSV on stdout]",
-        ),
-    ] = None,
-    keep: Annotated[
-        list[str] | None,
-        Option(
-            metavar="COLUMN", help="A column of TABLE to copy, beside its identifiers. Repeat it for several."
-        ),
-    ] = None,
+    *,
+    output: options.PrintedOutput = None,
+    keep: options.Keep = None,
     interval: Annotated[
         float, Option(metavar="LEVEL", help="For numbers: the chance of lying between `lower` and `upper`.")
     ] = 0.9,
@@ -53,14 +36,9 @@ def predict(
     label_next: Annotated[
         int | None, Option(metavar="N", min=1, help="Write only the N rows that are most worth labelling.")
     ] = None,
-    memory: options.Memory = None,
+    limits: Limits,
     dask: options.Dask = None,
-    threads: options.Threads = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    sep: options.Sep = None,
-    decimal: options.Decimal = None,
-    dates: options.Dates = None,
+    reading: Reading,
     as_json: options.AsJson = False,
 ) -> None:
     """Predict new rows, with probabilities or intervals.
@@ -76,44 +54,71 @@ def predict(
       likely predict species.likely birds.csv --abstain 0.1 --explain
       likely predict species.likely unnamed.csv --label-next 20
     """
-    interval = _level(interval, "--interval")
-    levels = [_level(level, "--quantiles") for text in quantiles or [] for level in options.listed([text])]
-    output = None if output == Path("-") else output
+    interval = options.level(interval, "--interval")
+    levels = [
+        options.level(level, "--quantiles") for text in quantiles or [] for level in options.listed([text])
+    ]
+    output = options.unless_stdout(output)
     check_outputs(output, inputs=[model_file, table, costs])
     from likely import compute, tables
 
+    asked = {name: value for name, value in {"explain": explain, "label_next": label_next}.items() if value}
     records: list[dict[str, Any]] = []
+    actions: Counter[str] = Counter()
 
-    def to_records(chunks: Any, _: None) -> None:
-        for columns in chunks:
-            records.extend(
-                dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
-            )
+    def write(chunks: Iterable[dict[str, Any]], path: Path | None) -> None:
+        if costs or abstain is not None:
+            chunks = _counting(chunks, actions)
+        if as_json and path is None:
+            from likely import reports
+
+            records.extend(chain.from_iterable(map(reports.records, chunks)))
+        else:
+            write_result(chunks, path)
 
     # A bar would be drawn over predictions that go to the terminal.
     bar = progress_bar("Predicting") if output is not None or not sys.stdout.isatty() else nullcontext()
-    with bar, compute.memory_limit(memory), compute.threads(threads), compute.cluster(dask):
-        asked = {
-            name: value for name, value in {"explain": explain, "label_next": label_next}.items() if value
-        }
-        model = load_fitted(model_file, threads, "explain" if asked else "prediction_columns")
+    with bar, limits.applied(), compute.cluster(dask):
+        model = load_fitted(model_file, limits.threads)
+        if asked and not hasattr(model, "explain"):
+            raise InputError(
+                f"{model_file} was not made by `likely fit`. Leave out --explain and --label-next."
+            )
         n_rows, names, notices = tables.write_predictions(
             model,
-            model.read_input(table, sheet, encoding, sep)
+            model.read_input(table, reading.sheet, reading.encoding, reading.sep)
             if hasattr(model, "read_input")
-            else scan(table, sheet, encoding, sep, decimal, dates),
+            else reading.scan(table),
             output,
-            to_records if as_json and output is None else write_result,
+            write,
             interval=interval,
             quantiles=levels,
-            costs=read_costs(costs, encoding, decimal),
+            costs=reading.costs(costs),
             abstain=abstain,
             keep=keep or (),
             **asked,
         )
     note(*notices)
+    abstained = None if abstain is None else actions["abstain"]
     if as_json:
         result = {"rows": n_rows, "columns": names, "output": output, "notices": notices}
+        result |= {"abstained": abstained, "actions": actions if costs else None}
         say_json(result | ({"predictions": records} if output is None else {}))
-    elif output is not None:
-        tell(f"Wrote {n_rows:,} {'prediction' if n_rows == 1 else 'predictions'} to {output}")
+        return
+    if output is not None:
+        tell(f"Wrote {counted(n_rows, 'prediction')} to {output}")
+    if costs and actions:
+        tell(f"Actions: {', '.join(f'{action} {n:,}' for action, n in actions.most_common())}")
+    if abstained is not None:
+        noun = "row" if actions.total() == n_rows else "answer"  # a row has an answer for each target
+        tell(f"Abstained on {abstained:,} of {counted(actions.total(), noun)}")
+
+
+def _counting(chunks: Iterable[dict[str, Any]], actions: Counter[str]) -> Iterator[dict[str, Any]]:
+    """The chunks, with each target's actions added to `actions`. Numbers, which need not repeat, count as one."""
+    for columns in chunks:
+        # A copied column, such as `transaction`, has no expected loss after it.
+        for name, following in pairwise(columns):
+            if name.endswith("action") and following == name.removesuffix("action") + "expected_loss":
+                actions.update("a number" if isinstance(a, float) else str(a) for a in columns[name].tolist())
+        yield columns

@@ -6,20 +6,18 @@ from typing import Annotated, Any
 from typer import Option
 
 from likely.cli import _options as options
-from likely.cli import _structure as structure
-from likely.cli._files import check_outputs, load_fitted, read, scan, write_result
+from likely.cli._files import check_outputs, load_fitted, write_result
+from likely.cli._groups import Limits, Reading
+from likely.cli._outputs import TablePageAndModel
 from likely.cli._terminal import aligned, note, progress_bar, say_json, tell
-from likely.errors import InputError
+from likely.errors import InputError, counted
 
 _FOUND = "  [default: found by its name]"
 
 
-def _file(description: str) -> Any:
-    return Option(metavar="FILE", parser=options.path, help=description)
-
-
 def recommend(
     table: options.TableFile,
+    *,
     user: Annotated[str | None, Option(metavar="COLUMN", help=f"Who rated or chose.{_FOUND}")] = None,
     item: Annotated[str | None, Option(metavar="COLUMN", help=f"What was rated or chosen.{_FOUND}")] = None,
     rating: Annotated[str | None, Option(metavar="COLUMN", help=f"The ratings.{_FOUND}")] = None,
@@ -27,10 +25,10 @@ def recommend(
         bool, Option("--clicks", help="Each row is a click or a purchase, with no rating.")
     ] = False,
     users: Annotated[
-        Path | None, _file("A table with a row for each user: its identifier, and columns.")
+        Path | None, options.file("A table with a row for each user: its identifier, and columns.")
     ] = None,
     items: Annotated[
-        Path | None, _file("A table with a row for each item: its identifier, and columns.")
+        Path | None, options.file("A table with a row for each item: its identifier, and columns.")
     ] = None,
     top: Annotated[int, Option(metavar="N", min=1, help="The length of each list.")] = 10,
     for_users: Annotated[
@@ -42,19 +40,12 @@ def recommend(
         Option(metavar="ITEM", help="List the items most like this one instead. Repeat it for several."),
     ] = None,
     using: Annotated[
-        Path | None, _file("A saved model, which serves the users in TABLE without a refit.")
+        Path | None, options.file("A saved model, which serves the users in TABLE without a refit.")
     ] = None,
-    output: structure.Output = None,
-    report: structure.Report = None,
-    model: structure.Model = None,
-    memory: options.Memory = None,
-    threads: options.Threads = None,
+    files: TablePageAndModel,
+    limits: Limits,
     seed: options.Seed = 0,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    sep: options.Sep = None,
-    decimal: options.Decimal = None,
-    dates: options.Dates = None,
+    reading: Reading,
     as_json: options.AsJson = False,
 ) -> None:
     """List the unseen items that each user would like best.
@@ -76,14 +67,14 @@ def recommend(
     is_saved = table.suffix == ".likely"
     if is_saved and (using or users):
         raise InputError("With a saved model as TABLE there are no new users. Leave out --using and --users.")
-    if (is_saved or using) and (report or model or items):
+    if (is_saved or using) and (files.report or files.model or items):
         raise InputError("With a saved model nothing is fitted. Leave out --report, --model and --items.")
 
     def rows(fitted: Any = None) -> Any:
         from likely.completion import read_log
 
         return read_log(
-            scan(table, sheet, encoding, sep, decimal, dates),
+            reading.scan(table),
             user=user,
             item=item,
             rating=rating,
@@ -91,33 +82,29 @@ def recommend(
             trained=(fitted and fitted.pair_names_) or (),
         )
 
-    def listing(path: Path | None) -> Any:
-        return path and read(path, None, encoding, None, decimal, dates)
-
     def lists(fitted: Any) -> dict[str, Any]:
         if similar_to:
             return _rounded(fitted.similarity_columns(similar_to, top))
         return _rounded(fitted.recommendation_columns(for_users, top))
 
     if is_saved or using:
-        output = None if output == Path("-") else output
+        output = options.unless_stdout(files.output)
         check_outputs(output, inputs=[table, using, users])
-        with structure.limits(threads, memory), progress_bar("Recommending"):
-            fitted, notices = _load(using or table, threads), []
+        with limits.applied(), progress_bar("Recommending"):
+            fitted, notices = _load(using or table, limits.threads), []
             if using:
                 log = rows(fitted)
-                fitted = fitted.with_users(log.pairs, log.ratings, users=listing(users))
+                fitted = fitted.with_users(log.pairs, log.ratings, users=reading.side_table(users))
                 notices = [*log.notices, *fitted.findings_]
             columns = lists(fitted)
         _deliver(columns, output, notices, as_json)
         return
-    outputs = structure.Outputs.checked(table, "recommended", output, report, model)
-    check_outputs(*outputs, inputs=[users, items])
+    outputs = files.checked(table, "recommended", inputs=[users, items])
     from likely import Recommender, reports
 
-    with structure.limits(threads, memory), progress_bar("Recommending"):
-        log, fitted = rows(), Recommender(n_jobs=threads, random_state=seed)
-        fitted.fit(log.pairs, log.ratings, users=listing(users), items=listing(items))
+    with limits.applied(), progress_bar("Recommending"):
+        log, fitted = rows(), Recommender(n_jobs=limits.threads, random_state=seed)
+        fitted.fit(log.pairs, log.ratings, users=reading.side_table(users), items=reading.side_table(items))
         columns, notices = lists(fitted), [*log.notices, *fitted.findings_]
         page = reports.render_recommendations(fitted, log.pairs.source, notices)
     outputs.write([columns], page, fitted, as_json)
@@ -165,11 +152,9 @@ def _deliver(columns: dict[str, Any], output: Path | None, notices: list[str], a
     note(*notices)
     n_rows = len(columns["rank"])
     if as_json:
-        rows = (
-            None
-            if output
-            else [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-        )
-        say_json({"rows": n_rows, "output": output, "lists": rows, "notices": notices})
+        from likely.reports import records
+
+        lists = None if output else records(columns)
+        say_json({"rows": n_rows, "output": output, "lists": lists, "notices": notices})
     elif output is not None:
-        tell(f"Wrote {n_rows:,} {'row' if n_rows == 1 else 'rows'} to {output}")
+        tell(f"Wrote {counted(n_rows, 'row')} to {output}")

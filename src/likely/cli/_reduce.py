@@ -7,8 +7,9 @@ from typing import Annotated
 from typer import BadParameter, Option
 
 from likely.cli import _options as options
-from likely.cli import _structure as structure
-from likely.cli._files import scan, write_result
+from likely.cli._files import write_result
+from likely.cli._groups import Limits, Reading
+from likely.cli._outputs import TablePageAndModel, row_counts
 from likely.cli._terminal import progress_bar
 
 _MOST_LINES = 10
@@ -16,6 +17,7 @@ _MOST_LINES = 10
 
 def reduce(
     table: options.TableFile,
+    *,
     k: Annotated[
         int | None,
         Option("-k", "--components", metavar="N", min=1, help="How many.  [default: by the evidence]"),
@@ -23,14 +25,10 @@ def reduce(
     method: Annotated[
         str, Option(metavar="NAME", help="pca, factors (factor analysis) or ica (independent components).")
     ] = "pca",
-    output: structure.Output = None,
-    report: structure.Report = None,
-    model: structure.Model = None,
-    drop: structure.Drop = None,
-    keep: structure.Keep = None,
-    loadings: Annotated[
-        Path | None, Option(metavar="FILE", parser=options.path, help="Also write the loadings, as a table.")
-    ] = None,
+    files: TablePageAndModel,
+    drop: options.Drop = None,
+    keep: options.Keep = None,
+    loadings: Annotated[Path | None, options.file("Also write the loadings, as a table.")] = None,
     color: Annotated[
         str | None,
         Option("--color", "--colour", metavar="COLUMN", help="A column to colour the map by, not to use."),
@@ -43,14 +41,9 @@ def reduce(
         str | None,
         Option(metavar="HxW", help="Each row is a picture of this size.  [default: squares are found]"),
     ] = None,
-    memory: options.Memory = None,
-    threads: options.Threads = None,
+    limits: Limits,
     seed: options.Seed = 0,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    sep: options.Sep = None,
-    decimal: options.Decimal = None,
-    dates: options.Dates = None,
+    reading: Reading,
     as_json: options.AsJson = False,
 ) -> None:
     """Sum up many columns in a few components.
@@ -67,14 +60,15 @@ def reduce(
     sides = re.fullmatch(r"\s*([0-9]{1,6})\s*[xX×,]\s*([0-9]{1,6})\s*", shape or "")
     if shape is not None and not sides:
         raise BadParameter(f"{shape} is not a height and width, such as 28x28.", param_hint="'--shape'")
-    outputs = structure.Outputs.checked(table, "components", output, report, model, loadings)
+    outputs = files.checked(table, "components", loadings)
     from likely import reports
     from likely.factors import METHODS, reduce_table
+    from likely.reports import wording
 
-    with structure.limits(threads, memory):
+    with limits.applied():
         with progress_bar("Reducing"):
             found = reduce_table(
-                scan(table, sheet, encoding, sep, decimal, dates),
+                reading.scan(table),
                 method=method,
                 n_components=k,
                 drop=drop or (),
@@ -88,17 +82,18 @@ def reduce(
         outputs.write(found.all_columns(), page, found.reducer, as_json)
     if loadings is not None:
         write_result(found.loading_columns(), loadings)
-    words, k = reports.wording, len(found.explained)
+    k = len(found.explained)
     summary = [
-        f"{words.percent(found.explained.sum())} of the variance is in {words.counted(k, METHODS[method])}."
+        f"{wording.percent(found.explained.sum())} of the variance is in {wording.counted(k, METHODS[method])}."
     ]
     for j, share in enumerate(found.explained[:_MOST_LINES]):
-        strongest = (f"{words.clipped(name, 28)} {value:+.2f}" for name, value in found.strongest(j, 3))
-        summary.append(f"{j + 1:4} {words.percent(share):>6}  {', '.join(strongest)}")
+        strongest = (f"{wording.clipped(name, 28)} {value:+.2f}" for name, value in found.strongest(j, 3))
+        summary.append(f"{j + 1:4} {wording.percent(share):>6}  {', '.join(strongest)}")
     result = {
-        **structure.row_counts(found.rows),
+        **row_counts(found.rows),
         "method": method,
         "components": k,
         "variance_explained": found.explained,
+        "columns": found.reducer.names,
     }
-    outputs.announce(summary, result | {"columns": found.reducer.names}, found.notices, as_json)
+    outputs.announce(summary, result, found.notices, as_json)

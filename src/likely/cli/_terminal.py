@@ -57,15 +57,17 @@ def say_json(result: Mapping[str, Any]) -> None:
 
 
 def _jsonable(value: Any) -> Any:
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, (int, str)):
+        return value
     if hasattr(value, "tolist"):
-        value = value.tolist()
+        return _jsonable(value.tolist())
     if isinstance(value, Mapping):
         return {str(key): _jsonable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_jsonable(item) for item in value]
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    return value if value is None or isinstance(value, int | str) else str(value)
+    return str(value)
 
 
 @contextmanager

@@ -1,17 +1,13 @@
 """The page of `likely baskets`."""
 
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from likely.reports._figures import svg
-from likely.reports._page import render_page
-from likely.reports._plots import plot_curve
+from likely.reports._page import records, render_page
+from likely.reports._plots import choice_svg
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
     from likely.baskets import BasketAnalysis, BasketModel
 
 _N_RULES, _N_ITEMS, _N_SETS, _N_COMPLETED, _N_FURTHER = 25, 14, 10, 9, 4
@@ -22,7 +18,7 @@ def render_baskets(found: "BasketAnalysis") -> str:
     data, curve = found.data, found.model.selection_
     shares = data.matrix.sum(axis=0) / len(data)
     commonest = np.argsort(-shares, kind="stable")[:_N_ITEMS]
-    rules = _records(found.rules or {}, range(min(_N_RULES, found.n_significant)))
+    rules = _records(found.rules or {}, slice(min(_N_RULES, found.n_significant)))
     # The items that lead to something in particular say more than the commonest do.
     telling = [rule["antecedent"][0] for rule in rules if len(rule["antecedent"]) == 1]
     shown = list(dict.fromkeys([*telling, *data.items[commonest]]))[:_N_COMPLETED]
@@ -34,12 +30,12 @@ def render_baskets(found: "BasketAnalysis") -> str:
         commonest=list(zip(data.items[commonest], shares[commonest], strict=True)),
         sets=_records(found.itemsets, np.flatnonzero(found.itemsets["size"] > 1)[:_N_SETS]),
         completions=_completions(found.model, shown),
-        choice=curve and svg(_plot_choice, curve),
+        choice=choice_svg(curve, "Smoothing, in baskets", "Log probability of a hidden item"),
     )
 
 
-def _records(columns: dict[str, np.ndarray], rows: Iterable[int]) -> list[dict[str, Any]]:
-    return [{name: values[row] for name, values in columns.items()} for row in rows]
+def _records(columns: dict[str, np.ndarray], rows: slice | np.ndarray) -> list[dict[str, Any]]:
+    return records({name: values[rows] for name, values in columns.items()})
 
 
 def _completions(model: "BasketModel", items: list[Any]) -> list[tuple[Any, list[tuple[Any, float]]]]:
@@ -50,7 +46,3 @@ def _completions(model: "BasketModel", items: list[Any]) -> list[tuple[Any, list
             (item, [(model.items_[j], chances[j]) for j in likeliest if model.items_[j] != item])
         )
     return completions
-
-
-def _plot_choice(curve: Any, ax: "Axes") -> None:
-    plot_curve(curve, ax).set(xlabel="Smoothing, in baskets", ylabel="Log probability of a hidden item")

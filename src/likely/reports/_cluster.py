@@ -56,7 +56,7 @@ def cluster_verdict(found: "Clustering") -> str:
         return f"There are {count} clusters or more: that is the most that were tried."
     hedge = "very probably" if chance > 0.95 else "probably" if chance > 0.5 else "perhaps"
     claim = f"The rows {hedge} form one group" if count == 1 else f"There are {hedge} {count} clusters"
-    return f"{claim} ({wording.percent(chance)})."
+    return f"{claim} (probability {wording.percent(chance)})."
 
 
 def describe_cluster(cluster: "Cluster") -> str:

@@ -1,7 +1,7 @@
 """The page of `likely explore`."""
 
 from collections import Counter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from likely.reports import wording
 from likely.reports._cluster import shown_value
@@ -35,7 +35,14 @@ def render_exploration(found: "Exploration") -> str:
         groups=groups,
         keys=odd.cells(keys[0]).tolist() if odd and keys else [],
         value=shown_value,
+        how_odd=how_odd,
     )
+
+
+def how_odd(found: "Exploration", cell: Any) -> str:
+    """High, low or rare; and for a date, late or early."""
+    is_date = any(each.name == cell.column and each.kind == "date" for each in found.profiles)
+    return {"high": "late", "low": "early"}.get(cell.how, cell.how) if is_date else cell.how
 
 
 def column_kinds(found: "Exploration") -> str:

@@ -35,14 +35,14 @@ def write_report(model: Any, path: str | os.PathLike[str]) -> None:
     write_page(render_report(model), path)
 
 
-def render_evaluation(model: Any, evaluation: Any, source: str | None = None) -> str:
-    """The result of `model.evaluate` on the table named `source`, as one self-contained HTML page."""
+def render_evaluation(model: Any, evaluation: Any, source: str | None = None, by: str | None = None) -> str:
+    """The result of `model.evaluate` on the table named `source`, grouped `by` a column, as an HTML page."""
     return render_page(
         "evaluation.html",
         model=model,
         evaluation=evaluation,
         source=source,
-        group_table=evaluation.by_group and wording.group_table(evaluation.by_group),
+        group_table=evaluation.by_group and wording.group_table(evaluation.by_group, by),
         trade_table=evaluation.trade and wording.trade_table(evaluation.trade),
         expected=wording.scores(model.assessment_)[0],
         **_assessed(evaluation.assessment, evaluation.by_target),

@@ -1,17 +1,15 @@
 """The page of `likely graph`."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from likely.reports import wording
-from likely.reports._figures import BLUE, GREY, ORANGE, svg
+from likely.reports._figures import BLUE, GREY, ORANGE
 from likely.reports._page import render_page
-from likely.reports._plots import plot_curve
+from likely.reports._plots import choice_svg
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
     from likely.graphs import Network
 
 _MOST_NODES, _MOST_LISTED, _WIDTH = 40, 25, 920
@@ -35,7 +33,7 @@ def render_network(found: "Network") -> str:
         drawing=network_drawing(found) if len(found.source) else None,
         listed=list(zip(*columns, strict=True)),
         alone=np.delete(names, np.r_[found.source, found.target]).tolist(),
-        choice=svg(_plot_choice, curve) if curve and len(curve.values) > 1 else None,
+        choice=choice_svg(curve, "Penalty", "Log density of a held-out row"),
     )
 
 
@@ -76,7 +74,3 @@ def network_drawing(found: "Network") -> _Drawing:
     return _Drawing(
         _WIDTH, height, list(zip(names, labels, *centres.T, sizes[:, 0].round(1), strict=True)), links
     )
-
-
-def _plot_choice(curve: Any, ax: "Axes") -> None:
-    plot_curve(curve, ax).set(xlabel="Penalty", ylabel="Log density of a held-out row")

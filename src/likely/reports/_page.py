@@ -1,6 +1,7 @@
 """Filling in a template, and writing the page."""
 
 import os
+from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -43,6 +44,12 @@ def render_page(template: str, **context: Any) -> str:
     Templates have the filters number, percent, counted, clipped, some and about_family, and the macros of parts.html.
     """
     return wording.showable(_environment().get_template(template).render(context))
+
+
+def records(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Columns of equal length as a dict for each row."""
+    plain = [values.tolist() if hasattr(values, "tolist") else values for values in columns.values()]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*plain, strict=True)]
 
 
 def write_page(html: str, path: str | os.PathLike[str]) -> None:

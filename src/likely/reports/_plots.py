@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from likely.errors import InputError
-from likely.reports._figures import BLUE, GREY, ORANGE, PALE_BLUE, PALE_GREY, axes_or_new, label, short_tick
+from likely.reports._figures import (
+    BLUE,
+    GREY,
+    ORANGE,
+    PALE_BLUE,
+    PALE_GREY,
+    axes_or_new,
+    label,
+    short_tick,
+    svg,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -79,6 +89,9 @@ def plot_predictions(assessment: "Assessment", ax: "Axes | None" = None) -> "Axe
         ax.minorticks_off()
     else:
         ax.locator_params(nbins=6)
+        if reach := np.ptp(shown) / 3:  # so would one very wide interval
+            bottom, top = ax.get_ylim()
+            ax.set_ylim(max(bottom, shown.min() - reach), min(top, shown.max() + reach))
     for axis in ax.xaxis, ax.yaxis:
         axis.set_major_formatter(short_tick)
     ax.set(xlabel="Predicted", ylabel="Actual")
@@ -130,6 +143,7 @@ def plot_effect(effect: Any, classes: np.ndarray | None = None, ax: "Axes | None
         ax.locator_params(axis="x", nbins=5)
         ax.xaxis.set_major_formatter(short_tick)
     if classes is None:
+        ax.locator_params(axis="y", nbins=6)
         ax.yaxis.set_major_formatter(short_tick)
     else:
         ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
@@ -161,6 +175,13 @@ def plot_curve(curve: "Curve", ax: "Axes | None" = None) -> "Axes":
         ax.legend(frameon=False)
     ax.set(xlabel=label(curve.parameter, 50), ylabel=label(curve.score_name.replace("_", " "), 50))
     return ax
+
+
+def choice_svg(curve: "Curve | None", xlabel: str, ylabel: str) -> str | None:
+    """For a page: the curve from which a model chose its complexity, if there was a choice."""
+    if curve is None or len(curve.values) < 2:
+        return None
+    return svg(lambda ax: plot_curve(curve, ax).set(xlabel=xlabel, ylabel=ylabel))
 
 
 def _place_values(curve: "Curve", ax: "Axes") -> tuple[np.ndarray, float | None]:

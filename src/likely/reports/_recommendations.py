@@ -1,18 +1,15 @@
 """The page of `likely recommend`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from likely.reports import wording
-from likely.reports._figures import svg
-from likely.reports._page import render_page
-from likely.reports._plots import plot_curve
+from likely.reports._page import records, render_page
+from likely.reports._plots import choice_svg
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
     from likely.completion import Recommender
 
 _MOST_LISTS, _LIST_LENGTH = 6, 5
@@ -47,6 +44,7 @@ def render_recommendations(
     users = by_activity[np.unique(np.linspace(0, len(by_activity) - 1, _MOST_LISTS).astype(int))]
     items = np.argsort(-model.item_counts_[:-1], kind="stable")[:_MOST_LISTS]
     curve, scores = model.selection_, list(model.held_out_.values())
+    xlabel = "Passes over the ratings" if model.has_ratings else "Factors"
     return render_page(
         "recommendations.html",
         model=model,
@@ -55,21 +53,12 @@ def render_recommendations(
         verdict=_verdict(model),
         beats_baseline=not scores or (scores[0] < scores[1] if model.has_ratings else scores[0] > scores[1]),
         user_lists=[
-            (model.users_[user], n, _rows(model.recommendation_columns(model.users_[[user]], _LIST_LENGTH)))
+            (model.users_[user], n, records(model.recommendation_columns(model.users_[[user]], _LIST_LENGTH)))
             for user, n in zip(users, model.seen_.user_counts()[users].tolist(), strict=True)
         ],
         item_lists=[
-            (model.items_[item], n, _rows(model.similarity_columns(model.items_[[item]], _LIST_LENGTH)))
+            (model.items_[item], n, records(model.similarity_columns(model.items_[[item]], _LIST_LENGTH)))
             for item, n in zip(items, model.item_counts_[items].tolist(), strict=True)
         ],
-        choice=svg(_plot_choice, curve) if curve and len(curve.values) > 1 else None,
+        choice=curve and choice_svg(curve, xlabel, f"Held-out {curve.score_name.upper()}"),
     )
-
-
-def _rows(columns: dict[str, np.ndarray]) -> list[dict[str, Any]]:
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-
-
-def _plot_choice(curve: Any, ax: "Axes") -> None:
-    xlabel = "Passes over the ratings" if curve.score_name == "rmse" else "Factors"
-    plot_curve(curve, ax).set(xlabel=xlabel, ylabel=f"Held-out {curve.score_name.upper()}")

@@ -1,16 +1,13 @@
 """The page of `likely topics`."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from likely.reports._figures import svg
 from likely.reports._page import render_page
-from likely.reports._plots import plot_curve
+from likely.reports._plots import choice_svg
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
     from likely.factors import TopicSummary
 
 _MOST_DESCRIBED, _N_WORDS, _N_DOCUMENTS, _EXCERPT = 60, 10, 3, 280
@@ -27,6 +24,7 @@ def render_topics(found: "TopicSummary") -> str:
     """A page of each topic's size, its likeliest words and its most typical documents."""
     model, keys = found.finder.model, found.finder.schema.identifiers
     names = found.table.cells(keys[0].name) if keys else None
+    main_topics = np.where(found.lengths > 0, found.shares.argmax(axis=1), -1)
     topics = []
     for topic, words in enumerate(found.top_words(_N_WORDS)[:_MOST_DESCRIBED]):
         documents = [
@@ -37,9 +35,9 @@ def render_topics(found: "TopicSummary") -> str:
             )
             for row, text in found.typical(topic, _N_DOCUMENTS)
         ]
-        topics.append(_Topic(model.shares_[topic], words, documents, _groups(found, topic)))
-    curve = model.selection_
-    choice = svg(_plot_choice, curve) if curve and len(curve.values) > 1 else None
+        groups = _groups(found, np.flatnonzero(main_topics == topic))
+        topics.append(_Topic(model.shares_[topic], words, documents, groups))
+    choice = choice_svg(model.selection_, "Number of topics", "Log probability of a held-out word")
     return render_page("topics.html", found=found, topics=topics, choice=choice, excerpt=_EXCERPT)
 
 
@@ -47,15 +45,10 @@ def _start(text: str) -> str:
     return text if len(text) <= _EXCERPT else text[:_EXCERPT] + "…"
 
 
-def _groups(found: "TopicSummary", topic: int) -> list[tuple[str, float]]:
-    rows = np.flatnonzero((found.shares.argmax(axis=1) == topic) & (found.lengths > 0))
+def _groups(found: "TopicSummary", rows: np.ndarray) -> list[tuple[str, float]]:
     if found.groups is None or not len(rows):
         return []
     column = found.table.select([found.groups]).take(rows)
     codes, first, sizes = np.unique(column.codes(found.groups), return_index=True, return_counts=True)
     cells, largest = column.cells(found.groups), np.argsort(-sizes, kind="stable")[:3]
     return [(str(cells[first[j]]) if codes[j] >= 0 else "blank", sizes[j] / len(rows)) for j in largest]
-
-
-def _plot_choice(curve: Any, ax: "Axes") -> None:
-    plot_curve(curve, ax).set(xlabel="Number of topics", ylabel="Log probability of a held-out word")

@@ -141,36 +141,24 @@ def more_rows(learning: Any) -> str:
     return "More rows would probably help little: the last doubling of them brought no clear gain."
 
 
-def group_table(by_group: dict[str, "Assessment"]) -> list[list[str]]:
-    """A heading, then each group's rows and main scores."""
-    shown = {
-        name: [
-            score for score in scores(each) if score.is_main or score.title == _SCORES["calibration_error"][0]
-        ]
-        for name, each in by_group.items()
-    }
-    first = next(iter(shown.values()))
-    return [["", "Rows", first[0].title, "+/-", "Base rate", *(score.title for score in first[1:])]] + [
-        [
-            clipped(name),
-            f"{by_group[name].n_rows:,}",
-            head.value,
-            head.error,
-            head.base,
-            *(each.value for each in rest),
-        ]
-        for name, (head, *rest) in shown.items()
-    ]
+def group_table(by_group: dict[str, "Assessment"], column: str | None = None) -> list[list[str]]:
+    """A heading, then the rows and main scores of each group of `column`."""
+    calibration, rows = _SCORES["calibration_error"][0], []
+    for name, each in by_group.items():
+        head, *rest = (score for score in scores(each) if score.is_main or score.title == calibration)
+        figures = [f"{each.n_rows:,}", head.value, head.error, head.base, *(score.value for score in rest)]
+        rows.append([clipped(name), *figures])
+    heading = ["Rows", head.title, "+/-", "Base rate", *(score.title for score in rest)]
+    return [[clipped(column or ""), *heading], *rows]
 
 
 def trade_table(trade: Any) -> list[list[str]]:
-    """A heading, then each share of rows abstained on and the loss on the others."""
-    title = {"errors": "Wrong answers", "cost": "Average cost", "absolute_error": "Average error"}[
-        trade.loss_name
-    ]
+    """A heading, then each share of rows abstained on, up to half, and the loss on the others."""
+    titles = {"errors": "Wrong answers", "cost": "Average cost", "absolute_error": "Average error"}
     show = percent if trade.loss_name == "errors" else number
-    rows = [[f"{share:.0%}", show(loss)] for share, loss in zip(trade.abstained, trade.loss, strict=True)]
-    return [["Abstaining on", f"{title} on the rest"], *rows]
+    pairs = zip(trade.abstained, trade.loss, strict=True)
+    rows = [[f"{share:.0%}", show(loss)] for share, loss in pairs if share <= 0.5]
+    return [["Abstaining on", f"{titles[trade.loss_name]} on the rest"], *rows]
 
 
 def task(model: Any) -> str:
