@@ -71,6 +71,9 @@ SAME = {
     "export details": "Exported,2024-04-01,finance,\n" + text(),
     "group names": "Where,,When,\n" + text(),
     "units": text([HEADER, ["", "kg", "-", ""], *ROWS]),
+    "units under every name": text([HEADER, ["text", "µg/m³", "yyyy-mm-dd", "free"], *ROWS]),
+    "totals and averages": text([HEADER, *ROWS, ["Total (4)", "1227.75", "", ""], ["Mean:", "409", "", ""]]),
+    "footnotes without separators": text() + "\nSource: finance, north\n* estimated\n",
     "totals": text([HEADER, *ROWS, ["Total", "1227.75", "", ""]]),
     "footnotes": text([HEADER, *ROWS, [], ["Source: finance", "", "", ""], ["* estimated", "", "", ""]]),
     "joined files": text([HEADER, *ROWS[:2], HEADER, *ROWS[2:]]),
@@ -222,6 +225,69 @@ def test_a_file_without_a_header_loses_no_row(saved):
     assert read_table(saved("Title\ncountry,2019,2020\nPeru,1,2\n")).names == ["country", "2019", "2020"]
 
 
+def lines_of(*columns):
+    return "".join(",".join(map(str, row)) + "\n" for row in zip(*columns, strict=True))
+
+
+PEOPLE, KINDS = ["Ada", "Bo", "Cy", "Di", "Ed", "Flo", "Gus"], list("abbaaba")
+SIZES, SHARES = [34, 51, 29, 40, 62, 45, 38], [1.5, 0.25, 2.5, 1.75, 0.5, 3.25, 2.25]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        (SHARES, SIZES, KINDS),
+        (PEOPLE, SIZES),
+        ([f"K{i}" for i in range(7)], SHARES, SIZES, np.multiply(SIZES, 9)),
+        (PEOPLE, [f"2024-01-{size // 2}" for size in SIZES]),
+        (KINDS, list("xxyzyxz"), PEOPLE),
+    ],
+)
+def test_a_first_row_like_the_others_is_data(columns, saved):
+    table = read_table(saved(lines_of(*columns)))
+    assert table.cells("column_1").tolist() == list(map(str, columns[0]))
+
+
+@pytest.mark.parametrize(
+    ("header", "columns", "is_in_doubt"),
+    [
+        ("country,2019,2020", (PEOPLE, SIZES, SIZES), False),
+        ("sample,1,2", (PEOPLE, SHARES, SHARES), False),
+        ("shop,2024-01,2024-02", (PEOPLE, SIZES, SIZES), False),
+        ("name,group", (PEOPLE, KINDS), False),
+        ("tea,milk", (["tea", ""] * 3, ["", "milk"] * 3), False),
+        ("gene,51,33", (PEOPLE, SIZES, SIZES), True),
+        ("name,a", (PEOPLE, KINDS), True),
+        ("Dose,30,40,50", (PEOPLE, SIZES, SIZES, SIZES), True),
+    ],
+)
+def test_a_header_may_hold_values(header, columns, is_in_doubt, saved):
+    table = read_table(saved(f"{header}\n{lines_of(*columns)}"))
+    assert table.names == header.split(",")
+    assert ["add a header" in notice for notice in table.notices] == [True] * is_in_doubt
+
+
+@pytest.mark.parametrize(
+    ("second", "n_rows"),
+    [("name,kg,1", 7), (",(1),m/s", 7), ("-,furlongs,shares", 7), ("Hal,n/d,n/d", 8), ("Hal,absent,1", 8)],
+)
+def test_units_are_told_from_a_row_of_strays(second, n_rows, saved):
+    assert len(read_table(saved(f"who,size,share\n{second}\n{lines_of(PEOPLE, SIZES, SHARES)}"))) == n_rows
+
+
+def test_totals_need_no_label(read, saved):
+    content = "who,size,share\n" + lines_of(PEOPLE * 9, SIZES * 9, SHARES * 9)
+    assert len(read(saved(content + ",2691,108\n"))) == 63
+    assert len(read(saved(content + ",2691,2\n"))) == 64
+    assert len(read(saved("n\n" + lines_of(2 ** np.arange(20))))) == 20
+
+
+def test_totals_in_doubt_are_named(read, saved):
+    assert "'Total', but does not sum" in read(saved("brand,sales\nShell,5\nBP,7\nTotal,6\n")).notices[0]
+    with pytest.raises(InputError, match=r"subtotals.*'North Total'"):
+        read(saved("area,n\nNorth,1\nNorth,2\nNorth Total,3\nSouth,4\nSouth Total,4\nGrand Total,7\n"))
+
+
 @pytest.mark.parametrize("inner", ";|\t")
 def test_another_separator_within_every_row_is_text(inner, saved):
     cells = [f"a{inner}b{inner}c", f"d{inner}e{inner}f", f"g{inner}h{inner}i"]
@@ -252,7 +318,6 @@ def test_one_column(saved):
 
 def test_rows_that_only_look_like_clutter_stay(saved):
     assert len(read_table(saved("a,b\n1,2\nNA,NA\n3,4\n"))) == 3
-    assert len(read_table(saved("brand,sales\nShell,5\nBP,7\nTotal,4\n"))) == 3
     assert len(read_table(saved("name,age\nAda,unknown\nBo,1\nCy,2\nDi,3\n"))) == 4
 
 
@@ -263,6 +328,11 @@ def test_a_ragged_row_is_an_error_with_its_line(ragged, line, end, read, saved):
     lines[line - 1] = ragged
     with pytest.raises(InputError, match=f"Line {line} of table.csv"):
         read(saved(end.join(lines)))
+
+
+def test_a_short_note_among_the_rows_is_ragged(saved):
+    with pytest.raises(InputError, match="Line 3"):
+        read_table(saved("a,b,c\n1,2,3\nNote: late\n4,5,6\n"))
 
 
 def test_a_late_stray_quote_in_a_file_of_tabs_makes_every_quote_a_character(read, saved):

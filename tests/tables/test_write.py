@@ -60,9 +60,15 @@ def test_csv_holds_no_formula_and_keeps_numbers(capsys, rng):
 
 
 def test_long_columns_are_written_as_short_ones_are(capsys, monkeypatch, rng):
-    columns = {
-        "x": np.append(rng.normal(size=500) * 10.0 ** rng.integers(-30, 30, 500), [np.nan, np.inf, 3.0])
-    }
+    values = [
+        rng.normal(size=3000) * 10.0 ** rng.integers(-90, 20, 3000),
+        np.round(rng.normal(size=3000) * 1000) / 10.0 ** rng.integers(0, 9, 3000),
+        *(np.nextafter(base ** np.arange(-60.0, 60), to) for base in (2, 10) for to in (0, np.inf)),
+        *(base ** np.arange(-60.0, 60) for base in (2, 10)),
+        [np.nan, np.inf, -np.inf, 0.0, -0.0, 5e-324, 2**50 + 0.25],
+    ]
+    x = np.concatenate(values)
+    columns = {"x": x, "y": -x[::-1], "word": np.full(len(x), "5%r", object), "z": x}
     write_table(columns)
     short = capsys.readouterr().out
     monkeypatch.setattr("likely.tables._write._MANY_FLOATS", 1)

@@ -1,4 +1,4 @@
-"""Reads a block of regular CSV rows with compiled loops, so that no number passes through a string."""
+"""Reads and writes blocks of CSV rows with compiled loops, so that no number has a string of its own."""
 
 from fractions import Fraction
 from functools import cache
@@ -10,6 +10,7 @@ from likely.tables._limits import MAX_CELL_LENGTH
 from likely.tables._plain import are_plain
 from likely.tables._words import MARKERS, Words
 
+_LONGEST_FLOAT = 25  # bytes, with the separator
 _MARKERS = np.array([int.from_bytes(marker.encode()) for marker in sorted(MARKERS)], np.int64)
 
 
@@ -31,9 +32,8 @@ def read_block(block: bytes, sep: str, width: int, quoting: bool) -> list[Cells]
 
     data = np.frombuffer(block if block.endswith((b"\n", b"\r")) else block + b"\n", np.uint8)
     quote = ord('"') if quoting else -1
-    edges = np.empty(
-        (len(data) // width + 3, width + 1), np.int32
-    )  # room that is not written to costs nothing
+    # Room that is not written to costs nothing.
+    edges = np.empty((len(data) // width + 3, width + 1), np.int32)
     n_rows = _jit.split_rows(data, ord(sep), quote, MAX_CELL_LENGTH, edges)
     if n_rows <= 0:
         return None
@@ -50,6 +50,16 @@ def read_block(block: bytes, sep: str, width: int, quoting: bool) -> list[Cells]
             values[j, hard] = column(hard).replace(",", ".").split("\0")
         columns.append(from_written(values[j], met, column))
     return columns
+
+
+def write_floats(columns: list[np.ndarray], sep: str) -> list[str]:
+    """Each row of these float64 columns as `repr` would write it, with NaN blank."""
+    from likely.tables import _jit
+
+    values = np.column_stack(columns)
+    out, hard = np.empty(_LONGEST_FLOAT * values.size, np.uint8), np.zeros(values.shape, bool)
+    text = str(out[: _jit.write_floats(values, ord(sep), _powers_of_ten(), out, hard) - 1].data, "ascii")
+    return (text % tuple(values[hard].tolist()) if hard.any() else text).split("\n")
 
 
 class _Column:

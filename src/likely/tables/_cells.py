@@ -1,10 +1,7 @@
 """One column's cells, before anything is decided about what they mean."""
 
 import datetime
-import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from decimal import Decimal
 from functools import cached_property, partial, reduce
 from operator import or_
 from typing import Any
@@ -17,8 +14,6 @@ from likely.tables._plain import COMMA_IN_DOUBT, are_plain, plain_numbers
 from likely.tables._words import MARKERS, Words
 
 EXACT_WHOLE = 2**53  # float64 holds every whole number below this
-_NUMBER_TYPES = (int, float, Decimal, np.integer, np.floating)
-_IN_DOUBT = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 Written = Callable[[np.ndarray | slice], str]  # gives the cells of some rows, joined by NUL
 
 
@@ -94,8 +89,7 @@ class Cells:
         """The rows with no value: nothing written, or a marker among numbers."""
         if self.values is not None:
             return np.isnan(self.values)
-        distinct, codes = self.words
-        return codes == (distinct.index("") if "" in distinct else -1)
+        return self.words.rows_of("")
 
     def is_blank(self) -> bool:
         """Whether there is nothing but blanks and markers, which fit in a column of any type."""
@@ -106,8 +100,8 @@ class Cells:
     def take(self, rows: np.ndarray) -> "Cells":
         values, given = (None if array is None else array[rows] for array in (self.values, self.given))
         if self.written and values is not None:
-            return self._alike(from_written(values, self.marks, partial(_written_at, self.written, rows)))
-        return self._alike(Cells(len(rows), values, partial(self._words_at, rows), given))
+            return self.alike(from_written(values, self.marks, partial(_written_at, self.written, rows)))
+        return self.alike(Cells(len(rows), values, partial(self._words_at, rows), given))
 
     def _words_at(self, rows: np.ndarray) -> Words:
         return self.words.take(rows)
@@ -116,14 +110,15 @@ class Cells:
         """As `take`, but holding on to nothing of the other rows."""
         given = None if self.given is None else self.given[rows]
         if self.values is None:
-            return self._alike(from_words(self.words.take(rows), given))
+            return self.alike(from_words(self.words.take(rows), given))
         values = self.values[rows]
         if self.written:
-            return self._alike(from_written(values, self.marks, partial(_pick, self.written(rows))))
+            return self.alike(from_written(values, self.marks, partial(_pick, self.written(rows))))
         spelled = partial(array_words, values if given is None or given.dtype.hasobject else given)
-        return self._alike(Cells(len(rows), values, spelled, given))
+        return self.alike(Cells(len(rows), values, spelled, given))
 
-    def _alike(self, other: "Cells") -> "Cells":
+    def alike(self, other: "Cells") -> "Cells":
+        """`other`, given what is known of this column as a whole."""
         other.is_category, other.is_picture, other.order = self.is_category, self.is_picture, self.order
         other.whole = self.whole
         return other
@@ -157,11 +152,11 @@ def stacked(parts: Sequence[Cells]) -> Cells:
     pieces = [as_type(part, np.dtype(float) if typed is None else typed.dtype) for part in parts]
     marks = reduce(or_, (part.marks for part in parts))
     if (typed is None and parts[0].values is None) or not all(pieces) or not are_plain(marks):
-        return parts[0]._alike(from_words(_stacked_words(parts), given))
+        return parts[0].alike(from_words(_stacked_words(parts), given))
     values = np.concatenate([piece.values for piece in pieces if piece and piece.values is not None])
     cells = Cells(len(values), values, partial(_stacked_spellings, [part._spell for part in parts]), given)
     cells.marks = marks
-    return parts[0]._alike(cells)
+    return parts[0].alike(cells)
 
 
 def _stacked_words(parts: Sequence[Cells]) -> Words:
@@ -203,96 +198,12 @@ def from_text(joined: str) -> Cells:
     return from_written(*plain, partial(_pick, joined)) if plain else from_words(Words.of(joined.split("\0")))
 
 
-def from_array(array: np.ndarray) -> Cells:
-    """A column of a source that has types: an array, a data frame or Parquet."""
-    kind, values = array.dtype.kind, None
-    if kind in "OUST":
-        cells = from_objects(array.tolist())
-        cells.given = array
-        return cells
-    if kind == "f" or (
-        kind in "iu" and (not array.size or max(-int(array.min()), array.max()) < EXACT_WHOLE)
-    ):
-        values = array.astype(float, copy=False)
-    elif kind == "M":
-        values = array.astype("datetime64[us]")
-    elif kind == "m":
-        values = array / np.timedelta64(1, "s")
-    return Cells(len(array), values, partial(array_words, array), array)
-
-
-def from_block(block: np.ndarray) -> list[Cells]:
-    """As `from_array` of each row, but in one step where all are numbers."""
-    whole = (
-        from_array(block.ravel()) if block.dtype.kind in "fiu" and not np.ma.isMaskedArray(block) else None
-    )
-    if whole is None or whole.values is None:
-        return list(map(from_masked, block))
-    pairs = zip(whole.values.reshape(block.shape), block, strict=True)
-    return [Cells(len(given), values, partial(array_words, given), given) for values, given in pairs]
-
-
-def from_masked(array: np.ndarray) -> Cells:
-    """As `from_array`, with masked cells blank."""
-    data, mask = np.ma.getdata(array), np.ma.getmask(array)
-    if not mask.any():
-        return from_array(data)
-    if data.dtype.kind in "fMm":
-        return from_array(
-            np.where(mask, np.array("nan" if data.dtype.kind == "f" else "NaT", data.dtype), data)
-        )
-    given = np.where(mask, np.array(None), data.astype(object))
-    values = from_array(np.where(mask, 0, data)).values if data.dtype.kind in "iu" else None
-    if values is None:
-        return from_array(given)
-    values[mask] = np.nan
-    return Cells(len(values), values, partial(array_words, values), given)
-
-
 def array_words(array: np.ndarray) -> Words:
     distinct, codes = np.unique(array, return_inverse=True)
     if array.dtype.kind == "M":
         distinct = distinct.astype("datetime64[us]")
     words = Words.of([spell(value) for value in distinct.tolist()])
     return Words(words.distinct, words.codes[codes])
-
-
-def from_objects(items: Sequence[Any]) -> Cells:
-    """A column of Python values of any types, with None or NaN for blanks."""
-    types = set(map(type, items))
-    if types <= {str}:
-        return from_words(Words.of(items))
-    if types <= {str, type(None)}:
-        return from_words(Words.of([item or "" for item in items]))
-    if types <= {float, int, type(None)}:
-        with suppress(OverflowError):
-            values = np.array(items, float)
-            if int not in types or not (np.abs(values) >= EXACT_WHOLE).any():
-                return Cells(len(items), values, partial(_object_words, items))
-    numbers = [item if _is_number(item) else np.nan for item in items if _is_number(item) or _is_blank(item)]
-    if len(numbers) == len(items):
-        return Cells(len(items), np.array(numbers, float), partial(_object_words, items))
-    return from_words(Words.of([_spell_clearly(item) for item in items]))
-
-
-def _spell_clearly(item: Any) -> str:
-    """Among text, the number 1.234 must not be taken for over a thousand."""
-    word = spell(item)
-    return f"{word}0" if isinstance(item, float) and _IN_DOUBT.fullmatch(word) else word
-
-
-def _object_words(items: Sequence[Any]) -> Words:
-    return Words.of(list(map(spell, items)))
-
-
-def _is_number(item: Any) -> bool:
-    if isinstance(item, int | np.integer):
-        return not isinstance(item, bool) and abs(int(item)) < EXACT_WHOLE
-    return isinstance(item, _NUMBER_TYPES)
-
-
-def _is_blank(item: Any) -> bool:
-    return item is None or (isinstance(item, str) and item.strip() in MARKERS)
 
 
 def spell(value: Any) -> str:

@@ -144,9 +144,8 @@ def bare_fractions(cells: Cells, values: np.ndarray) -> np.ndarray:
     """The rows such as 0.07, which among percentages may mean 7% or 0.07%."""
     rows = (np.abs(values) < 1) & (values != 0)
     if cells.values is None and rows.any():
-        rows &= np.array(["%" not in word and "％" not in word for word in cells.words.distinct])[
-            cells.words.codes
-        ]
+        distinct, codes = cells.words
+        rows &= np.array(["%" not in word and "％" not in word for word in distinct])[codes]
     return rows
 
 

@@ -14,6 +14,7 @@ from likely.errors import InputError, counted
 from likely.tables._blocks import last_row_end, read_block
 from likely.tables._bytes import File
 from likely.tables._cells import Cells, from_text, from_words
+from likely.tables._foot import MOST_FOOTNOTES, is_footnote
 from likely.tables._header import Grid
 from likely.tables._layout import NO_SEPARATOR, csv_reader, find_layout, fitted
 from likely.tables._limits import MAX_CELL_LENGTH, MAX_COLUMNS
@@ -101,15 +102,23 @@ class Delimited(Text):
         reader = csv_reader(
             block, self.sep, strict=True, quoting=csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE
         )
+        footnotes: list[list[str]] = []  # written without the separators of the empty cells after them
+        ragged = ""
         try:
             for row in reader:
-                if len(row) == width:
+                if len(row) == width and not footnotes:
                     yield row
                 elif any(map(str.strip, row)):
-                    if (fit := fitted([*row, ""] if header_ends_with_sep else row, width)) is None:
-                        raise InputError(self._ragged(self.line_at(offset) + n_lines, len(row), quoting))
-                    yield fit
+                    fit = fitted([*row, ""] if header_ends_with_sep else row, width)
+                    if fit and not footnotes:
+                        yield fit
+                    else:
+                        ragged = ragged or self._ragged(self.line_at(offset) + n_lines, len(row), quoting)
+                        if fit or len(footnotes) == MOST_FOOTNOTES or not is_footnote(row[0], width):
+                            raise InputError(ragged)
+                        footnotes.append([self.sep.join(row), *[""] * (width - 1)])
                 n_lines = reader.line_num
+            yield from footnotes
         except csv.Error as error:
             where = f"Line {self.line_at(offset) + n_lines} of {self.name}"
             problem = 'a quote that is not closed at the end of its value. Within quotes, write " as "".'

@@ -143,9 +143,7 @@ class Tally:
             self._shrink(self._most)
 
     def _note_traits(self, cells: Cells) -> None:
-        traits = self._traits
-        traits.is_category, traits.is_picture, traits.order = cells.is_category, cells.is_picture, cells.order
-        traits.marks |= cells.marks
+        cells.alike(self._traits).marks |= cells.marks
         if (given := cells.given) is not None:
             places = (
                 dict(zip(map(type, given.tolist()), range(len(given)), strict=True))
@@ -229,16 +227,9 @@ class Tally:
             digest.given = (
                 examples[0] if len(examples) == 1 else np.concatenate([a.astype(object) for a in examples])
             )
-        digest.is_category, digest.is_picture, digest.order = (
-            traits.is_category,
-            traits.is_picture,
-            traits.order,
-        )
-        digest._weights, digest.first_rows, digest._unlisted = (
-            entries.counts,
-            entries.first_rows,
-            self._unlisted,
-        )
+        digest.is_category, digest.is_picture = traits.is_category, traits.is_picture
+        digest.order, digest._unlisted = traits.order, self._unlisted
+        digest._weights, digest.first_rows = entries.counts, entries.first_rows
         digest.n_total, digest.share = self._n_rows, self._threshold / _ALL
         return digest
 

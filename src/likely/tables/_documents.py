@@ -4,9 +4,10 @@ from pathlib import Path
 
 from likely.errors import InputError, counted
 from likely.tables._bytes import File
-from likely.tables._cells import Cells, from_objects
+from likely.tables._cells import Cells
 from likely.tables._header import Grid
 from likely.tables._limits import MAX_CELL_LENGTH
+from likely.tables._typed import from_objects
 
 _CLUTTER = {"Thumbs.db", "desktop.ini", "__MACOSX"}
 PICTURE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
@@ -17,7 +18,7 @@ def read_folder(folder: Path, encoding: str | None) -> Grid:
 
     Files beside subfolders have no label. Where most files are pictures, the others are left out.
     """
-    files = sorted(path.relative_to(folder) for path in _files_under(folder))
+    files = sorted(path.relative_to(folder) for path in files_under(folder))
     if not files:
         raise InputError(
             f"The folder {folder} holds no files. Put documents or pictures in one subfolder for each class."
@@ -46,7 +47,7 @@ def _grid(files: list[Path], name: str, contents: Cells) -> Grid:
     return Grid(list(columns), list(columns.values()))
 
 
-def _files_under(folder: Path) -> list[Path]:
+def files_under(folder: Path) -> list[Path]:
     """Links to folders are followed at the top alone, so that a loop of them ends."""
     entries = [path for top in folder.iterdir() for path in (top.rglob("*") if top.is_dir() else [top])]
     return [

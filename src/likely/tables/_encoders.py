@@ -1,10 +1,12 @@
 """Features to model inputs. Each encoder learns only from the rows that it is fitted on."""
 
 import string
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 
+from likely.compute import row_blocks
 from likely.tables._features import Features
 from likely.tables._scaling import Scaling, column_quantiles, extremes
 
@@ -14,6 +16,7 @@ _FLOAT32_MAX = float(np.finfo(np.float32).max)
 _FEWEST_ROWS = 2  # for a level to be learned from
 _MOST_TREE_LEVELS = 250
 _MOST_INDICATORS = 2000
+_CACHED_CELLS, _FEWEST_BLOCK_ROWS = 100_000, 64
 
 
 def _summarise(strings: np.ndarray) -> np.ndarray:
@@ -25,17 +28,28 @@ def _summarise(strings: np.ndarray) -> np.ndarray:
     return np.array([np.log1p(length), np.log1p(spaces + (length > 0)), *shares])
 
 
-def _with_summaries(features: Features, columns: np.ndarray) -> np.ndarray:
-    """A copy of these columns of the values, then the summaries of each text; a row for each column."""
-    blocks = [features.values.T[columns]]
-    for name in features.texts:
-        summaries, places = features.derived(name, _summarise)
-        blocks.append(summaries[:, places])
-    return np.concatenate(blocks) if len(blocks) > 1 else blocks[0]
+def _summaries(features: Features) -> np.ndarray:
+    """A row for each summary of each text."""
+    derived = (features.derived(name, _summarise) for name in features.texts)
+    return np.concatenate([np.zeros((0, len(features))), *(whole[:, places] for whole, places in derived)])
+
+
+def _blocks(
+    features: Features, columns: np.ndarray, n_rows: int | None = None
+) -> Iterator[tuple[slice, np.ndarray]]:
+    """Copies of these columns of the values and then of the texts' summaries, transposed.
+
+    Each has `n_rows` of the table's rows: by default, so few that it stays in the processor's cache.
+    """
+    summaries = _summaries(features)
+    n_rows = n_rows or max(_FEWEST_BLOCK_ROWS, _CACHED_CELLS // max(1, len(columns)))
+    for rows in row_blocks(len(features), n_rows):
+        block = features.values.T[columns, rows]
+        yield rows, np.concatenate([block, summaries[:, rows]]) if len(summaries) else block
 
 
 def _labels(features: Features, columns: np.ndarray) -> list[tuple[str, str]]:
-    """The source and name of each row that `_with_summaries` gives."""
+    """The source and name of each row that `_blocks` gives."""
     names = features.names
     summaries = [(name, f"{name} ({summary})") for name in features.texts for summary in _SUMMARIES]
     return [(features.sources[j], names[j]) for j in columns.tolist()] + summaries
@@ -96,13 +110,15 @@ class TreeEncoder:
         return self
 
     def transform(self, features: Features) -> np.ndarray:
-        block = _with_summaries(features, np.arange(len(features.sources)))
+        out = np.empty((len(features), len(self.names_)), np.float32)
         moved = np.flatnonzero((self.shift_ != 0) | (self.scale_ != 1))
         with np.errstate(over="ignore"):
-            block[moved] = (block[moved] - self.shift_[moved, None]) / self.scale_[moved, None]
+            for rows, block in _blocks(features, np.arange(len(features.sources))):
+                block[moved] = (block[moved] - self.shift_[moved, None]) / self.scale_[moved, None]
+                out[rows] = np.clip(block, -_FLOAT32_MAX, _FLOAT32_MAX, out=block).T
         for j, codes in zip(self.categorical_, self.codes_, strict=True):
-            block[j] = codes[features.states(j)]
-        return np.clip(block, -_FLOAT32_MAX, _FLOAT32_MAX, out=block).T.astype(np.float32, order="C")
+            out[:, j] = codes[features.states(j)]
+        return out
 
 
 class DenseEncoder:
@@ -133,7 +149,7 @@ class DenseEncoder:
         if weight is not None and not weight.all():
             features, weight = features.take(weight > 0), weight[weight > 0]
         numbers = np.flatnonzero(features.n_levels == 0)
-        block, labels = _with_summaries(features, numbers), _labels(features, numbers)
+        [(_, block)], labels = _blocks(features, numbers, len(features)), _labels(features, numbers)
         self.numeric_ = list(range(len(block)))
         self.gapped_ = np.flatnonzero(np.isnan(block).any(axis=1))
         self.scaling_ = Scaling.fit(block, weight, self.squash, self.normalise_skew)
@@ -156,10 +172,11 @@ class DenseEncoder:
 
     def transform(self, features: Features) -> np.ndarray:
         out = np.zeros((len(features), len(self.names_)), np.float32)
-        block = _with_summaries(features, np.flatnonzero(features.n_levels == 0))
-        start = len(block) + len(self.gapped_)
-        out[:, len(block) : start] = np.isnan(block[self.gapped_]).T
-        out[:, : len(block)] = self.scaling_(block).T
+        n_numbers = len(self.numeric_)
+        start = n_numbers + len(self.gapped_)
+        for rows, block in _blocks(features, np.flatnonzero(features.n_levels == 0)):
+            out[rows, n_numbers:start] = np.isnan(block[self.gapped_]).T
+            out[rows, :n_numbers] = self.scaling_(block).T
         for place, j in enumerate(self.cycles_):
             angle = 2 * np.pi / _PERIODS[features.parts[j]] * features.values[:, j]
             out[:, start + 2 * place] = np.nan_to_num(np.sin(angle))

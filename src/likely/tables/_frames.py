@@ -9,8 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from likely.errors import InputError
-from likely.tables._cells import Cells, from_array, from_block, from_masked, spell
+from likely.tables._cells import Cells, spell
 from likely.tables._header import Grid
+from likely.tables._typed import from_array, from_block, from_masked
 
 # Taking a column out of a frame costs as much as copying this many of its rows.
 _SHORT_ROWS = 10_000

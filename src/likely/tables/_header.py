@@ -1,16 +1,27 @@
 """Finds the header among the first rows of a file or sheet."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
-from typing import NamedTuple
+from itertools import starmap
+from typing import NamedTuple, TypeVar
+
+import numpy as np
 
 from likely.tables._cells import Cells
 from likely.tables._dates import is_date
-from likely.tables._numbers import is_number
+from likely.tables._numbers import is_number, is_unit, read_numbers
 from likely.tables._words import is_gap, quoted
 
+T = TypeVar("T")
 _MOST_TITLE_ROWS = 30
 _LOOKED_AT = 50  # cells of a row
+_FEWEST_BELOW = 5  # rows, for a first one to be compared with them
+_DIGITS = re.compile(r"[0-9]+")
+_YEAR = re.compile(r"(?:19|20)[0-9]{2}")
+_IN_DOUBT = (
+    "The first row was taken as the header, but it looks like those below. If it is data, add a header."
+)
 
 
 class Grid(NamedTuple):
@@ -38,11 +49,15 @@ def read_head(rows: Sequence[list[str]], first_stands_apart: bool = False) -> He
     notices = (
         [f"Text above the header was left out, starting with {quoted(''.join(rows[0]))}."] if top else []
     )
-    if is_data(rows[top]):
-        return Head([""] * len(rows[top]), top, ["The table has no header, so its columns are numbered."])
-    if _is_units(rows[top + 1 : top + 12]):
-        return Head(rows[top], top + 2, [*notices, "The row below the header holds units, and was left out."])
-    return Head(rows[top], top + 1, notices)
+    first, below = rows[top], rows[top + 1 :]
+    is_like_data = is_data(first) or _is_like(first, below)
+    if is_like_data:
+        return Head(
+            [""] * len(first), top, [*notices, "The table has no header, so its columns are numbered."]
+        )
+    if below and _is_units(below[0], below[1:11]):
+        return Head(first, top + 2, [*notices, "The row below the header holds units, and was left out."])
+    return Head(first, top + 1, notices + [_IN_DOUBT] * (is_like_data is None))
 
 
 def _find_header(rows: Sequence[list[str]]) -> int:
@@ -62,10 +77,14 @@ def _find_header(rows: Sequence[list[str]]) -> int:
     return 0
 
 
+def _ends(row: Sequence[T]) -> list[T]:
+    return [*row[:_LOOKED_AT], *row[_LOOKED_AT:][-_LOOKED_AT:]]
+
+
 def _values(row: list[str]) -> list[bool]:
     """Whether each filled cell is a number or date, as opposed to a name."""
-    cells = map(str.strip, row[:_LOOKED_AT] + row[_LOOKED_AT:][-_LOOKED_AT:])
-    return [is_number(cell) or is_date(cell) for cell in cells if cell]
+    cells = map(str.strip, _ends(row))
+    return [_kind(cell) != "word" for cell in cells if cell]
 
 
 def _heads(row: list[str], below: list[str]) -> bool:
@@ -74,20 +93,97 @@ def _heads(row: list[str], below: list[str]) -> bool:
     return names and len(row) == len(below) and any(_values(below))
 
 
-def _is_units(rows: Sequence[list[str]]) -> bool:
-    """Whether the first row has words such as kg above columns of numbers, and nothing above the others."""
-    if len(rows) < 4 or any(_values(rows[0])):
+def _columns(first: list[str], below: Sequence[list[str]]) -> list[tuple[str, list[str]]]:
+    """Some of a row's filled cells, each with the filled ones under it, apart from copies of the row."""
+    copies = first, ["\ufeff" + first[0], *first[1:]]
+    rows = [row for row in below if len(row) >= len(first) and row not in copies]
+    filled = (j for j in _ends(range(len(first))) if not is_gap(first[j].strip()))
+    return [(first[j].strip(), [cell for row in rows if not is_gap(cell := row[j].strip())]) for j in filled]
+
+
+def _kind(cell: str) -> str:
+    return "number" if is_number(cell) else "date" if is_date(cell) else "word"
+
+
+def _usual_kind(cells: list[str]) -> str:
+    """That of nearly all the first cells; else "word"."""
+    kinds = Counter(map(_kind, cells[:10]))
+    return next((kind for kind, count in kinds.items() if count >= 0.8 * kinds.total()), "word")
+
+
+def _is_units(row: list[str], below: Sequence[list[str]]) -> bool:
+    """Whether a row has words such as kg above columns of numbers, and no value.
+
+    Where they are not plainly units, it must also have nothing above the other columns.
+    """
+    columns = [(cell, cells) for cell, cells in _columns(row, below) if cell not in ("1", "(1)")]
+    if any(_kind(cell) != "word" for cell, _ in columns):
         return False
-    n_units = 0
-    for unit, *below in islice(zip(*rows, strict=False), _LOOKED_AT):
-        if is_gap(unit.strip()):
-            continue
-        values = _values([cell for cell in below if not is_gap(cell.strip())])
-        if values and all(values):
-            n_units += 1
-        elif not unit.strip().startswith(("(", "[")):
+    units = [cell for cell, cells in columns if _usual_kind(cells) != "word"]
+    others = [
+        (cell, cells) for cell, cells in columns if cell not in units and not cell.startswith(("(", "["))
+    ]
+    if units and 2 * sum(map(is_unit, units)) >= len(units):
+        return not any(cell in cells for cell, cells in others)
+    return bool(units) and not others and len(below) > 2 and not any(_values(row))
+
+
+def _is_like(first: list[str], below: Sequence[list[str]]) -> bool | None:
+    """Whether a first row is one more like those below. None if it may as well be names."""
+    by_kind: dict[str, list[tuple[str, list[str]]]] = {"word": [], "number": [], "date": []}
+    for cell, cells in _columns(first, below) if len(below) >= _FEWEST_BELOW else []:
+        if cells and _kind(cell) != _usual_kind(cells):
             return False
-    return n_units > 0 and len(rows[0]) > 1
+        by_kind[_kind(cell)] += [(cell, cells)] * bool(cells)
+    words, numbers, dates = by_kind.values()
+    n_recurring = sum(starmap(_recurs, words))
+    if not numbers and not dates:
+        # One is no proof: a column called spam may hold spam and ham.
+        return n_recurring > 0 and 2 * n_recurring >= len(words) and (n_recurring > 1 or None)
+    written = [cell for cell, _ in numbers]
+    if sum(starmap(_is_usual, numbers)) < 0.7 * len(numbers) or (len(written) > 2 and _counts(written)):
+        return False
+    if dates or n_recurring:
+        return True
+    alike = all(_style(cell) in map(_style, cells) for cell, cells in words)
+    return (alike and not _may_name_columns(written)) or None
+
+
+def _recurs(word: str, below: list[str]) -> bool:
+    """Whether it comes again among other words, or as K1 does in K2. A column of ticks may repeat its name."""
+    return len(set(below)) > 1 and _DIGITS.sub("0", word) in (_DIGITS.sub("0", cell) for cell in below)
+
+
+def _style(word: str) -> tuple[bool, ...]:
+    return word.islower(), word.isupper(), bool(_DIGITS.search(word))
+
+
+def _is_usual(number: str, below: list[str]) -> bool:
+    """Whether it is near the range of the numbers below, and has decimals if they all do."""
+    values = read_numbers([number, *below]).values(".")
+    own, others = values[0], values[1:][~np.isnan(values[1:])]
+    if number.isdecimal() and (others != np.floor(others)).all():
+        return False
+    return bool(others.min() - np.ptp(others) <= own <= others.max() + np.ptp(others))
+
+
+def _may_name_columns(numbers: list[str]) -> bool:
+    """As years, doses and wavelengths do."""
+    values = read_numbers(numbers).values(".")
+    steps = np.diff(values)
+    in_order = (steps > 0).all() or (steps < 0).all()
+    are_round = len(values) == 2 and not (values % 5).any()
+    return (
+        bool(in_order and (len(values) > 2 or are_round))
+        or all(map(_YEAR.fullmatch, numbers))
+        or (_counts(numbers) and numbers[0] in ("0", "1"))
+    )
+
+
+def _counts(cells: list[str]) -> bool:
+    """Whether these are whole numbers, each one more than the last."""
+    first = cells[0]
+    return first.isdecimal() and len(first) < 9 and cells == [str(int(first) + i) for i in range(len(cells))]
 
 
 def is_data(first_row: Sequence[str]) -> bool:
@@ -95,9 +191,4 @@ def is_data(first_row: Sequence[str]) -> bool:
     cells = [cell.strip() for cell in first_row if cell.strip()]
     if not cells or not all(map(is_number, cells)):
         return False
-    counting = (
-        cells[0].isdecimal()
-        and len(cells[0]) < 9
-        and cells == [str(int(cells[0]) + i) for i in range(len(cells))]
-    )
-    return not counting or (len(cells) < 3 and cells[0] != "0")
+    return not _counts(cells) or (len(cells) < 3 and cells[0] != "0")

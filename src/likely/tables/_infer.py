@@ -34,6 +34,7 @@ _DATE_NAME = re.compile(
 _DIGITS = re.compile(r"[0-9]+")
 _FEWEST_KEYS = 10  # fewer distinct values say nothing, without a telling name
 _SAMPLE = 1000
+_NAMED_KEY = "its name and its values, which hardly repeat, show that it is a key"
 
 
 def infer_schema(table: Any, *, exclude: Iterable[str] = (), as_is: bool = False) -> Schema:
@@ -151,7 +152,7 @@ def _why_key(name: str, cells: Cells, values: np.ndarray, blank: np.ndarray) -> 
     distinct = np.unique(values)
     n_distinct, share = count_distinct(cells, blank, len(distinct))
     if _KEY_NAME.search(name) and n_distinct > 0.9 * n:
-        return "its name and its values, which hardly repeat, show that it is a key"
+        return _NAMED_KEY
     if n_distinct < 0.99 * n or _MEASURE_NAME.search(name):
         return None
     counts_rows = room <= 2 * n and (n >= 2 * _FEWEST_KEYS or _COUNTER_NAME.search(name))
@@ -187,15 +188,11 @@ def _word_column(name: str, cells: Cells) -> Column:
     has_blanks = bool(blank.any())
     filled = [word for word, is_blank in zip(words.distinct, blank.tolist(), strict=True) if not is_blank]
     blank_rows = blank[words.codes]
-    (n_rows, n_filled), n_distinct = (
-        row_counts(cells, blank_rows),
-        count_distinct(cells, blank_rows, len(filled))[0],
-    )
+    n_rows, n_filled = row_counts(cells, blank_rows)
+    n_distinct, _ = count_distinct(cells, blank_rows, len(filled))
     unique = n_distinct > 0.9 * n_filled and 2 * n_filled >= n_rows and n_distinct > 1
     if unique and _KEY_NAME.search(name):
-        return Column(
-            name, "identifier", "its name and its values, which hardly repeat, show that it is a key"
-        )
+        return Column(name, "identifier", _NAMED_KEY)
     if _is_prose(filled, n_distinct, n_filled):
         return Column(name, "text", has_blanks=has_blanks)
     if unique and n_distinct >= _FEWEST_KEYS:

@@ -1,7 +1,9 @@
-"""Loops over the bytes of a CSV block. `_delimited.py` and `_plain.py` define what they must give.
+"""Loops over the bytes of a CSV block. `_delimited.py`, `_plain.py` and `repr` define what they must give.
 
 Positions are cast to unsigned in the hot loops, which spares Numba's test for a negative index.
 """
+
+import math
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from likely.compute import compiled
 
 _SPACE, _TAB, _CR, _LF, _QUOTE = b' \t\r\n"'
 _MINUS, _PLUS, _POINT, _COMMA, _ZERO, _NINE, _E = b"-+.,09e"
+_PERCENT, _R = b"%r"
 
 
 @compiled()
@@ -169,15 +172,19 @@ def _is_marker(data: np.ndarray, start: int, end: int, markers: np.ndarray) -> b
 
 
 @compiled()
+def _product_error(x: float, y: float) -> float:
+    """Exactly what rounding takes from x * y (Dekker, 1971)."""
+    a, b = 134217729.0 * x, 134217729.0 * y
+    a, b = a - (a - x), b - (b - y)
+    return ((a * b - x * y) + a * (y - b) + (x - a) * b) + (x - a) * (y - b)
+
+
+@compiled()
 def _rounded(digits: int, tail: float, power: float, power_rest: float) -> float:
-    """(digits + tail)(power + power_rest), from a product in twice the precision (Dekker, 1971)."""
+    """(digits + tail)(power + power_rest), from a product in twice the precision."""
     high = float(digits)
     low = float(digits - np.int64(high)) + tail
-    a, b = 134217729.0 * high, 134217729.0 * power
-    a, b = a - (a - high), b - (b - power)
-    product = high * power
-    rest = ((a * b - product) + a * (power - b) + (high - a) * b) + (high - a) * (power - b)
-    rest += high * power_rest + low * power
+    product, rest = high * power, _product_error(high, power) + (high * power_rest + low * power)
     slack = 1e-28 * product
     return product + rest if product + (rest + slack) == product + (rest - slack) else np.inf
 
@@ -236,4 +243,65 @@ def join_cells(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, quote: in
             n, i = n + 1, i + 1
         out[n] = 0
         n += 1
+    return n
+
+
+@compiled()
+def _shortest(x: float, power: float, power_rest: float) -> int:
+    """x (power + power_rest) as the roundest whole number of 17 digits that reads back as x; 0 if in doubt."""
+    product = x * power
+    rest = _product_error(x, power) + x * power_rest
+    whole, fraction = np.int64(product) + np.int64(np.floor(rest)), rest - np.floor(rest)
+    mantissa = math.frexp(x)[0]
+    reach = product * 2.0**-54 / mantissa  # halfway to the next float; the one below a power of two is nearer
+    for unit, remainder in ((100, whole % 100), (10, whole % 10), (1, 0)):
+        past = remainder + fraction
+        distance = min(past, unit - past)
+        if distance <= reach + 1e-6:
+            digits = whole - remainder + unit * (2 * past > unit)
+            is_clear = distance < min(reach / (1 + (mantissa == 0.5)), unit / 2) - 1e-6
+            return digits if is_clear and whole >= 10**16 and digits < 10**17 else 0
+    return 0
+
+
+@compiled()
+def write_floats(values: np.ndarray, sep: int, powers: np.ndarray, out: np.ndarray, hard: np.ndarray) -> int:
+    """Write the rows to `out`, and return the length. A number in doubt is written as %r, and marked `hard`."""
+    n, figures = 0, np.empty(17, np.uint8)
+    for row in range(len(values)):
+        for j in range(values.shape[1]):
+            x, digits, exponent = abs(values[row, j]), 0, 0
+            if 1e-80 < x < 1e16:
+                exponent = int(np.floor(np.log10(x)))
+                digits = _shortest(x, powers[0, 216 - exponent], powers[1, 216 - exponent])
+            if digits or x == 0:
+                out[n] = _MINUS
+                n += np.signbit(values[row, j])
+                for place in range(16, -1, -1):
+                    figures[place], digits = _ZERO + np.uint64(digits) % np.uint64(10), digits // 10
+                n = _write_figures(figures, exponent, out, n)
+            elif x > 0:
+                out[n], out[n + 1], hard[row, j] = _PERCENT, _R, True
+                n += 2
+            out[n] = sep
+            n += 1
+        out[n - 1] = _LF
+    return n
+
+
+@compiled(inline="always")
+def _write_figures(figures: np.ndarray, exponent: int, out: np.ndarray, n: int) -> int:
+    """Write d.ddd times 10^exponent at `n`, and return where it ends."""
+    units = exponent if exponent >= -4 else 0  # the place of the figure before the point
+    last, least = 16, units + (exponent >= -4)
+    while last > max(least, 0) and figures[last] == _ZERO:
+        last -= 1
+    for place in range(min(units, 0), last + 1):
+        out[np.uint32(n)] = figures[np.uint32(place)] if place >= 0 else _ZERO
+        out[np.uint32(n + 1)] = _POINT
+        n += 1 + (place == units and place < last)
+    if exponent < -4:
+        out[n], out[n + 1] = _E, _MINUS
+        out[n + 2], out[n + 3] = _ZERO + -exponent // 10, _ZERO + -exponent % 10
+        n += 4
     return n

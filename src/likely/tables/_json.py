@@ -9,10 +9,10 @@ from typing import Any
 
 from likely.errors import InputError
 from likely.tables._bytes import File
-from likely.tables._cells import from_objects
 from likely.tables._header import Grid
 from likely.tables._limits import MAX_JSON_DEPTH, check_grid, max_cells
 from likely.tables._sources import Text
+from likely.tables._typed import from_objects
 from likely.tables._words import quoted
 
 _NEXT = re.compile(r"[^\s,\]]")

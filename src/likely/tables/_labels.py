@@ -38,9 +38,8 @@ def read_labels(table: Any, name: str, classes: Sequence[Any] | None = None) -> 
         blank = np.isnan(values)
         known = values if whole is cells else table.conventions.numbers(name, whole).values
         is_whole = np.isnan(known) | (known == np.floor(known)) & (np.abs(known) < 2**53)
-        return np.where(blank, 0, values).astype(np.int64) if is_whole.all() and not _is_float(
-            whole
-        ) else values, blank
+        as_integers = is_whole.all() and not _is_float(whole)
+        return np.where(blank, 0, values).astype(np.int64) if as_integers else values, blank
     levels, codes = _levels(cells)
     blank = codes < 0
     if levels and {level.casefold() for level in levels} <= {"true", "false"} and not _given_as_text(whole):
@@ -79,9 +78,8 @@ def _levels(cells: Cells) -> tuple[list[str], np.ndarray]:
     code_of = dict(zip(whole.words.strings().tolist(), codes.tolist(), strict=True))
     others = [word for word in cells.words.distinct if word not in code_of and word not in MARKERS]
     code_of |= {word: code for code, word in enumerate(others, len(levels))}
-    return levels + others, np.array([code_of.get(word, -1) for word in cells.words.distinct], int)[
-        cells.words.codes
-    ]
+    own_codes = np.array([code_of.get(word, -1) for word in cells.words.distinct], int)
+    return levels + others, own_codes[cells.words.codes]
 
 
 def _given_as_text(cells: Cells) -> bool:

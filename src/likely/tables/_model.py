@@ -99,9 +99,8 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
         return self._encode(self.schema_.read(table))
 
     def _encode(self, features: Features) -> Any:
-        return self.encoder_.transform(features).astype(
-            float
-        )  # some estimators work in their input's precision
+        """As float64, since some estimators work in their input's precision."""
+        return self.encoder_.transform(features).astype(float)
 
     def predict(self, X: Any) -> np.ndarray:
         encoded = self._encoded(X)

@@ -23,6 +23,12 @@ _DRESSED = re.compile(
     rf"(\()? ?([-+])? ?({_CURRENCIES})? ?(\()?(-)?([0-9.,](?:[0-9.,' ]*[0-9])?[.]?)([eE][-+]?[0-9]+)?"
     rf"(-)? ?({_CURRENCIES}|{_MEASURES})? ?(\))?"
 )
+# A unit by itself, perhaps per something: anything in brackets, a measure, or an SI unit with its prefix.
+_UNIT = re.compile(
+    rf"[(\[].+[)\]]|(?:{_CURRENCIES}|{_MEASURES}|[pnμumcdhkMG]?(?:[gmslLVAWJN]|mol|Pa|Hz|bar|cal|Wh)"
+    r"|K|pp[mb]|psi|[rb]pm|mmHg|deg ?[CF]?|degrees?|percent|seconds?|minutes?|met(?:er|re)s?|1(?=/))"
+    r"(?:\^?-?[1-3])?(?:[/·* ].{1,12})?"
+)
 _LOOKALIKES = str.maketrans("−–’", "--'")
 _LONGEST = 400
 _UNGROUPED = re.compile(r"[-+]?[0-9]+(?:([.,])[0-9]+)?")
@@ -105,6 +111,10 @@ def _read_simple(words: Sequence[str], both: np.ndarray) -> np.ndarray:
 def is_number(word: str) -> bool:
     point, comma, _ = _read_number(word)
     return not (math.isnan(point) and math.isnan(comma))
+
+
+def is_unit(word: str) -> bool:
+    return bool(_UNIT.fullmatch(unicodedata.normalize("NFKC", word)))
 
 
 def unit_of(word: str) -> str:

@@ -11,7 +11,7 @@ from likely.errors import InputError
 from likely.tables._bytes import File, expanded
 from likely.tables._dates import ORDERS
 from likely.tables._delimited import Delimited
-from likely.tables._documents import PICTURE_SUFFIXES, _files_under, read_folder, read_pictures
+from likely.tables._documents import PICTURE_SUFFIXES, files_under, read_folder, read_pictures
 from likely.tables._json import Json
 from likely.tables._parquet import Parquet
 from likely.tables._sources import InMemory, Source, head_of
@@ -89,7 +89,7 @@ def _is_beside_parts(path: Path) -> bool:
 
 
 def _parts_in(folder: Path) -> list[Path]:
-    files = [path for path in _files_under(folder) if not _is_beside_parts(path)]
+    files = [path for path in files_under(folder) if not _is_beside_parts(path)]
     tables = [path for path in files if _TABLE_NAME.search(path.name)]
     others = set(files).difference(tables)
     if len(others) >= len(tables):
@@ -118,10 +118,10 @@ def open_path(path: str, settings: Settings) -> tuple[list[Source], str]:
         return [InMemory(read_pictures(root, [file.relative_to(root) for file in files]), name)], name
     if files in ([], [place]):
         only = File(path, name, settings.encoding)
-        return [_source_of(only, settings, only.size)], name
+        return [source_of(only, settings, only.size)], name
     opened = [File(str(file), file.relative_to(root).as_posix(), settings.encoding) for file in files]
     n_bytes = sum(file.size for file in opened)
-    sources = [_source_of(file, settings, n_bytes) for file in opened]
+    sources = [source_of(file, settings, n_bytes) for file in opened]
     for source, file in zip(sources, files, strict=True):
         source.partition = _partition(file.relative_to(root).parent)
     return sources, name
@@ -133,7 +133,7 @@ def _partition(folder: Path) -> dict[str, str]:
     return {name: "" if value == "__HIVE_DEFAULT_PARTITION__" else value for name, value in pairs}
 
 
-def _source_of(file: File, settings: Settings, n_bytes: int) -> Source:
+def source_of(file: File, settings: Settings, n_bytes: int) -> Source:
     first, _ = next(file.pieces(1000), (b"", 1))
     if first.startswith(_WORKBOOK_STARTS):
         return Workbook(file, settings.sheet)

@@ -11,11 +11,12 @@ import numpy as np
 
 from likely.errors import InputError
 from likely.tables._bytes import File
-from likely.tables._cells import Cells, from_masked, from_words
+from likely.tables._cells import Cells, from_words
 from likely.tables._duck import connection_to, identifier, pattern_for
 from likely.tables._header import Grid
 from likely.tables._limits import check_grid, max_unpacked
 from likely.tables._sources import Piece, Source
+from likely.tables._typed import from_masked
 from likely.tables._words import Words
 
 _BATCH = 1000  # columns; DuckDB's memory grows with the width of a query
@@ -94,10 +95,8 @@ def _fetched(connection: Any, wanted: list[str], rows: str) -> list[Cells]:
         strings += connection.execute("SELECT enum_range(NULL::word)").fetchone()[0]
     coded = {sql: f"coalesce(enum_code({sql}::word)::INTEGER + 1, 0)" for sql in texts}
     listed = ", ".join(f"{coded.get(sql, sql)} AS c{j}" for j, sql in enumerate(wanted))
-    arrays, known = (
-        connection.execute(f"SELECT {listed} FROM {rows}").fetchnumpy().values(),
-        np.array(strings, object),
-    )
+    arrays = connection.execute(f"SELECT {listed} FROM {rows}").fetchnumpy().values()
+    known = np.array(strings, object)
     return [
         _text_cells(known, array) if sql in coded else from_masked(array)
         for sql, array in zip(wanted, arrays, strict=True)
@@ -108,10 +107,8 @@ def _text_cells(strings: np.ndarray, codes: np.ndarray) -> Cells:
     first_rows = np.full(len(strings), len(codes))
     first_rows[codes[::-1]] = np.arange(len(codes))[::-1]
     present = codes[np.sort(first_rows[first_rows < len(codes)])]
-    words, place = (
-        Words.of([string or "" for string in strings[present].tolist()]),
-        np.zeros(len(strings), np.int32),
-    )
+    words = Words.of([string or "" for string in strings[present].tolist()])
+    place = np.zeros(len(strings), np.int32)
     place[present] = words.codes
     return from_words(Words(words.distinct, place[codes]), strings[codes])
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from likely.errors import InputError
 from likely.storage import atomic_output
-from likely.tables._documents import _files_under
+from likely.tables._documents import files_under
 
 PathLike = str | os.PathLike[str]
 
@@ -65,7 +65,7 @@ def read_picture(path: PathLike) -> np.ndarray:
 def picture_files(folder: PathLike) -> list[Path]:
     """The files in `folder` and its subfolders, sorted, less hidden ones and clutter such as Thumbs.db."""
     try:
-        return sorted(_files_under(Path(folder)))
+        return sorted(files_under(Path(folder)))
     except OSError as error:
         raise InputError(
             f"Cannot read the folder {folder}: {str(error.strerror).lower()}. Check the name."

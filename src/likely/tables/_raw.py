@@ -1,16 +1,14 @@
 """A table's files before they are parsed, for a reader whose lines need not have the same number of cells."""
 
 import codecs
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from likely.tables._bytes import File
-from likely.tables._open import _WORKBOOK_STARTS, Settings, table_files
+from likely.tables._delimited import Delimited
+from likely.tables._open import Settings, source_of, table_files
 from likely.tables._read import read_table
 from likely.tables._table import Table
-
-_JSON = re.compile(r'\ufeff?\s*+(\[\s*+)?\{\s*+"')
 
 
 class RawTable:
@@ -25,10 +23,7 @@ class RawTable:
     @property
     def is_delimited(self) -> bool:
         """False for a workbook, Parquet and JSON."""
-        start, _ = next(self._files[0].pieces(1000), (b"", 1))
-        if start.startswith(_WORKBOOK_STARTS) or (start.startswith(b"PAR1") and b"\0" in start):
-            return False
-        return not _JSON.match(start.replace(b"\0", b"").decode(errors="ignore"))
+        return isinstance(source_of(self._files[0], self._settings, 0), Delimited)
 
     def texts(self) -> list[Iterator[str]]:
         """For each part, its text in pieces, which are read as they are asked for."""

@@ -15,13 +15,14 @@ from likely.errors import InputError
 from likely.tables._cells import Cells, from_text, from_words, stacked
 from likely.tables._conventions import Conventions
 from likely.tables._dask_frame import DaskFrame
+from likely.tables._foot import FOOT_ROWS, without_foot
 from likely.tables._frames import read_array, read_frame
 from likely.tables._header import Grid
 from likely.tables._limits import check_grid, max_cells
 from likely.tables._open import Settings, open_path
 from likely.tables._sources import InMemory, Piece, ReadAgain, Source, Span
 from likely.tables._table import Table, name_key, unique_names
-from likely.tables._tidy import FOOT_ROWS, with_rows, without_clutter, without_foot
+from likely.tables._tidy import with_rows, without_clutter
 from likely.tables._words import Words, quoted
 
 T = TypeVar("T")

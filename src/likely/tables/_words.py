@@ -11,25 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 # Blank in any column. "None", "Na" and "Null" are real text: an answer, sodium, a surname.
-MARKERS = frozenset(
-    [
-        "",
-        "?",
-        "NA",
-        "N/A",
-        "n/a",
-        "N/a",
-        "n.a.",
-        "N.A.",
-        "#N/A",
-        "#NA",
-        "<NA>",
-        "null",
-        "NULL",
-        "(null)",
-        "\\N",
-    ]
-) | {"NaN", "nan", "NaT", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
+MARKERS = frozenset(["", "?", "NA", "N/A", "n/a", "N/a", "n.a.", "N.A.", "<NA>", "NaN", "nan", "NaT"])
+MARKERS |= {"null", "NULL", "(null)", "\\N"}
+MARKERS |= {"#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
 # Blank among numbers and dates, in any letter case.
 _GAPS = frozenset(marker.casefold() for marker in MARKERS) | {"none", "nil", "missing"}
 _GAPS |= {"-", "--", "–", "—", ".", "0000-00-00", "0000-00-00 00:00:00"}
@@ -82,6 +66,9 @@ class Words(NamedTuple):
             return Words(self.distinct, codes)
         renumbered = np.cumsum(present, dtype=np.int32) - 1
         return Words([self.distinct[i] for i in np.flatnonzero(present).tolist()], renumbered[codes])
+
+    def rows_of(self, word: str) -> np.ndarray:
+        return self.codes == (self.distinct.index(word) if word in self.distinct else -1)
 
     def strings(self) -> np.ndarray:
         return np.array(self.distinct, object)[self.codes]

@@ -11,10 +11,11 @@ from typing import Any
 
 from likely.errors import InputError
 from likely.tables._bytes import File
-from likely.tables._cells import from_objects, spell
+from likely.tables._cells import spell
 from likely.tables._header import Grid, read_head
 from likely.tables._limits import check_grid, max_cells, max_unpacked
 from likely.tables._sources import Piece, Source
+from likely.tables._typed import from_objects
 from likely.tables._words import fold, quoted
 
 _FILLED_CELL = re.compile(rb""" r=["']([A-Z]+)([0-9]+)["'][^>/]{0,200}>""")

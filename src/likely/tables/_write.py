@@ -7,7 +7,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,8 @@ import numpy as np
 from likely.compute import checkpoint, row_blocks
 from likely.errors import InputError
 from likely.storage import atomic_output
+from likely.tables._blocks import write_floats
 from likely.tables._cells import spell
-from likely.tables._duck import connection_to
 from likely.tables._numbers import is_number
 from likely.tables._write_typed import Blocks, plain_values, write_parquet, write_workbook
 
@@ -25,7 +25,8 @@ _FORMULA = re.compile(r"\s*'*[-=+@]")
 _SIGNED = re.compile(r"[-+][$¢-¥₠-₿]? ?[0-9.,]")  # not -A$5, which is a number to us and a cell to a sheet
 _NEEDS_QUOTES = re.compile(r'[",;\t|\r\n]')
 _NEEDS_CARE = re.compile(rf"{_NEEDS_QUOTES.pattern}|\0{_FORMULA.pattern}")
-_BLOCK_CELLS, _MANY_FLOATS = 500_000, 30_000
+_BLOCK_CELLS = 500_000
+_MANY_FLOATS = 300_000  # for which it pays to load the compiled loops
 
 
 def write_table(
@@ -77,8 +78,8 @@ def output_format(path: str | os.PathLike[str]) -> tuple[str, bool]:
 def _as_array(values: Any) -> np.ndarray:
     """Numbers and booleans keep a NumPy type; anything else becomes Python objects."""
     array = np.array(values, object) if isinstance(values, list | tuple) else np.asarray(values)
-    if array.dtype.kind == "M":
-        array = array.astype("datetime64[us]")
+    if array.dtype.kind in "Mm":
+        array = array.astype(f"{array.dtype.kind}8[us]")  # finer units would become bare integers
     return array if array.dtype.kind in "biuf" else array.astype(object, copy=False)
 
 
@@ -106,10 +107,16 @@ def _blocks(chunks: Iterable[dict[str, np.ndarray]]) -> Iterator[list[np.ndarray
 
 def _delimited_text(names: list[str], blocks: Blocks, sep: str) -> Iterator[str]:
     yield sep.join(map(_field, names)) + "\n"
-    for block in blocks:
-        if len(block[0]):
-            lines = map(sep.join, zip(*map(_fields, block), strict=True))
-            yield "\n".join(lines if len(block) > 1 else (line or '""' for line in lines)) + "\n"
+    n_floats = 0
+    for block in (block for block in blocks if len(block[0])):
+        n_floats += sum(len(array) for array in block if array.dtype == np.float64)
+        fields: list[list[str]] = []
+        for is_float, run in groupby(block, lambda array: array.dtype == np.float64):
+            arrays = list(run)
+            is_compiled = is_float and n_floats >= _MANY_FLOATS
+            fields += [write_floats(arrays, sep)] if is_compiled else map(_fields, arrays)
+        lines = map(sep.join, zip(*fields, strict=True))
+        yield "\n".join(lines if len(block) > 1 else (line or '""' for line in lines)) + "\n"
 
 
 def _fields(array: np.ndarray) -> list[str]:
@@ -119,14 +126,6 @@ def _fields(array: np.ndarray) -> list[str]:
             return words
         field_of = {word: _field(word) for word in set(words)}
         return list(map(field_of.__getitem__, words))
-    if array.dtype == np.float64 and len(array) >= _MANY_FLOATS:
-        with connection_to() as connection:  # the same shortest digits as repr, in under half the time
-            connection.register("floats", {"x": np.ascontiguousarray(array)})
-            return (
-                connection.execute("SELECT coalesce(x::VARCHAR, '') AS x FROM floats")
-                .fetchnumpy()["x"]
-                .tolist()
-            )
     fields = array.astype(str).tolist() if array.dtype == np.float32 else list(map(repr, array.tolist()))
     for row in np.flatnonzero(np.isnan(array)).tolist():
         fields[row] = ""

@@ -56,10 +56,8 @@ def write_parquet(names: list[str], blocks: Blocks, target: Path) -> None:
                 f"c{j}::{_common_type(met)} AS {identifier(name or f'column_{j + 1}')}"
                 for j, (name, met) in enumerate(zip(names, types, strict=True))
             ]
-            joined, group_rows = (
-                paths[0].with_name("all"),
-                min(120_000, max(2048, _GROUP_CELLS // len(names))),
-            )
+            joined = paths[0].with_name("all")
+            group_rows = min(120_000, max(2048, _GROUP_CELLS // len(names)))
             with connection_to(*paths, joined) as connection:
                 connection.execute(
                     f"COPY (SELECT {', '.join(wanted)} FROM read_parquet([{', '.join(map(pattern_for, paths))}], "
