@@ -9,8 +9,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import likely
 from likely.distributions import Categorical, coverage, log_loss
 from likely.trees import ClassObjective, NumberObjective, Sample, Split, boost_folds
-from likely.trees._jit_boosted import sum_trees
-from likely.trees._nodes import read_nodes
 from likely.trees._tree import Tree
 
 CLASSIFIERS = [likely.BoostedClassifier, likely.ForestClassifier, likely.TreeClassifier]
@@ -122,8 +120,8 @@ def test_boosting_stops_sooner_on_noise(rng):
     assert signal.selection_.chosen == signal.n_rounds_
 
 
-@pytest.mark.parametrize("n_classes", [2, 4])
-def test_the_compiled_walk_gives_lightgbms_own_bits(rng, n_classes):
+@pytest.mark.parametrize(("n_classes", "n_leaves"), [(2, 2), (2, 400), (4, 31), (5, 7)])
+def test_the_walk_gives_lightgbms_own_scores(rng, n_classes, n_leaves):
     def rows(n_rows):
         X = np.column_stack(
             [rng.normal(size=(n_rows, 3)), rng.integers(5, size=n_rows), rng.integers(70, size=n_rows)]
@@ -131,15 +129,19 @@ def test_the_compiled_walk_gives_lightgbms_own_bits(rng, n_classes):
         X[:, 1:][rng.random((n_rows, 4)) < 0.1] = np.nan
         return X.astype(np.float32)
 
-    X, queries = rows(3000), rows(700)
-    y = (np.nansum(X, axis=1) + np.isnan(X[:, 1])).astype(int) % n_classes
+    X, queries = rows(3000), rows(4500)
+    y = (np.nansum(X, axis=1) + np.isnan(X[:, 1])).astype(int) % min(
+        n_classes, 4
+    )  # a fifth has trees of one leaf
     queries[:50, 0], queries[50:60, 3:], queries[60:400] = np.nan, 99, X[60:400]
     split = Split(Sample(X, y), Sample(X[:9], y[:9]), [3, 4])
-    settings = {"min_data_per_group": 2, "cat_smooth": 1}
+    settings = {"min_data_per_group": 2, "cat_smooth": 1, "num_leaves": n_leaves, "min_data_in_leaf": 2}
     ensemble = (
         boost_folds([split], ClassObjective(n_classes), settings, 20, stop_early=False).models[0].ensemble
     )
-    expected = lightgbm.Booster(model_str=ensemble.text).predict(queries, raw_score=True)
-    assert np.array_equal(
-        sum_trees(read_nodes(ensemble.text), queries, len(ensemble.start)).T.squeeze(), expected
-    )
+    ensemble.stand_ins = None
+    expected = lightgbm.Booster(model_str=ensemble.text).predict(queries, raw_score=True).reshape(4500, -1)
+    for part in (slice(None), slice(55, 56), slice(13)):
+        np.testing.assert_allclose(
+            ensemble.raw_scores(queries[part]) - ensemble.start, expected[part], atol=1e-12
+        )

@@ -22,6 +22,7 @@ from likely.compute import (
 from likely.selection import Curve
 from likely.trees._cluster import ClusterBooster
 from likely.trees._ensemble import Ensemble, Sample, Split, new_booster, stand_ins_for, with_stand_ins
+from likely.trees._nodes import without_statistics
 from likely.trees._objectives import NumberObjective, Objective
 
 _FIRST_STRIDE, _MOST_STRIDE = 8, 40
@@ -114,7 +115,7 @@ class _Fold:
 
     def trees(self, rounds: int) -> BoostedTrees:
         grown = self.booster is not None and rounds > 0
-        text = self.booster.model_to_string(num_iteration=rounds) if grown else ""
+        text = without_statistics(self.booster.model_to_string(num_iteration=rounds)) if grown else ""
         start = self.start * (not (grown and self.start_is_in_trees))
         return BoostedTrees(Ensemble(text, start, self.unit, self.stand_ins), self.objective)
 

@@ -4,20 +4,18 @@ Except on a stream, LightGBM gets one thread, and the pool runs folds or blocks 
 results the same on any machine, and keeps OpenMP, which does not survive a fork, out of play.
 """
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
-from likely.compute import Rows, map_rows, n_threads, row_counts
-from likely.trees._nodes import Nodes, read_nodes
+from likely.compute import n_threads, row_counts
+from likely.trees._nodes import read_nodes
+from likely.trees._walk import Walk
 
-# Our own walk pays for loading Numba only on large batches, and its time grows with a tree's leaves.
-_FEWEST_COMPILED_WALKS, _MOST_COMPILED_LEAVES = 2_000_000, 600
 _MEDIAN_ROWS = 500
 COMMON_SETTINGS: dict[str, Any] = {
     "num_threads": 1,
@@ -71,36 +69,15 @@ class Ensemble:
     stand_ins: np.ndarray | None = None  # for each column, what a blank is read as; NaN to leave it blank
 
     @cached_property
-    def _booster(self) -> Any:
-        import lightgbm
-
-        return lightgbm.Booster(model_str=self.text)
-
-    @cached_property
-    def _nodes(self) -> Nodes:
-        return read_nodes(self.text)
-
-    @cached_property
-    def _size(self) -> tuple[int, int]:
-        """The trees, and the most leaves of one."""
-        leaves = [int(count) for count in re.findall(r"\nnum_leaves=(\d+)", self.text)]
-        return len(leaves), max(leaves, default=0)
+    def _walk(self) -> Walk | None:
+        return Walk.of(read_nodes(self.text)) if "\nnum_leaves=" in self.text else None
 
     def raw_scores(self, X: np.ndarray) -> np.ndarray:
-        """(n, len(start)). Both ways of walking the trees give the same bits."""
-        (n_trees, most_leaves), n_rows = self._size, len(X)
-        if n_trees * n_rows == 0:
-            return np.tile(self.start, (n_rows, 1))
-        X = with_stand_ins(np.ascontiguousarray(X, np.float32), self.stand_ins)
-        if n_trees * n_rows > _FEWEST_COMPILED_WALKS and most_leaves <= _MOST_COMPILED_LEAVES:
-            from likely.trees._jit_boosted import sum_trees
-
-            nodes = self._nodes
-            sums = map_rows(lambda chunk: sum_trees(nodes, chunk[0], len(self.start)).T, Rows(X, size=4096))
-        else:
-            predict = partial(self._booster.predict, raw_score=True, num_threads=1)
-            sums = map_rows(lambda chunk: predict(chunk[0]), Rows(X, size=4096))
-        return self.start + self.unit * sums.reshape(n_rows, -1)
+        """(n, len(start))."""
+        if self._walk is None or not len(X):
+            return np.tile(self.start, (len(X), 1))
+        X = with_stand_ins(np.asarray(X, np.float32), self.stand_ins)
+        return self.start + self.unit * self._walk.sums(X, len(self.start))
 
 
 def stand_ins_for(X: np.ndarray, categorical: Sequence[int]) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""LightGBM's text as flat arrays of nodes, for predicting large batches faster than LightGBM does."""
+"""LightGBM's text as flat arrays of nodes."""
 
 import re
 from typing import NamedTuple
@@ -9,50 +9,47 @@ _CATEGORICAL, _MISSING_GOES_LEFT, _MISSING_IS_NAN = 1, 2, 8  # bits of LightGBM'
 
 
 class Nodes(NamedTuple):
-    """The splits of all trees, each after its parent. A child is a split of the same tree, or ~leaf."""
+    """The splits of all trees, one tree after another. A child is a split of the same tree, or ~leaf."""
 
-    split_starts: np.ndarray  # (trees + 1,)
-    leaf_starts: np.ndarray
+    n_leaves: np.ndarray  # of each tree
     feature: np.ndarray
     threshold: np.ndarray  # float32: a number at or below it goes left
     blank_left: np.ndarray
     left: np.ndarray
     right: np.ndarray
-    set_start: np.ndarray  # of a category's split in `level_sets`; -1 for a number's
-    set_size: np.ndarray
-    level_sets: np.ndarray  # 32 levels a word; a set bit goes left
+    is_category: np.ndarray
+    level_sets: np.ndarray  # (splits on a category, levels): true for those that go left
     leaf_value: np.ndarray
+
+
+def without_statistics(text: str) -> str:
+    """The text less what only describes the training rows, which is half of it. LightGBM still reads it."""
+    return re.sub(r"\n(?:tree_sizes|split_gain|leaf_weight|leaf_count|internal_).*", "", text)
 
 
 def read_nodes(text: str) -> Nodes:
     def field(name: str, dtype: type) -> np.ndarray:
-        return np.array(" ".join(re.findall(rf"\n{name}=(.*)", text)).split(), dtype)
+        return np.fromstring(" ".join(re.findall(rf"\n{name}=(.+)", text)), dtype, sep=" ")
 
-    n_leaves, kind, exact = (
-        field("num_leaves", np.intp),
-        field("decision_type", np.intp),
-        field("threshold", float),
-    )
+    kind, exact = field("decision_type", np.intp), field("threshold", float)
     rounded = exact.clip(-3e38, 3e38).astype(np.float32)
     rounded[exact > 3e38] = np.inf
-    threshold = np.where((rounded > exact) & (exact <= 3e38), np.nextafter(rounded, -np.inf), rounded)
+    is_category = (kind & _CATEGORICAL) > 0
     # Where training had no blanks, LightGBM reads one as 0.
     blank_left = np.where(kind & _MISSING_IS_NAN, kind & _MISSING_GOES_LEFT, exact >= 0).astype(bool)
-    # Each tree lists its sets in the order of its splits, and starts its boundaries again from 0.
+    # Each tree lists its sets in the order of its splits, 32 levels a word, and starts its boundaries again from 0.
     steps = np.diff(field("cat_boundaries", np.intp))
-    is_category, sizes = (kind & _CATEGORICAL) > 0, steps[steps > 0]
-    set_start, set_size = np.full(len(kind), -1), np.zeros(len(kind), np.intp)
-    set_start[is_category], set_size[is_category] = np.cumsum(sizes) - sizes, sizes
+    sizes = steps[steps > 0]
+    words = np.zeros((len(sizes), sizes.max(initial=0)), "<u4")
+    words[np.arange(words.shape[1]) < sizes[:, None]] = field("cat_threshold", np.uint32)
     return Nodes(
-        np.append(0, np.cumsum(n_leaves - 1)),
-        np.append(0, np.cumsum(n_leaves)),
+        field("num_leaves", np.intp),
         field("split_feature", np.intp),
-        threshold,
-        blank_left,
-        field("left_child", np.int32),
-        field("right_child", np.int32),
-        set_start,
-        set_size,
-        field("cat_threshold", np.uint32),
+        np.where((rounded > exact) & (exact <= 3e38), np.nextafter(rounded, -np.inf), rounded),
+        blank_left & ~is_category,
+        field("left_child", np.intp),
+        field("right_child", np.intp),
+        is_category,
+        np.unpackbits(words.view(np.uint8), axis=1, bitorder="little").astype(bool),
         field("leaf_value", float),
     )
