@@ -79,11 +79,13 @@ def _inpaint_case(name, make_mask, n_masks):
     def score(data, results):
         return _quality([truth for truth, _, _ in data], results, [mask for _, _, mask in data])
 
-    def corner(data):
-        return [(None, data[0][1][:64, :64], np.eye(64, dtype=bool))]
+    def first(
+        data,
+    ):  # a smaller image is one tile, and would leave the thread pool's imports to the timed run
+        return data[:1]
 
     contenders = {"likely": _inpaint, "skimage biharmonic": _biharmonic}
-    return Case(f"images/inpaint-{name}", partial(_masked, make_mask, n_masks), contenders, score, corner)
+    return Case(f"images/inpaint-{name}", partial(_masked, make_mask, n_masks), contenders, score, first)
 
 
 def _noisy_camera(clipped):

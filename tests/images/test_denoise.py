@@ -1,20 +1,44 @@
 import numpy as np
 import pytest
 from scipy import ndimage, stats
+from sklearn.preprocessing import normalize
 
 from benchmarks.cases import images as benchmark
 from likely import InputError, denoise
-from likely.images import _groups, _noise
+from likely.images import _groups, _jit_groups, _noise
 
 
 def test_matching_agrees_with_brute_force(rng):
     guide = rng.random((46, 50), np.float32)
     patches = np.lib.stride_tricks.sliding_window_view(guide, (8, 8))
-    for group in _groups._members(guide).T:
-        top, left = divmod(group[0], 50)
-        places = _groups._offsets() + np.array([top, left])
-        distances = np.square(patches[*places.T] - patches[top, left]).sum(axis=(1, 2))
-        assert group.tolist() == (places[distances.argsort()[:16]] @ [50, 1]).tolist()
+    groups, (rows, columns) = _groups._members(guide).T, np.indices(patches.shape[:2])
+    assert groups[:, 0].tolist() == [50 * top + left for top in (15, 19, 23) for left in (15, 19, 23, 27)]
+    for group in groups:
+        found = top, left = np.divmod(group, 50)
+        distances = np.square(patches - patches[top[0], left[0]]).sum(axis=(2, 3))
+        nearest = np.sort(distances[np.hypot(rows - top[0], columns - left[0]) < 15.9])[:16]
+        np.testing.assert_allclose(distances[found], nearest, rtol=2e-4)  # the last ten bits break ties
+        assert len(set(group)) == 16
+
+
+@pytest.mark.parametrize("has_pilot", [False, True])
+def test_filtering_agrees_with_the_dense_transform(rng, has_pilot):
+    noisy, pilot = rng.random((2, 20 * 20), np.float32)
+    members, noise_var = rng.integers(12, size=(16, 35, 2)) @ [20, 1], np.float32(rng.uniform(0.01, 0.03, 35))
+    (forward, backward), sums = _groups._COSINES, np.zeros((3, 400), np.float32)
+    _jit_groups.filter_groups(
+        noisy, pilot[: 400 * has_pilot], 20, members, noise_var, forward, backward, sums
+    )
+    haar, expected = normalize(_groups._wavelet(16, 0)), np.zeros((3, 400))
+    for corners, variance in zip(members.T, noise_var, strict=True):
+        pixels = corners[:, None] + np.add.outer(20 * np.arange(8), np.arange(8)).ravel()
+        own, guide = (haar @ image[pixels] @ np.kron(forward, forward).T for image in (noisy, pilot))
+        gain = guide**2 / (guide**2 + 0.75 * variance) if has_pilot else 1.0 * (own**2 > 2.8**2 * variance)
+        gain[0, 0] = 1
+        weight = 1 / (variance * np.sum(gain**2))
+        np.add.at(expected[0], pixels, weight * haar.T @ (gain * own) @ np.kron(backward, backward).T)
+        np.add.at(expected[1:].T, corners, [weight, weight * variance * gain.mean()])
+    np.testing.assert_allclose(sums, expected, rtol=1e-3, atol=1e-6)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 50), (21, 10, 3), (205, 13)])

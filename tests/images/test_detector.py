@@ -163,10 +163,15 @@ def test_bad_training_data(X, y, message):
         WindowDetector().fit(X, y)
 
 
-def test_bad_settings(detector, patches, photo):
-    for options in {"min_probability": 50}, {"min_size": 0}, {"min_size": 0.01}:
-        with pytest.raises(InputError):
-            detector.detect(photo, **options)
+def test_bad_settings(detector, patches, photo, monkeypatch):
+    with pytest.raises(InputError, match="from 0 to 1"):
+        detector.detect(photo, min_probability=50)
+    for min_size in 0, 1, np.nan:
+        with pytest.raises(InputError, match="of 6 pixels or more"):
+            detector.detect(photo, min_size=min_size)
+    monkeypatch.setattr("likely.images._detector._MOST_SCANNED_PIXELS", 2 * photo.size)
+    with pytest.raises(InputError, match="too long for this photo"):
+        detector.detect(photo, min_size=6)
     with pytest.raises(InputError, match="effort"):
         WindowDetector(effort=0).fit(*patches)
 

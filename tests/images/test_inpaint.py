@@ -40,15 +40,24 @@ def test_values_under_the_mask_have_no_effect_and_known_pixels_stay(scene, rng, 
     assert not result.std[~mask].any() and result.std[mask].all()
 
 
-def test_links_give_the_energy_of_their_tensor(rng):
+def test_links_give_the_energy_of_their_tensor():
     xx, xy, yy = 1.5, -0.6, 0.5
-    cells, links = np.zeros((12, 16), np.float32), np.zeros((4, 12, 16), np.float32)
-    cells[2:9, 2:13] = 1
-    _jit_field.link(np.float32([xx, xy, yy])[:, None, None] * np.ones((6, 8), np.float32), cells, links)
-    y, x = np.indices(cells.shape)
-    u, out = np.float32(2 * x + 3 * y).ravel(), np.zeros(cells.size, np.float32)
-    _jit_field.laplacian(u, links.reshape(4, -1), 16, np.uint64([[17, 175]]), out)
-    assert u @ out == pytest.approx(cells.sum() * (4 * xx + 12 * xy + 9 * yy), rel=1e-4)
+    rows, columns = np.float32(np.r_[0, 0, [1] * 7, 0, 0, 0]), np.float32(np.r_[0, 0, [1] * 11, 0, 0, 0])
+    structure = np.float32([yy, -xy, xx])[:, None, None] * np.full(
+        (6, 8), 5, np.float32
+    )  # D's inverse, scaled
+    _jit_field.link(structure, 0.0, rows, columns, links := np.empty((4, 12, 16), np.float32))
+    y, x = np.indices((12, 16))
+    u, stencil = np.float32(2 * x + 3 * y).ravel(), _jit_field.laplacian.py_func
+    energy = sum(u[i] * stencil(u, links.reshape(4, -1), 16, i) for i in range(17, 175))
+    assert energy == pytest.approx(7 * 11 * (4 * xx + 12 * xy + 9 * yy), rel=1e-4)
+
+
+def test_smoothing_is_the_binomial_filter(rng):
+    taps = np.array([1, 6, 15, 20, 15, 6, 1]) / 64
+    for planes in rng.random((2, 9, 40), np.float32), rng.random((1, 2, 1), np.float32):
+        expected = ndimage.convolve(planes, np.outer(taps, taps)[None], mode="constant")
+        np.testing.assert_allclose(_field.smoothed(planes), expected, rtol=1e-5)
 
 
 def test_without_anisotropy_the_solver_is_biharmonic(monkeypatch, scene, rng):

@@ -22,6 +22,7 @@ from likely.images._training import is_symmetric, scores_of, train
 
 _STEPS, _MOST_STEPS, _STEPS_PER_SCENE = 1500, 6000, 40
 _SCANNED_PIXELS, _MOST_SCANNED_PIXELS = 1_000_000, 200_000_000
+_MOST_ENLARGED = 3  # a smaller box holds too few pixels to tell by, and the scan grows with the square
 
 
 class WindowDetector(Classifier):
@@ -108,6 +109,7 @@ class WindowDetector(Classifier):
             Less probable boxes are left out.
         min_size : float, optional
             The width in pixels of the smallest box to look for; `default_min_size` by default.
+            Under a third of the default for a small photo, it is refused.
 
         Returns
         -------
@@ -149,8 +151,12 @@ class WindowDetector(Classifier):
         return round(shrunk * math.sqrt(smallest_area * self.patch_shape_[1] / self.patch_shape_[0]))
 
     def _box_shape(self, width: float) -> tuple[float, float]:
-        if not 0 < width < math.inf:
-            raise InputError(f"The smallest box must be a positive number of pixels wide, not {width}.")
+        least = math.ceil(self.default_min_size((1, 1)) / _MOST_ENLARGED)
+        if not least <= width < math.inf:
+            raise InputError(
+                f"This detector cannot recognise a box of width {width}. "
+                f"Give a min_size (--min-size) of {least} pixels or more."
+            )
         return width * self.patch_shape_[0] / self.patch_shape_[1], width
 
     def __sklearn_tags__(self) -> Any:

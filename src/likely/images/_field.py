@@ -14,7 +14,7 @@ from likely.compute import parallel_map, row_blocks
 from likely.images import _jit_field as jit
 
 _TILE, _WIDEST, _REACH = 45_000, 512, 10  # pixels
-_BORDER, _RUN = 8, 16
+_BORDER, _RUN = 4, 8
 _ISOTROPY = 0.07
 _TOLERANCE = 1e-3  # of the squared residual, relative to its start
 
@@ -26,36 +26,28 @@ def relax(planes: np.ndarray, missing: np.ndarray, rounds: tuple[int, ...]) -> N
     must start right at larger scales. That also lets tiles be solved apart.
     """
 
-    def solve(core: tuple[slice, slice]) -> np.ndarray:
-        # Only rows and columns near this tile's own holes take part.
-        lines = [_near(missing[core], axis, core[axis].start, missing.shape[axis]) for axis in (0, 1)]
-        box = tuple(slice(numbers[0], numbers[-1] + 1) for numbers in lines)
-        tile, free = planes[:, box[0], box[1]], missing[box]
-        for axis, numbers in zip((-2, -1), lines, strict=True):
-            if len(numbers) < free.shape[axis]:
-                tile, free = (array.take(numbers - numbers[0], axis) for array in (tile, free))
-        # Where a hole is cut, the coarser solution holds its edge.
-        uncut = [_uncut(numbers, side) for numbers, side in zip(lines, missing.shape, strict=True)]
-        solved = _solve(tile, free & uncut[0][:, None] & uncut[1], rounds)
-        rows, columns = (slice(*n.searchsorted([c.start, c.stop])) for n, c in zip(lines, core, strict=True))
-        return solved[:, rows, columns].reshape(len(planes), -1).compress(free[rows, columns].ravel(), axis=1)
-
     height, width = missing.shape
-    tiles = product(row_blocks(height, _TILE // min(width, _WIDEST)), row_blocks(width, _WIDEST))
-    cores = [core for core in tiles if missing[core].any()]
-    for core, solved in zip(cores, parallel_map(solve, cores), strict=True):
+
+    def solve(core: tuple[slice, slice]) -> tuple[np.ndarray, np.ndarray]:
         rows, columns = np.divmod(np.flatnonzero(missing[core]), core[1].stop - core[1].start)
-        places = (rows + core[0].start) * missing.shape[1] + columns + core[1].start
+        rows, columns = rows + core[0].start, columns + core[1].start
+        top, left = max(0, rows[0] - _REACH), max(0, columns.min() - _REACH)
+        bottom, right = min(height, rows[-1] + _REACH + 1), min(width, columns.max() + _REACH + 1)
+        # Where a hole is cut, the coarser solution holds its edge.
+        held = 2 * (top > 0), 2 * (bottom < height), 2 * (left > 0), 2 * (right < width)
+        u = _solve(planes[:, top:bottom, left:right], missing[top:bottom, left:right], held, rounds)
+        places = rows * u.shape[2] + columns + ((_BORDER - top) * u.shape[2] + _BORDER - left)
+        return rows * width + columns, u.reshape(len(u), -1).take(places, axis=1)
+
+    tiles = product(row_blocks(height, _TILE // min(width, _WIDEST)), row_blocks(width, _WIDEST))
+    for places, solved in parallel_map(solve, [core for core in tiles if missing[core].any()]):
         for plane, values in zip(planes, solved, strict=True):
             plane.ravel()[places] = values
 
 
 def smoothed(planes: np.ndarray) -> np.ndarray:
-    """Planes under a binomial filter of 7 x 7. They must have a border of 3 zeros, which is spoilt."""
-    first, second = np.zeros_like(planes), np.zeros_like(planes)
-    jit.smooth(planes.ravel(), planes.shape[-1], first.ravel())
-    jit.smooth(first.ravel(), 1, second.ravel())
-    return second
+    jit.smooth(planes, out := np.empty_like(planes))
+    return out
 
 
 def widened(marked: np.ndarray) -> np.ndarray:
@@ -69,52 +61,36 @@ def widened(marked: np.ndarray) -> np.ndarray:
     return around
 
 
-def _near(marked: np.ndarray, axis: int, first: int, side: int) -> np.ndarray:
-    """The numbers of the rows (axis 0) or columns within reach of marked pixels, whose first is `first`."""
-    numbers = np.flatnonzero(np.convolve(marked.any(1 - axis), np.ones(2 * _REACH + 1))) + (first - _REACH)
-    return numbers[(numbers >= 0) & (numbers < side)]
-
-
-def _uncut(numbers: np.ndarray, side: int) -> np.ndarray:
-    """Whether the lines two before and two after each are there too, or else beyond the image."""
-    around = np.concatenate([[-2, -1], numbers, [side, side + 1]])
-    return around[4:] - around[:-4] == 4
-
-
-def _solve(planes: np.ndarray, missing: np.ndarray, rounds: tuple[int, ...]) -> np.ndarray:
+def _solve(
+    planes: np.ndarray, missing: np.ndarray, held: tuple[int, ...], rounds: tuple[int, ...]
+) -> np.ndarray:
+    """The solved planes, within a border. So many lines are `held` at the top, bottom, left and right."""
     height, width = missing.shape
     # A border without links keeps every read within the arrays.
-    shape = height + height % 2 + 2 * _BORDER, width + -width % _RUN + 2 * _BORDER
-    at = np.s_[..., _BORDER : _BORDER + height, _BORDER : _BORDER + width]
-    u, links = np.zeros((len(planes), *shape), np.float32), np.zeros((4, *shape), np.float32)
-    free, cells = np.zeros((2, *shape), np.float32)
-    u[at], free[at] = planes, missing
-    cells[at][:-1, :-1] = 1
-    runs, work = _runs(free > 0), np.empty((4, free.size), np.float32)
+    shape = height + height % 2 + 2 * _BORDER, width + -(width + 2 * _BORDER) % _RUN + 2 * _BORDER
+    u, free = np.zeros((len(planes), *shape), np.float32), np.zeros(shape, bool)
+    u[:, _BORDER : _BORDER + height, _BORDER : _BORDER + width] = planes
+    inner = np.s_[held[0] : height - held[1], held[2] : width - held[3]]
+    free[_BORDER:, _BORDER:][inner] = missing[inner]
+    cells = np.zeros(shape[0], np.float32), np.zeros(shape[1], np.float32)
+    cells[0][_BORDER : _BORDER + height - 1] = cells[1][_BORDER : _BORDER + width - 1] = 1
+    links, work = np.empty((4, *shape), np.float32), np.zeros((3, free.size), np.float32)
+    problem = free.ravel(), links.reshape(4, -1), np.uint64(shape[1]), _runs(free)
     for n_steps in rounds:
-        jit.link(_conduction(u, cells), cells, links)
+        tensor = np.zeros((3, shape[0] // 2, shape[1] // 2), np.float32)
         for plane in u:
-            work.fill(0)
-            jit.relax(
-                plane.ravel(), free.ravel(), links.reshape(4, -1), shape[1], runs, n_steps, _TOLERANCE, work
-            )
-    return u[at]
-
-
-def _conduction(u: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """The xx, xy and yy of D, at half size. Its trace is 2, and it is I where `u` is flat."""
-    tensor = np.zeros((3, u.shape[1] // 2, u.shape[2] // 2), np.float32)
-    for plane in u:
-        jit.add_structure(plane, cells, tensor)
-    tensor = smoothed(tensor)
-    tensor[::2] += _ISOTROPY * (tensor[0] + tensor[2]) + 1e-20
-    conduction = tensor[::-1] * (2 / (tensor[0] + tensor[2]))
-    conduction[1] *= -1
-    return conduction
+            jit.add_structure(plane, *cells, tensor)
+        jit.link(smoothed(tensor), _ISOTROPY, *cells, links)
+        for plane in u:
+            jit.relax(plane.ravel(), *problem, n_steps, _TOLERANCE, work)
+    return u
 
 
 def _runs(free: np.ndarray) -> np.ndarray:
     """(start, stop) of flat stretches that cover the free pixels and their neighbours."""
-    words = widened(free).ravel().view(np.uint64)
-    active = (words[::2] | words[1::2]) > 0  # two words hold one run's worth of pixels
-    return (_RUN * (1 + np.flatnonzero(active[1:] != active[:-1]))).astype(np.uint64).reshape(-1, 2)
+    flat, width = free.ravel(), free.shape[1]
+    words = np.zeros(len(flat), bool)
+    words[1:-1] = flat[:-2] | flat[1:-1] | flat[2:]
+    across = (words.view(np.uint64) > 0).reshape(-1, width // _RUN)  # a word holds one run's worth of pixels
+    active = (across[:-2] | across[1:-1] | across[2:]).ravel()
+    return (_RUN * (1 + np.flatnonzero(active[1:] != active[:-1])) + width).astype(np.uint64).reshape(-1, 2)

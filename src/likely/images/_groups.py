@@ -14,12 +14,11 @@ from scipy import fft
 
 from likely.compute import parallel_iter, progress, row_blocks
 
-SIDE = 8
-_STEP, _RADIUS, _GROUP, _TILE = 4, 15, 16, 48
-_THRESHOLD = 2.8  # standard deviations
-_PILOT_SHRINKAGE = 0.75  # the share of a coefficient's power that the pilot is taken to have kept
+SIDE, STEP, RADIUS, GROUP = 8, 4, 15, 16
+STRIP = 2 * RADIUS + STEP  # the width of the pixels that one cell of a reference patch is compared with
+_SEARCH_SHAPE = 33, 32  # the places of 2 RADIUS + 1 rows of a strip, in rows of whole vectors
+_TILE = 48  # references along a side
 _RAW_SHARE = 0.2  # of the noisy image in the second matching, for detail that the pilot lost
-_BATCH = 48  # groups that are transformed together, within the cache
 _TAPER = np.kaiser(SIDE, 2.5).astype(np.float32)
 
 # From the mean brightness of n patches to their noise variance in each channel, (channels, n).
@@ -35,28 +34,23 @@ def _wavelet(size: int, smoothing: float) -> np.ndarray:
     return np.vstack([_wavelet(size // 2, smoothing) @ sums, gaps])
 
 
-def _unit_rows(matrix: np.ndarray) -> np.ndarray:
-    return (matrix / np.linalg.norm(matrix, axis=1, keepdims=True)).astype(np.float32)
-
-
 def _basis(line: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The matrices that take a row of 64 pixels to its coefficients, and those to tapered pixels."""
-    forward = _unit_rows(np.kron(line, line)).T
-    return forward, np.linalg.inv(forward) * np.kron(_TAPER, _TAPER)
+    """The matrices that take a line of 8 pixels to its coefficients, and those to tapered pixels."""
+    forward = (line / np.linalg.norm(line, axis=1, keepdims=True)).astype(np.float32)
+    return forward, _TAPER[:, None] * np.linalg.inv(forward)
 
 
 # The passes use different bases, so that the second does not confirm the errors of the first.
 _WAVELETS, _COSINES = _basis(_wavelet(SIDE, 1 / 8)), _basis(fft.dct(np.eye(SIDE), axis=0))
-_HAAR = _unit_rows(_wavelet(_GROUP, 0))
-TO_FREQUENCIES = _COSINES[0]
+TO_FREQUENCIES = np.kron(_COSINES[0], _COSINES[0]).T
 
 
 def filtered(planes: np.ndarray, noise_var: NoiseCurve) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The pilot, the mean and the variance of (channels, height, width) planes, the first being brightness."""
     _, height, width = planes.shape
     # Every pixel is then under as many reference patches as any other.
-    margin = _RADIUS + _STEP
-    padding = (0, 0), (margin, margin + -height % _STEP), (margin, margin + -width % _STEP)
+    margin = RADIUS + STEP
+    padding = (0, 0), (margin, margin + -height % STEP), (margin, margin + -width % STEP)
     inside = np.s_[:, margin : margin + height, margin : margin + width]
     noisy = np.pad(planes, padding, mode="symmetric")
     pilot = np.pad(_one_pass(noisy, None, noise_var)[0][inside], padding, mode="symmetric")
@@ -69,8 +63,8 @@ def _one_pass(
 ) -> tuple[np.ndarray, np.ndarray]:
     spans = [
         [
-            slice(_STEP * block.start, _STEP * (block.stop + 1) + 2 * _RADIUS)
-            for block in row_blocks((side - 2 * _RADIUS) // _STEP - 1, _TILE)
+            slice(STEP * block.start, STEP * (block.stop + 1) + 2 * RADIUS)
+            for block in row_blocks((side - 2 * RADIUS) // STEP - 1, _TILE)
         ]
         for side in noisy.shape[1:]
     ]
@@ -81,85 +75,57 @@ def _one_pass(
     sums = total, weight, variance = [np.zeros_like(noisy) for _ in range(3)]
     for done, (at, parts) in enumerate(zip(tiles, work, strict=True)):
         progress("Denoising", (done / len(tiles) + (pilot is not None)) / 2)
-        for whole, part in zip(sums, parts, strict=True):
+        for whole, part in zip(sums, parts.swapaxes(0, 1), strict=True):
             whole[at] += part
     weight.clip(np.finfo(np.float32).tiny, np.inf, out=weight)  # no patch may reach a corner of the padding
     return np.divide(total, weight, out=total), np.divide(variance, weight, out=variance)
 
 
 @cache
-def _offsets() -> np.ndarray:
-    """Where alike patches are sought. The nearest come first: they win ties, and are seldom displaced."""
-    offsets = np.array(list(product(range(-_RADIUS, _RADIUS + 1), repeat=2)))
-    distance = np.hypot(*offsets.T)
-    return offsets[np.argsort(distance, kind="stable")[: np.count_nonzero(distance < _RADIUS + 0.9)]]
-
-
-def _filter_tile(noisy: np.ndarray, pilot: np.ndarray | None, noise_var: NoiseCurve) -> np.ndarray:
-    """Weighted sums of the estimates, of 1 and of the variances: (3, channels, height, width)."""
-    from likely.images._jit_groups import scatter
-
-    noisy = np.ascontiguousarray(noisy)
-    guide = noisy if pilot is None else np.ascontiguousarray(pilot)
-    channels, height, width = noisy.shape
-    forward, backward = _WAVELETS if pilot is None else _COSINES
-    members = _members(guide[0] + _RAW_SHARE * (noisy[0] - guide[0]))
-    variances = noise_var(_patches(guide[0], members[0]).mean(axis=1)).astype(np.float32)
-    sums = np.zeros((3, channels, height * width), np.float32)
-    for c, variance in enumerate(variances):
-        weight, doubt = np.empty_like(variance), np.empty_like(variance)
-        for batch in row_blocks(len(variance), _BATCH):
-            corners, noise = members[:, batch].ravel(), variance[batch, None]
-            spectra = _spectra(noisy[c], corners, forward)
-            if pilot is None:
-                gain = (np.square(spectra) > _THRESHOLD**2 * noise).astype(np.float32)
-            else:
-                gain = np.square(_spectra(guide[c], corners, forward))
-                gain /= gain + _PILOT_SHRINKAGE * noise
-            gain[0, :, 0] = 1  # the group's mean, so that the result does not depend on where zero lies
-            weight[batch] = 1 / (variance[batch] * np.einsum("mgk,mgk->g", gain, gain))
-            doubt[batch] = variance[batch] * np.einsum("mgk->g", gain) / (_GROUP * SIDE**2)
-            spectra *= gain
-            spectra *= weight[batch, None]
-            patches = (_HAAR.T @ spectra.reshape(_GROUP, -1)).reshape(-1, SIDE**2) @ backward
-            scatter(sums[0, c], width, corners, patches)
-        for row, tally in enumerate((weight, weight * doubt), start=1):
-            sums[row, c] = np.bincount(members.ravel(), np.tile(tally, _GROUP), height * width)
-    sums[1:] = _over_patches(sums[1:], width)
-    return sums.reshape(3, *noisy.shape)
+def _search() -> tuple[np.ndarray, np.ndarray]:
+    """The `ranks` and `places` of `match`: a disc round the reference, in which nearer places win ties."""
+    rows, columns = np.divmod(np.arange(np.prod(_SEARCH_SHAPE)), STRIP)
+    distance = np.hypot(rows - RADIUS, columns - RADIUS)
+    places = np.argsort(distance, kind="stable")[: np.count_nonzero(distance < RADIUS + 0.9)]
+    ranks = np.full(len(distance), 2**31 - 1, np.uint32)
+    ranks[places] = np.arange(len(places))
+    return ranks.reshape(_SEARCH_SHAPE), places
 
 
 def _members(guide: np.ndarray) -> np.ndarray:
     """(members, groups): the flat position of each patch's top left corner. The reference comes first."""
     from likely.images._jit_groups import match
 
-    rows, columns = (np.arange(_RADIUS, side - _RADIUS - SIDE + 1, _STEP) for side in guide.shape)
-    costs = np.full((len(rows), len(columns), _GROUP), np.inf, np.float32)
-    alike = np.zeros(costs.shape, np.int32)
-    match(guide, _offsets(), _RADIUS, costs, alike)
-    width = guide.shape[1]
-    return (rows[:, None] * width + columns).ravel() + (_offsets() @ [width, 1])[alike.reshape(-1, _GROUP).T]
+    rows, columns = (np.arange(0, side - 2 * RADIUS - SIDE + 1, STEP) for side in guide.shape)
+    alike, width = np.empty((GROUP, len(rows), len(columns)), np.int32), guide.shape[1]
+    match(guide, *_search(), alike)
+    return (alike + alike // STRIP * (width - STRIP) + (rows[:, None] * width + columns)).reshape(GROUP, -1)
 
 
-def _patches(plane: np.ndarray, corners: np.ndarray) -> np.ndarray:
-    from likely.images._jit_groups import gather
+def _filter_tile(noisy: np.ndarray, pilot: np.ndarray | None, noise_var: NoiseCurve) -> np.ndarray:
+    """Weighted sums of the estimates, of 1 and of the variances: (channels, 3, height, width)."""
+    from likely.images._jit_groups import filter_groups, mix
 
-    patches = np.empty((len(corners), SIDE**2), np.float32)
-    gather(plane.ravel(), plane.shape[1], np.ascontiguousarray(corners), patches)
-    return patches
+    channels, height, width = noisy.shape
+    guide = noisy[0] if pilot is None else pilot[0]
+    members = _members(guide + _RAW_SHARE * (noisy[0] - guide))
+    variances = noise_var(_reference_means(guide))
+    sums = np.zeros((channels, 3, height * width), np.float32)
+    padded = np.zeros((2, (height + SIDE) * width), np.float32)
+    for c, own in enumerate(sums):
+        steer, basis = (np.zeros(0, np.float32), _WAVELETS) if pilot is None else (pilot[c].ravel(), _COSINES)
+        filter_groups(noisy[c].ravel(), steer, width, members, variances[c], *basis, own)
+        for tallies in own[1:]:  # what lies at each patch's corner is tapered over the patch
+            padded[0, SIDE - 1 :][: len(tallies)] = tallies
+            mix(_TAPER[None], padded[0], 1, len(tallies), padded[1, (SIDE - 1) * width :])
+            mix(_TAPER[None], padded[1], width, len(tallies), tallies)
+    return sums.reshape(channels, 3, height, width)
 
 
-def _spectra(plane: np.ndarray, corners: np.ndarray, forward: np.ndarray) -> np.ndarray:
-    """(members, groups, 64): the transform of each group."""
-    each = _patches(plane, corners) @ forward
-    return (_HAAR @ each.reshape(_GROUP, -1)).reshape(_GROUP, -1, SIDE**2)
-
-
-def _over_patches(tallies: np.ndarray, width: int) -> np.ndarray:
-    """What lies at each patch's corner, tapered over the patch."""
-    for stride in 1, width:
-        spread = np.zeros_like(tallies)
-        for k, share in enumerate(_TAPER):
-            spread[..., k * stride :] += share * tallies[..., : tallies.shape[-1] - k * stride]
-        tallies = spread
-    return tallies
+def _reference_means(guide: np.ndarray) -> np.ndarray:
+    """The mean of each reference patch."""
+    means = guide[RADIUS:-RADIUS, RADIUS:-RADIUS]
+    for _ in "down", "across":
+        cells = means.reshape(-1, STEP, means.shape[1]).sum(axis=1)
+        means = (cells[1:] + cells[:-1]).T / SIDE
+    return means.ravel()

@@ -84,8 +84,7 @@ def _estimates(pixels: np.ndarray, missing: np.ndarray, holes: np.ndarray) -> tu
     span = (high - low).max() or 1.0
     planes = np.subtract(colours, low[..., None], out=np.empty(colours.shape, np.float32))
     planes /= np.float32(span)
-    doubt = fill(planes, missing)
-    mean, variance = (part.reshape(len(planes), -1).take(holes, axis=1) for part in (planes, doubt))
+    mean, variance = fill(planes, missing, holes)
     return (low + span * mean).clip(low, high), span * np.sqrt(variance)
 
 

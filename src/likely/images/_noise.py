@@ -35,11 +35,12 @@ def estimate_noise(colours: np.ndarray, mixing: np.ndarray, limits: tuple[float,
     patches = sliding_window_view(colours, (SIDE, SIDE), axis=(1, 2))
     step = 1 + int(np.sqrt(patches.shape[1] * patches.shape[2] / _MOST_PATCHES))
     patches = patches[:, ::step, ::step].reshape(len(colours), -1, SIDE**2)
-    clipped = np.array([(patches <= limits[0]).mean(axis=(0, 2)), (patches >= limits[1]).mean(axis=(0, 2))])
+    clipped = np.array([_share(patches <= limits[0]), _share(patches >= limits[1])])
     spectra = np.tensordot(mixing, patches, 1) @ TO_FREQUENCIES
     level = spectra[0, :, 0] / SIDE
-    fine, coarse = (np.square(spectra[..., part]).mean(axis=2) for part in (_FINE, _COARSE))
-    is_blank = ~np.ptp(patches, axis=2).any(axis=0)
+    power = np.square(spectra)
+    fine, coarse = (power @ (part / part.sum()).astype(np.float32) for part in (_FINE, _COARSE))
+    is_blank = _share(patches != patches[..., :1]) == 0
 
     usable = np.flatnonzero(~is_blank & (clipped.sum(axis=0) < _MOST_CLIPPED))
     if not len(usable):  # a drawing, in flat colours or in black and white
@@ -83,6 +84,14 @@ def unclipped(
         value[near] -= inward * noise_sd[near] * np.interp(gap, seen, seen - distance)
         slope[near] /= np.interp(gap, seen, special.ndtr(distance))
     return value.clip(*limits), slope
+
+
+def _share(marked: np.ndarray) -> np.ndarray:
+    """Of the pixels of each patch, over all channels. Counting packed bits is far faster than `mean`."""
+    return (
+        np.bitwise_count(np.packbits(marked.ravel()).view(np.uint64)).reshape(len(marked), -1).mean(axis=0)
+        / 64
+    )
 
 
 def _flattest(coarse: np.ndarray) -> np.ndarray:

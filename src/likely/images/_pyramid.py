@@ -16,59 +16,56 @@ _MISSED_ALONE, _MISSED_IN_HOLE = 0.3, 2.7  # squared error over detail, where al
 _INHERITED, _PRIOR_PIXELS = 1.4, 0.02  # detail inside a hole over that of the coarser scale, and its weight
 
 
-def fill(planes: np.ndarray, missing: np.ndarray) -> np.ndarray:
-    """Fill (channels, height, width) float32 planes in place, and return the variance of the filled pixels.
+def fill(planes: np.ndarray, missing: np.ndarray, holes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the variance at the flat places `holes`, each (channels, n).
 
-    The planes are finite, and some pixel is known.
+    The float32 planes (channels, height, width) are overwritten. They are finite, and some pixel is known.
     """
     detail, share_known = _fill_scale(planes, missing)
     detail *= _MISSED_IN_HOLE + (_MISSED_ALONE - _MISSED_IN_HOLE) * share_known
-    return _doubled(detail, np.empty_like(planes))
+    values = planes.reshape(len(planes), -1)
+    mean = values.take(holes, axis=1)
+    _interpolate(detail, planes, missing)
+    return mean, values.take(holes, axis=1)
 
 
 def _fill_scale(planes: np.ndarray, missing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Returns, at half size, the local mean square of what this scale adds to the next, and the share known."""
     checkpoint()
     coarse, counts = _pooled(planes, missing)
-    coarse /= counts.clip(1, 4)
-    # At a hole's rim, the known part of a block lies off its centre. Whole blocks beside it say more.
-    empty, whole = counts[0] == 0, counts[0] == 4
-    coarse_missing = empty | (~whole & widened(empty) & widened(whole))
-    coarser_detail = _fill_scale(coarse, coarse_missing)[0] if empty.any() else None
-
-    guess, holes = _doubled(coarse, np.empty_like(planes)), np.flatnonzero(missing)
-    for plane, values in zip(planes, guess, strict=True):
-        plane.ravel()[holes] = values.take(holes)
-    errors = np.subtract(guess, planes, out=guess)
-    squares = _pooled(np.square(errors, out=errors), missing)[0]
-    if coarser_detail is None:
-        prior = squares.sum(axis=(1, 2), keepdims=True) / counts[0].sum()
+    empty = counts[0] == 0
+    if n_empty := np.count_nonzero(empty):
+        # At a hole's rim, the known part of a block lies off its centre. Whole blocks beside it say more.
+        whole = counts[0] == 4
+        coarser_detail = _fill_scale(coarse, empty | (~whole & widened(empty) & widened(whole)))[0]
+    squares = _interpolate(coarse, planes, missing)
+    if n_empty:
+        prior = coarse
+        _interpolate(_INHERITED * coarser_detail, prior, np.ones_like(empty))
     else:
-        prior = _INHERITED * _doubled(coarser_detail, coarse)
-    n_known = _around(counts[:1])
+        prior = squares.sum(axis=(1, 2), keepdims=True) / counts.sum()
 
     # Pixels that are missing one by one are settled by their neighbours at once.
-    is_deep = 4 * np.count_nonzero(empty) > 0.05 * len(holes)
+    is_deep = 4 * n_empty > 0.05 * np.count_nonzero(missing)
     relax(planes, missing, _THOROUGH if is_deep else _BRIEF)
-    return (_around(squares) + _PRIOR_PIXELS * prior) / (n_known + _PRIOR_PIXELS), n_known / 4
+    detail, n_known = smoothed(squares), smoothed(counts)
+    detail += _PRIOR_PIXELS * prior
+    detail /= n_known + _PRIOR_PIXELS
+    return detail, np.divide(n_known, 4, out=n_known)
 
 
-def _pooled(planes: np.ndarray, missing: np.ndarray) -> np.ndarray:
-    """The sums and the counts of the known pixels of each 2 x 2 block."""
-    pooled = np.zeros((2, len(planes), *((side + 1) // 2 for side in missing.shape)), np.float32)
-    for plane, sums, counts in zip(planes, *pooled, strict=True):
-        jit.pool(plane, missing, sums, counts)
-    return pooled
+def _pooled(planes: np.ndarray, missing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The means of the known pixels of each 2 x 2 block, and one plane of their counts."""
+    means = np.zeros((len(planes), *((side + 1) // 2 for side in missing.shape)), np.float32)
+    for plane, sums in zip(planes, means, strict=True):
+        jit.pool(plane, missing, sums, counts := np.zeros_like(sums))
+    means /= counts.clip(1, 4)
+    return means, counts[None]
 
 
-def _doubled(planes: np.ndarray, out: np.ndarray) -> np.ndarray:
-    line = np.empty(planes.shape[2] + 2, np.float32)
-    for coarse, fine in zip(planes, out, strict=True):
-        jit.double(coarse, fine, line)
-    return out
-
-
-def _around(planes: np.ndarray) -> np.ndarray:
-    padded = np.zeros((len(planes), planes.shape[1] + 8, planes.shape[2] + 8), np.float32)
-    padded[:, 4:-4, 4:-4] = planes
-    return smoothed(padded)[:, 4:-4, 4:-4]
+def _interpolate(coarse: np.ndarray, fine: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Set the `wanted` pixels of `fine`. Returns the squared errors at the others, added up in each block."""
+    squares = np.zeros_like(coarse)
+    for plane, sink, errors in zip(coarse, fine, squares, strict=True):
+        jit.double(plane, sink, wanted, errors)
+    return squares

@@ -11,9 +11,7 @@ _MOST_GROUPS = 5000
 
 class Sheet(NamedTuple):
     sources: np.ndarray  # (height, width): the flat place in the image of each pixel of the sheet
-    own: (
-        np.ndarray
-    )  # the flat places on the sheet of the missing pixels, less those only seen as surroundings
+    own: np.ndarray  # the flat places on the sheet of the holes, less those only seen as surroundings
 
 
 def sheet_for(holes: np.ndarray, shape: tuple[int, int]) -> Sheet | None:
@@ -24,6 +22,8 @@ def sheet_for(holes: np.ndarray, shape: tuple[int, int]) -> Sheet | None:
     blocks = np.zeros((height // _BLOCK + 1, width // _BLOCK + 1), bool)
     rows, columns = np.divmod(holes, width)
     blocks[rows // _BLOCK, columns // _BLOCK] = True
+    if blocks.mean() > 1 / 4:
+        return None
     groups, n_groups = ndimage.label(blocks, np.ones((3, 3)))
     if n_groups > _MOST_GROUPS:
         return None
