@@ -7,7 +7,6 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 
 from likely import PCA, InputError, KNNClassifier
-from likely.compute import Rows
 from likely.factors import _spectrum
 from likely.factors._latent import Latent, posterior
 
@@ -55,9 +54,10 @@ def test_iterating_finds_the_exact_axes(rng, monkeypatch, kind, shape):
     assert iterated.noise_variance_ == pytest.approx(exact.noise_variance_)
 
 
-def test_chunks_of_float32_far_from_the_origin_give_the_exact_covariance(rng):
+def test_chunks_of_float32_far_from_the_origin_give_the_exact_covariance(rng, monkeypatch):
+    monkeypatch.setattr(_spectrum, "_CHUNK_ROWS", 500)
     X = (low_rank(rng, 3000, 6, 2) + 50_000).astype(np.float32)
-    found = _spectrum.scatter_of(Rows(X, size=500))
+    found = _spectrum.scatter_of(X)
     np.testing.assert_allclose(found.scatter / 2999, np.cov(X.astype(float).T), atol=1e-5)
 
 
@@ -147,7 +147,7 @@ def test_a_column_known_only_where_a_flag_is_set_keeps_its_variance(rng):
 
 @pytest.mark.parametrize("n_gapped", [1, 5])
 def test_em_reaches_a_maximum_of_the_known_cells_likelihood(rng, monkeypatch, n_gapped):
-    monkeypatch.setattr("likely.factors._path._FEWEST_TO_START", 100)
+    monkeypatch.setattr("likely.factors._gapped._FEWEST_TO_START", 100)
     X = rng.normal(size=(1200, 2)) @ rng.normal(size=(2, 5)) + rng.normal(0, 0.5, (1200, 5))
     X[:, :n_gapped][rng.random((1200, n_gapped)) < 0.3] = np.nan
     mean, W, noise_var = fitted = PCA(2).fit(X)._latent()

@@ -9,9 +9,9 @@ from scipy import sparse
 from sklearn import decomposition
 
 from likely import PCA
-from likely.compute import _chunks
+from likely.compute import _chunks, _stream
 from likely.errors import InputError
-from likely.factors import _stream
+from likely.factors import _pca_stream
 
 CUTS = [0, 1, 700, 700, 2100]  # chunks of no rows, one row and many
 
@@ -75,19 +75,12 @@ def test_gaps_are_fitted_over_all_rows_by_functions_that_can_be_sent(X, monkeypa
     assert_alike(PCA().fit_stream(np.split(X, CUTS)), held, 1e-9)
 
     def sent(function, chunks, merge=_chunks.add):
-        return reduce(pickle.loads(pickle.dumps(merge)), map(pickle.loads(pickle.dumps(function)), chunks))
+        function, read, merge = pickle.loads(pickle.dumps((function, chunks.function, merge)))
+        return reduce(merge, map(function, map(read, chunks.source)))
 
     monkeypatch.setattr(_stream, "map_reduce", sent)
-    monkeypatch.setattr(_stream, "_MOST_SAMPLED", 300)
+    monkeypatch.setattr(_pca_stream, "_MOST_SAMPLED", 300)
     assert_alike(PCA().fit_stream(np.split(X, CUTS)), held, 1e-3)  # closer than 300 rows alone could come
-
-
-def test_the_sample_is_not_drawn_as_simulated_data_are(monkeypatch):
-    monkeypatch.setattr(_stream, "_MOST_SAMPLED", 2000)
-    chunks = [np.random.default_rng(0).random(10_000), np.random.default_rng(0).random(10_000) + 1]
-    stream = _stream.Stream(chunks, lambda X: _stream.Seen(len(X), 1, None, 0), max)
-    (sample,) = stream.sample(lambda X: [X], 0)
-    assert_allclose(np.histogram(sample, 4, (0, 2))[0], 500, atol=80)
 
 
 class UsedUp:

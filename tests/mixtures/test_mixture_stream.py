@@ -9,8 +9,7 @@ from numpy.testing import assert_allclose
 from likely import Mixture, scan_table
 from likely.compute import _chunks
 from likely.errors import InputError
-from likely.factors import _stream
-from likely.mixtures import _em
+from likely.mixtures import _em, _stream
 
 N = 6000
 
@@ -67,12 +66,12 @@ def test_arrays_are_fitted_in_few_passes_by_functions_that_can_be_sent(frame, sm
             passes.append(pickle.dumps((function, merge, getattr(source, "function", None))))
         return reduce(merge, map(function, source))
 
-    monkeypatch.setattr(_stream, "map_reduce", sent)
+    monkeypatch.setattr("likely.compute._stream.map_reduce", sent)
     monkeypatch.setattr(_em, "map_reduce", sent)
     streamed = Mixture(max_components=5, categorical=[2]).fit_stream(chunks)
     assert_alike(streamed, held)
     assert streamed.level_proba_[2][0].tolist() == [1, 2, 7]
-    assert 3 < len(passes) <= 10
+    assert 2 < len(passes) <= 10
     assert max(map(len, passes)) < 10_000  # no rows travel with them
 
 

@@ -7,8 +7,8 @@ from likely.factors._loading import TableRows
 from likely.factors._lsa import LSA
 from likely.factors._no_target import refuse_decisions
 from likely.factors._pca import PCA
-from likely.factors._reduction import METHODS, Reducer, Reduction, reduce_table
-from likely.factors._stream import Seen, Stream, joined
+from likely.factors._reducer import Reducer
+from likely.factors._reduction import METHODS, Reduction, reduce_table
 from likely.factors._topics import Topics
 
 SAVED_CLASSES = (ICA, LSA, PCA, FactorAnalysis, Reducer, TopicFinder, Topics)
@@ -21,14 +21,11 @@ __all__ = [
     "FactorAnalysis",
     "Reducer",
     "Reduction",
-    "Seen",
-    "Stream",
     "TableRows",
     "TopicFinder",
     "TopicSummary",
     "Topics",
     "find_topics",
-    "joined",
     "reduce_table",
     "refuse_decisions",
 ]

@@ -12,15 +12,7 @@ from likely.factors._loading import TableRows
 from likely.factors._no_target import refuse_decisions
 from likely.factors._pictures import numbers
 from likely.factors._topics import Topics
-from likely.tables import (
-    Column,
-    Features,
-    Predictions,
-    Schema,
-    Table,
-    predictions_for,
-    read_table,
-)
+from likely.tables import Column, Features, Predictions, Schema, Table, predictions_for, read_table
 
 _FEWEST_COUNT_COLUMNS = 5
 _MOST_GROUPS = 20

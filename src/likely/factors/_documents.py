@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -42,6 +42,23 @@ class DocumentModel(FactorModel):
     """`vocabulary_` is the word of each column where the model was fitted to texts, else None."""
 
     vocabulary_: list[str] | None
+
+    def _fit(self, counts: Any) -> None:
+        raise NotImplementedError
+
+    def _transform(self, counts: Any) -> np.ndarray:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """`X` is a list of texts, or a dense or sparse matrix of counts with a row for each document."""
+        self._fit(self._counts(X, fitting=True))
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        """`fit` and `transform`, with the texts split into words only once."""
+        counts = self._counts(X, fitting=True)
+        self._fit(counts)
+        return self._transform(counts)
 
     def _counts(self, X: Any, *, fitting: bool) -> Any:
         """A CSR matrix with a row for each document, no cell stored twice, and none zero."""

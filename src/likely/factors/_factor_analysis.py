@@ -6,9 +6,10 @@ import numpy as np
 
 from likely.compute import threads
 from likely.errors import InputError
+from likely.factors._gapped import GappedRows
 from likely.factors._latent import Latent, posterior
-from likely.factors._path import MOST_FACTORS, GappedRows, choose_factors
-from likely.factors._shell import GaussianFactors
+from likely.factors._path import MOST_FACTORS, choose_factors
+from likely.factors._shell import GaussianFactors, projected
 from likely.factors._spectrum import signs_of
 from likely.factors._uniqueness import LEAST_UNIQUENESS, CompleteRows
 
@@ -83,7 +84,10 @@ class FactorAnalysis(GaussianFactors):
         """The expected factors of each row given its known cells, (n, k)."""
         X, has_gaps = self._rows(X, fitting=False)
         model = self._latent()
-        return self._by_chunks(lambda rows: posterior(model, rows).z.astype(X.dtype), X, has_gaps)
+        if has_gaps:
+            return self._by_chunks(lambda rows: posterior(model, rows).z.astype(X.dtype), X, has_gaps)
+        with threads(self.n_jobs):
+            return projected(X, model.mean, model.gain.T)
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """The expected rows, given these factors."""

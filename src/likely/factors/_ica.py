@@ -10,15 +10,14 @@ from likely.compute import Rows, map_reduce, map_rows, threads
 from likely.factors._evidence import choose_components
 from likely.factors._pca import LEAST_NOISE
 from likely.factors._rotation import independent_rotation
-from likely.factors._shell import FactorModel
+from likely.factors._shell import FactorDensity, projected
 from likely.factors._spectrum import Spectrum, signs_of, spectrum_of
 
 _MOST_SOURCES = 100
 _SHAPES = np.geomspace(0.4, 8, 200)
-_CHUNK_CELLS = 1 << 17
 
 
-class ICA(FactorModel):
+class ICA(FactorDensity):
     """Unmixes columns into independent, non-Gaussian sources: x = mean + A s.
 
     The rows are whitened by PCA, then rotated. As a density, each source is a generalised Gaussian of its
@@ -69,7 +68,7 @@ class ICA(FactorModel):
             if wanted is None:
                 k = self._choose(X, spectrum)
             axes, sd = spectrum.axes(k), np.sqrt(spectrum.values[:k] * (n - 1) / n)
-            Z = _projected(X, spectrum.mean, axes.T / sd, np.float32)
+            Z = projected(X, spectrum.mean, axes.T / sd, np.float32)
             rotation, self.n_iter_, self.converged_ = independent_rotation(
                 Z, np.random.default_rng(self.random_state)
             )
@@ -93,20 +92,17 @@ class ICA(FactorModel):
         self.selection_ = choose_components(spectrum, most)
         k = self.selection_.chosen
         # Sources of equal strength look like noise to PCA, and a single direction always does.
-        if k < rank <= most and (
-            k == rank - 1
-            or not _is_gaussian(
-                _projected(X, spectrum.mean, spectrum.axes(rank)[k:].T / np.sqrt(spectrum.values[k:]))
-            )
-        ):
-            self.selection_.chosen = rank
+        if k < rank <= most:
+            whitening = spectrum.axes(rank)[k:].T / np.sqrt(spectrum.values[k:])
+            if k == rank - 1 or not _is_gaussian(projected(X, spectrum.mean, whitening)):
+                self.selection_.chosen = rank
         return self.selection_.chosen
 
     def transform(self, X: Any) -> np.ndarray:
         """The sources, (n, k)."""
         X = self._validated(X, fitting=False)
         with threads(self.n_jobs):
-            return _projected(X, self.mean_, self.components_.T)
+            return projected(X, self.mean_, self.components_.T)
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """The rows that these sources make."""
@@ -133,10 +129,6 @@ class ICA(FactorModel):
         with threads(self.n_jobs):
             return map_rows(log_density, Rows(X))
 
-    def score(self, X: Any, y: Any = None) -> float:
-        """The mean log density of the rows."""
-        return float(self.score_samples(X).mean())
-
     def sample(self, n_samples: int = 1, random_state: Any = None) -> np.ndarray:
         """New rows drawn from the model, (n_samples, d)."""
         check_is_fitted(self)
@@ -145,22 +137,6 @@ class ICA(FactorModel):
         noise = rng.normal(0, np.sqrt(self.noise_variance_), (n_samples, d))
         sources = sizes * rng.choice([-1, 1], sizes.shape)
         return self.mean_ + noise + (sources - noise @ self.components_.T) @ self.mixing_.T
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
-
-
-def _projected(X: np.ndarray, mean: np.ndarray, matrix: np.ndarray, dtype: Any = None) -> np.ndarray:
-    out, origin = np.empty((len(X), matrix.shape[1]), dtype or X.dtype), mean.astype(X.dtype)
-    offset, matrix = ((mean - origin) @ matrix).astype(X.dtype), matrix.astype(X.dtype)
-
-    def fill(chunk: tuple[np.ndarray, ...]) -> int:
-        return len(np.subtract((chunk[0] - origin) @ matrix, offset, out=chunk[1]))
-
-    map_reduce(fill, Rows(X, out, size=max(256, _CHUNK_CELLS // X.shape[1])))
-    return out
 
 
 def _is_gaussian(Z: np.ndarray) -> bool:

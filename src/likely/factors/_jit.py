@@ -92,9 +92,8 @@ def infer_shares(
                 word, count = words[first + entry], counts[first + entry]
                 itself, total = min(count, np.float32(1)), np.float32(0)
                 for k in range(K):
-                    chance[k] = (max(own[k] - itself * resp[entry, k], np.float32(0)) + alpha[k]) * phi[
-                        word, k
-                    ]
+                    others = max(own[k] - itself * resp[entry, k], np.float32(0))
+                    chance[k] = (others + alpha[k]) * phi[word, k]
                     total += chance[k]
                 scale = np.float32(1) / total
                 for k in range(K):

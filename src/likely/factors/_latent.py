@@ -20,6 +20,12 @@ class Latent(NamedTuple):
     W: np.ndarray  # (d, k)
     noise_var: np.ndarray  # (d,)
 
+    @property
+    def gain(self) -> np.ndarray:
+        """(k, d), such that E[z | x] = gain (x - mean) for a row without gaps."""
+        scaled = self.W.T / self.noise_var
+        return np.linalg.solve(np.eye(len(scaled)) + scaled @ self.W, scaled)
+
 
 class Posterior(NamedTuple):
     z: np.ndarray  # (n, k): E[z | the known cells]

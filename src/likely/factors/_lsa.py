@@ -1,11 +1,10 @@
 """Latent semantic analysis."""
 
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.preprocessing import normalize
-from sklearn.utils.validation import check_is_fitted
 
 from likely.compute import threads
 from likely.factors._documents import DocumentModel
@@ -48,9 +47,8 @@ class LSA(DocumentModel):
         self.n_components = n_components
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """`X` is a list of texts, or a dense or sparse matrix of counts with a row for each document."""
-        counts, wanted = self._counts(X, fitting=True), self._fixed_components()
+    def _fit(self, counts: Any) -> None:
+        wanted = self._fixed_components()
         n, n_words = counts.shape
         self.idf_ = 1 + np.log((1 + n) / (1 + np.bincount(counts.indices, minlength=n_words)))
         weights = self._weighted(counts)
@@ -64,7 +62,6 @@ class LSA(DocumentModel):
         self.singular_values_ = np.sqrt((n - 1) * spectrum.values[:k])
         self.embedding_ = (weights @ self.components_.T).astype(np.float32)
         self.__dict__.pop("_search", None)
-        return self
 
     def _weighted(self, counts: Any) -> Any:
         weights = counts.astype(np.float64)
@@ -73,14 +70,16 @@ class LSA(DocumentModel):
 
     def transform(self, X: Any) -> np.ndarray:
         """The scores of texts or counts, (n, k)."""
-        return self._weighted(self._counts(X, fitting=False)) @ self.components_.T
+        return self._transform(self.word_counts(X))
+
+    def _transform(self, counts: Any) -> np.ndarray:
+        return self._weighted(counts) @ self.components_.T
 
     def similar(self, X: Any, k: int = 5) -> tuple[np.ndarray, np.ndarray]:
         """Cosine similarities and row numbers, each (n_queries, k), of the fitted documents most like each query.
 
         `X` is one text, several, or counts. A query with no known word has similarity 0 to every document.
         """
-        check_is_fitted(self)
         queries, (index, searched) = self.transform(X), self._search
         with threads(self.n_jobs):
             distances, rows = index.query(normalize(queries), min(k, len(searched)))

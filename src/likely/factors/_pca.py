@@ -6,15 +6,15 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from likely.compute import threads
+from likely.compute import Stream, threads
 from likely.errors import InputError
 from likely.factors._evidence import choose_components
+from likely.factors._gapped import GappedRows
 from likely.factors._latent import Fit, Latent, posterior
-from likely.factors._path import MOST_FACTORS, GappedRows
-from likely.factors._pca_stream import Summary, dense_rows, see
-from likely.factors._shell import GaussianFactors
-from likely.factors._spectrum import Spectrum, signed, spectrum_of, spectrum_of_moments
-from likely.factors._stream import Stream
+from likely.factors._path import MOST_FACTORS
+from likely.factors._pca_stream import Summary, dense_rows, sample_of, see
+from likely.factors._shell import GaussianFactors, projected
+from likely.factors._spectrum import Spectrum, signed, spectrum_of, spectrum_of_scatter
 
 MOST_ITERATED = 100  # components that "auto" considers in a large sparse matrix
 LEAST_NOISE = 1e-10  # as a share of the least variance kept, so that a density is always finite
@@ -94,11 +94,8 @@ class PCA(GaussianFactors):
             if stream.summary.scatter is None:
                 self._keep_gapped(self._fit_gapped_stream(stream, wanted))
             else:
-                self._fit_spectrum(spectrum_of_moments(*stream.summary.scatter), wanted)
-        self.n_features_in_ = stream.n_columns
-        self.__dict__.pop("feature_names_in_", None)
-        if stream.names is not None:
-            self.feature_names_in_ = np.array(stream.names, object)
+                self._fit_spectrum(spectrum_of_scatter(stream.summary.scatter), wanted)
+        stream.name_columns(self)
         return self
 
     @property
@@ -136,7 +133,7 @@ class PCA(GaussianFactors):
         return rows, fit
 
     def _fit_gapped_stream(self, stream: Stream, wanted: int | None) -> Fit:
-        (X,), n_gaps = stream.sample(dense_rows, 0), stream.summary.n_gaps
+        (X,), n_gaps = stream.sampled(sample_of).drawn()[0], stream.summary.n_gaps
         if (blank := np.isnan(X).all(axis=0)).any():
             raise InputError(
                 f"Column {blank.argmax()} of X is missing in all or nearly all rows. Leave it out."
@@ -176,15 +173,14 @@ class PCA(GaussianFactors):
         axes = self.components_.T / np.sqrt(self.explained_variance_) if self.whiten else self.components_.T
         if sparse.issparse(X):
             return (X @ axes - self.mean_ @ axes).astype(X.dtype, copy=False)
-        model = self._latent() if has_gaps else None
-        origin = self.mean_.astype(X.dtype)
-        offset, axes = ((self.mean_ - origin) @ axes).astype(X.dtype), axes.astype(X.dtype, copy=False)
+        if not has_gaps:
+            with threads(self.n_jobs):
+                return projected(X, self.mean_, axes)
+        model = self._latent()
 
         def project(rows: np.ndarray) -> np.ndarray:
-            centred = rows - origin
-            if model is not None:
-                np.copyto(centred, posterior(model, rows).z @ model.W.T, where=np.isnan(rows))
-            return centred @ axes - offset
+            centred = np.where(np.isnan(rows), posterior(model, rows).z @ model.W.T, rows - self.mean_)
+            return (centred @ axes).astype(X.dtype, copy=False)
 
         return self._by_chunks(project, X, has_gaps)
 

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import validate_data
 
-from likely.compute import n_threads, require_memory
-from likely.errors import InputError
+from likely.compute import RowSample, Seen, n_threads, require_memory
+from likely.distributions import validated
 from likely.factors._shell import FLOATS, holds_gaps
 from likely.factors._spectrum import Scatter
-from likely.factors._stream import Seen
+
+_SAMPLE_CELLS, _FEWEST_SAMPLED, _MOST_SAMPLED = 1 << 22, 2000, 50_000
 
 
 class Summary(NamedTuple):
@@ -39,10 +39,12 @@ def dense_rows(chunk: Any) -> tuple[np.ndarray]:
     return (X.toarray() if sparse.issparse(X) else X,)
 
 
+def sample_of(chunk: Any) -> RowSample:
+    (X,) = dense_rows(chunk)
+    return RowSample.of([X], int(np.clip(_SAMPLE_CELLS // X.shape[1], _FEWEST_SAMPLED, _MOST_SAMPLED)))
+
+
 def _validated(chunk: Any) -> tuple[Any, list[str] | None]:
     reader = BaseEstimator()  # to take the column names
-    try:
-        X = validate_data(reader, chunk, dtype=FLOATS, accept_sparse="csr", ensure_all_finite=False)
-    except ValueError as error:
-        raise InputError(str(error)) from None
+    X = validated(reader, chunk, dtype=FLOATS, accept_sparse="csr", ensure_all_finite=False)
     return X, reader.feature_names_in_.tolist() if hasattr(reader, "feature_names_in_") else None

@@ -10,91 +10,15 @@ from likely.errors import InputError, counted
 from likely.factors._factor_analysis import FactorAnalysis
 from likely.factors._ica import ICA
 from likely.factors._loading import TableRows
-from likely.factors._no_target import refuse_decisions
 from likely.factors._path import MOST_FACTORS
 from likely.factors._pca import PCA
 from likely.factors._pictures import Picture, find_picture, numbers
-from likely.tables import (
-    DenseEncoder,
-    Features,
-    Predictions,
-    Schema,
-    Table,
-    predictions_for,
-    read_table,
-    to_frame,
-)
+from likely.factors._reducer import Reducer
+from likely.tables import Features, Predictions, Schema, Table, predictions_for
 
 METHODS = {"pca": "principal component", "factors": "factor", "ica": "independent component"}
 # The evidence of a real table often supports nearly every component, which would sum nothing up.
 _MOST_AUTO, _ENOUGH_VARIANCE = 50, 0.9
-_RARE_LEVEL = 0.01  # of the rows
-
-
-class Reducer:
-    """A schema, an encoding and a fitted factor model: it gives the scores of any table with the same columns.
-
-    The model's inputs, named in `names`, are the encoder's `outputs` times `units`.
-    """
-
-    def __init__(self, schema: Schema, features: Features, *, scale: bool, method: str) -> None:
-        self.schema, self.allow_gaps, self.n_jobs = schema, method != "ica", None
-        self.encoder = DenseEncoder(normalise_skew=scale).fit(features)
-        scaling, n_numbers = self.encoder.scaling_, len(self.encoder.numeric_)
-        # A gap is handled by the model, so it needs no column to mark it, unless it is all that varies.
-        is_flat = np.isinf(scaling.scale)
-        marks = n_numbers + np.flatnonzero(is_flat[self.encoder.gapped_])
-        others = np.arange(n_numbers + len(self.encoder.gapped_), len(self.encoder.names_))
-        others = np.setdiff1d(others, _idle_levels(self.encoder, features, method))
-        self.outputs = np.r_[np.flatnonzero(~is_flat), marks, others]
-        self.units = np.ones(len(self.outputs))
-        if not scale:
-            self.units[: np.sum(~is_flat)] = scaling.scale[~is_flat]
-        self.model: Any = None
-
-    @property
-    def names(self) -> list[str]:
-        return [self.encoder.names_[j] for j in self.outputs.tolist()]
-
-    def inputs(self, features: Features) -> np.ndarray:
-        """What the model is given: a column for each of `names`."""
-        X = self.encoder.transform(features)
-        if self.allow_gaps:
-            gaps = np.isnan(features.values[:, features.n_levels == 0])
-            X[:, : gaps.shape[1]][gaps] = np.nan
-        X = X.take(self.outputs, axis=1)
-        return X if (self.units == 1).all() else X * self.units.astype(np.float32)
-
-    def score_columns(self, features: Features) -> dict[str, np.ndarray]:
-        with threads(self.n_jobs):
-            scores = self.model.transform(self.inputs(features)).astype(np.float32)
-        return {f"component_{number}": column for number, column in enumerate(scores.T, 1)}
-
-    def prediction_columns(self, table: Any, *, keep: Sequence[str] = (), **options: Any) -> Predictions:
-        """The table's identifiers and the columns to `keep`, then `component_1` and so on, and a `note`."""
-        refuse_decisions(**options)
-        table = read_table(table)
-        features = self.schema.read(table)
-        return predictions_for(table, self.schema, features, self.score_columns(features), keep=keep)
-
-    def transform(self, table: Any) -> Any:
-        """The scores alone, as a data frame of the kind that `table` is."""
-        return to_frame(self.score_columns(self.schema.read(table)), like=table)
-
-
-def _idle_levels(encoder: DenseEncoder, features: Features, method: str) -> list[int]:
-    """The 0/1 columns that would each claim a component, and say nothing about the other columns.
-
-    They are a category's rare values and, for factor analysis, the commonest, which the rest fix exactly.
-    """
-    idle: list[int] = []
-    shares = encoder.transform(features.take(slice(None, None, -(-len(features) // 20_000)))).mean(axis=0)
-    for _, places, _ in encoder.indicators_:
-        if len(levels := np.unique(places)) > 2:
-            levels = levels[np.argsort(-shares[levels], kind="stable")]
-            idle += levels[2:][shares[levels[2:]] < _RARE_LEVEL].tolist()
-            idle += levels[:1].tolist() if method == "factors" else []
-    return idle
 
 
 class Reduction(NamedTuple):
@@ -230,27 +154,20 @@ def _read_columns(
 
 def _fit(X: np.ndarray, method: str, n_components: int | None, seed: int, notices: list[str]) -> Any:
     models = {"pca": PCA(), "factors": FactorAnalysis(rotation="varimax"), "ica": ICA(random_state=seed)}
-    model = models[method].set_params(n_components="auto" if n_components is None else n_components).fit(X)
-    most = _MOST_AUTO
+    if n_components is not None:
+        return models[method].set_params(n_components=n_components).fit(X)
+    model, most = models[method].fit(X), _MOST_AUTO
+    found, curve = model.n_components_, model.selection_
     if method == "pca":
-        most = min(
-            most, max(2, 1 + int(np.searchsorted(model.explained_variance_ratio_.cumsum(), _ENOUGH_VARIANCE)))
-        )
-    if n_components is None and model.n_components_ > most:
+        enough = 1 + int(np.searchsorted(model.explained_variance_ratio_.cumsum(), _ENOUGH_VARIANCE))
+        most = min(most, max(2, enough))
+    if found > most:
         why = "are kept" if most == _MOST_AUTO else "hold most of the variance, and are kept"
-        notices.append(
-            f"The evidence supports {model.n_components_:,} components. The first {most} {why}; -k sets more."
-        )
-        curve = model.selection_
-        model.set_params(n_components=most).fit(X).selection_ = curve
-    elif (
-        n_components is None
-        and method != "ica"
-        and model.selection_.values[-1] == MOST_FACTORS == model.n_components_
-    ):
-        notices.append(
-            f"The search stops at {MOST_FACTORS} components, and more may fit better; -k sets more."
-        )
+        notices.append(f"The evidence supports {found:,} components. The first {most} {why}; -k sets more.")
+        model.set_params(n_components=most).fit(X)
+        model.selection_ = curve
+    elif method != "ica" and curve.values[-1] == MOST_FACTORS == found:
+        notices.append(f"The search stops at {found} components, and more may fit better; -k sets more.")
     return model
 
 

@@ -78,7 +78,8 @@ def _descend(Z: np.ndarray, rotation: np.ndarray, tol: float) -> Rotation:
     point, signs = _measure(rotation, rows), np.zeros(len(rotation))
     memory: deque[tuple[np.ndarray, np.ndarray, float]] = deque(maxlen=_MEMORY)
     for n_iter in range(1, _MOST_STEPS + 1):
-        if (signs != (signs := np.where(point.excess > 0, 1.0, -1.0))).any():
+        last_signs, signs = signs, np.where(point.excess > 0, 1.0, -1.0)
+        if (signs != last_signs).any():
             memory.clear()
         gradient, spread = point.gradient(signs), np.abs(point.excess)
         if np.abs(gradient).max() < tol:
@@ -105,11 +106,8 @@ def _descend(Z: np.ndarray, rotation: np.ndarray, tol: float) -> Rotation:
 def independent_rotation(Z: np.ndarray, rng: np.random.Generator) -> Rotation:
     """For whitened float32 rows. It stops where the gradient is far below its own sampling error."""
     n, k = Z.shape
-    rotation, size, n_iter = (
-        np.linalg.qr(rng.normal(size=(k, k)))[0],
-        max(_FEWEST_ROWS, _ROWS_PER_SOURCE * k),
-        0,
-    )
+    rotation = np.linalg.qr(rng.normal(size=(k, k)))[0]
+    size, n_iter = max(_FEWEST_ROWS, _ROWS_PER_SOURCE * k), 0
     while 3 * size <= n:
         share = Z[np.sort(rng.choice(n, size, replace=False, shuffle=False))]
         # The contrast assumes white data, which a share of it is only roughly.

@@ -11,13 +11,14 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from likely.compute import Rows, map_rows, threads
+from likely.compute import Rows, map_reduce, map_rows, threads
 from likely.distributions import validated
 from likely.errors import InputError
 from likely.factors._latent import Fit, Latent, chunk_rows, posterior
 from likely.selection import Curve
 
 FLOATS = [np.float64, np.float32]
+_PROJECTED_CELLS = 1 << 17  # so that the centred rows stay in cache
 
 
 def holds_gaps(X: Any) -> bool:
@@ -30,6 +31,18 @@ def holds_gaps(X: Any) -> bool:
     if sparse.issparse(X):
         raise InputError("A sparse X cannot hold NaN. Make it dense to have its gaps handled.")
     return True
+
+
+def projected(X: np.ndarray, mean: np.ndarray, matrix: np.ndarray, dtype: Any = None) -> np.ndarray:
+    """(X - mean) @ matrix, in the precision of X and without a copy of it."""
+    out, origin = np.empty((len(X), matrix.shape[1]), dtype or X.dtype), mean.astype(X.dtype)
+    offset, matrix = ((mean - origin) @ matrix).astype(X.dtype), matrix.astype(X.dtype, copy=False)
+
+    def fill(chunk: tuple[np.ndarray, ...]) -> int:
+        return len(np.subtract((chunk[0] - origin) @ matrix, offset, out=chunk[1]))
+
+    map_reduce(fill, Rows(X, out, size=max(256, _PROJECTED_CELLS // X.shape[1])))
+    return out
 
 
 class FactorModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -89,7 +102,23 @@ class FactorModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
             warnings.warn(message, ConvergenceWarning, stacklevel=1)
 
 
-class GaussianFactors(FactorModel):
+class FactorDensity(FactorModel):
+    """A model of numbers that gives each row a density."""
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        raise NotImplementedError
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The mean log density of the rows."""
+        return float(self.score_samples(X).mean())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class GaussianFactors(FactorDensity):
     """A model of the form x = mean + W z + noise, which is a density and so can skip gaps."""
 
     def _latent(self) -> Latent:
@@ -123,10 +152,6 @@ class GaussianFactors(FactorModel):
         model = self._latent()
         return self._by_chunks(lambda rows: posterior(model, rows).log_density, X, has_gaps)
 
-    def score(self, X: Any, y: Any = None) -> float:
-        """The mean log density of the rows."""
-        return float(self.score_samples(X).mean())
-
     def sample(self, n_samples: int = 1, random_state: Any = None) -> np.ndarray:
         """New rows drawn from the model, (n_samples, d)."""
         check_is_fitted(self)
@@ -143,12 +168,10 @@ class GaussianFactors(FactorModel):
     def get_precision(self) -> np.ndarray:
         """The inverse of `get_covariance()`."""
         check_is_fitted(self)
-        _, W, noise_var = self._latent()
-        scaled = W / noise_var[:, None]
-        return np.diag(1 / noise_var) - scaled @ np.linalg.solve(np.eye(W.shape[1]) + W.T @ scaled, scaled.T)
+        model = self._latent()
+        return np.diag(1 / model.noise_var) - (model.W / model.noise_var[:, None]) @ model.gain
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

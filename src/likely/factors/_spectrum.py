@@ -1,13 +1,13 @@
 """Eigenvalues and principal axes of a covariance, by the cheapest route for the data's shape."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from likely.compute import Moments, Rows, checkpoint, map_reduce, require_memory, row_blocks
+from likely.compute import Moments, Rows, checkpoint, map_reduce, moments, require_memory, row_blocks
 from likely.errors import InputError
 
 _EPS = float(np.finfo(np.float64).eps)
@@ -38,7 +38,7 @@ def spectrum_of(X: Any, most: int | None, *, centre: bool = True) -> Spectrum:
     )
     if n < d:
         return _of_wide_sparse(X, centre) if sparse.issparse(X) else _of_wide(X)
-    return spectrum_of_moments(*Scatter.of(X, centre=centre))
+    return spectrum_of_scatter(Scatter.of(X, centre=centre))
 
 
 class Scatter(NamedTuple):
@@ -57,7 +57,7 @@ class Scatter(NamedTuple):
             return cls(Moments(n, origin + mean, scatter), np.float64, np.float64)
         if X.size < _SMALL:
             return cls(Moments.of(X, full=True), X.dtype, np.float64)
-        return cls(scatter_of(Rows(X, size=_CHUNK_ROWS)), X.dtype, X.dtype)
+        return cls(scatter_of(X), X.dtype, X.dtype)
 
     def merge(self, other: "Scatter") -> "Scatter":
         dtypes = (
@@ -66,9 +66,9 @@ class Scatter(NamedTuple):
         return Scatter(self.moments.merge(other.moments), *dtypes)
 
 
-def scatter_of(chunks: Iterable[tuple[np.ndarray, ...]]) -> Moments:
-    """Full moments in one pass. Products are taken in the chunks' own precision, and summed in float64."""
-    return map_reduce(lambda chunk: _scatter(chunk[0]), chunks, Moments.merge)
+def scatter_of(X: np.ndarray) -> Moments:
+    """Full moments in one pass. Products are taken in the precision of X, and summed in float64."""
+    return map_reduce(lambda chunk: _scatter(chunk[0]), Rows(X, size=_CHUNK_ROWS), Moments.merge)
 
 
 def _scatter(X: np.ndarray) -> Moments:
@@ -83,21 +83,19 @@ def _scatter(X: np.ndarray) -> Moments:
     return Moments(len(X), origin + shift, scatter)
 
 
-def spectrum_of_moments(moments: Moments, stored_as: Any, multiplied_as: Any) -> Spectrum:
-    """From full moments of data of the dtype `stored_as`, whose products were taken in `multiplied_as`."""
-    n = round(moments.weight)
-    covariance = moments.scatter / (n - 1)
+def spectrum_of_scatter(scatter: Scatter) -> Spectrum:
+    mean, n = scatter.moments.mean, round(scatter.moments.weight)
+    covariance = scatter.moments.scatter / (n - 1)
     variance = np.diagonal(covariance).copy()
     varying = np.flatnonzero(variance > 0)
     values, vectors = _falling(covariance[np.ix_(varying, varying)])
     # Each column brings rounding on its own scale, so a small column beside a large one is not lost.
-    rounding = 8 * np.finfo(multiplied_as).eps * variance + _stored_rounding(
-        moments.mean, variance, stored_as
-    )
+    rounding = 8 * np.finfo(scatter.multiplied_as).eps * variance
+    rounding += _stored_rounding(mean, variance, scatter.stored_as)
     real = values > rounding[varying] @ vectors**2 + _solver_rounding(values)
     axes = np.zeros((real.sum(), len(variance)))
     axes[:, varying] = vectors[:, real].T
-    return Spectrum(n, moments.mean, variance, values[real], lambda k: signed(axes[:k]), True)
+    return Spectrum(n, mean, variance, values[real], lambda k: signed(axes[:k]), True)
 
 
 def _of_wide(X: np.ndarray) -> Spectrum:
@@ -166,7 +164,7 @@ def _leading(X: Any, k: int, centre: bool) -> Spectrum:
     if sparse.issparse(X):
         X, origin, mean, variance = _near_origin(X, centre)
     else:
-        columns = map_reduce(lambda chunk: Moments.of(*chunk), Rows(X), Moments.merge)
+        columns = moments(Rows(X))
         origin, mean, variance = columns.mean, np.zeros(d), columns.scatter / (n - 1)
         X = X - origin
     if not variance.any():

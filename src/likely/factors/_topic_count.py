@@ -12,6 +12,7 @@ from likely.selection import Curve
 _MOST_TOKENS = 2_000_000  # beyond this, the choice is made on a sample of the documents
 _MOST_HELD_OUT = 60_000  # tokens
 _HELD_OUT_SHARE = 0.2
+_FEW_TOPICS = 8  # among more, one fewer makes no difference that could be measured
 _NO_GAIN = 2.0  # nats in all; on a few documents, the standard error is itself too noisy to go by
 
 
@@ -23,7 +24,8 @@ def sweeps_for(n_tokens: int) -> int:
 def choose_topics(counts: Any, most: int, rng: np.random.Generator) -> tuple[Lda, Curve]:
     """The fewest topics whose held-out likelihood is within a standard error of the best, and their fit.
 
-    The number climbs a ladder, two rungs at a time side by side, until two rungs bring nothing.
+    The number doubles, two fits at a time side by side, until that brings nothing. The gaps beside the best
+    are then halved.
     """
     lengths = counts.sum(axis=1)
     order = rng.permutation(np.flatnonzero(lengths))
@@ -47,19 +49,20 @@ def choose_topics(counts: Any, most: int, rng: np.random.Generator) -> tuple[Lda
         return mean, np.linalg.norm(gap - mean * lengths[held]) / lengths[held].sum()
 
     def best_after(numbers: list[int]) -> int:
-        progress(f"Trying {' and '.join(map(str, numbers))} topics", min(0.8, len(fits) / 16))
+        progress(f"Trying {', '.join(map(str, numbers))} topics", min(0.8, len(fits) / 10))
         for k, (fit, score) in zip(numbers, parallel_map(attempt, numbers), strict=True):
             fits[k], scores[k] = fit, score
         gaps = {k: shortfall(k) for k in scores}
         return min(k for k, (gap, error) in gaps.items() if gap <= error + _NO_GAIN / lengths[held].sum())
 
-    ladder = sorted({min(k, most) for k in (1, 2, *(m << power for power in range(15) for m in (3, 4)))})
-    for position in range(0, len(ladder), 2):
-        best = best_after(ladder[position : position + 2])
-        if sum(k > best for k in scores) >= 2 and position > 0:
-            break
-    if best < 12 and (untried := beside(best, list(scores))):
+    ladder = sorted({min(2**power, most) for power in range(most.bit_length() + 1)})
+    best = best_after(ladder[:3])  # one topic takes next to no time
+    while best == max(scores) < most:
+        best = best_after(ladder[len(scores) : len(scores) + 2])
+    if untried := beside(best, list(scores), best / 3):
         best = best_after(untried)
+    if 1 < best <= _FEW_TOPICS and best - 1 not in scores:
+        best = best_after([best - 1])
     values = np.array(sorted(scores))
     per_word = np.array([scores[k].sum() for k in values]) / lengths[held].sum()
     errors = np.array([shortfall(k)[1] for k in values])

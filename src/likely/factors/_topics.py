@@ -1,7 +1,7 @@
 """Topics of documents."""
 
 from numbers import Integral
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -62,9 +62,8 @@ class Topics(DocumentModel):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """`X` is a list of texts, or a dense or sparse matrix of counts with a row for each document."""
-        counts, wanted = self._counts(X, fitting=True), self._fixed_components()
+    def _fit(self, counts: Any) -> None:
+        wanted = self._fixed_components()
         most, n_words = wanted or self.max_components, counts.shape[1]
         if not isinstance(most, Integral) or not 1 <= int(most) <= MOST_TOPICS:
             raise InputError(f"The number of topics must be from 1 to {MOST_TOPICS:,}, not {most!r}.")
@@ -74,7 +73,7 @@ class Topics(DocumentModel):
         rng, start, self.selection_ = np.random.default_rng(self.random_state), None, None
         with threads(self.n_jobs):
             if wanted is None:
-                start, self.selection_ = choose_topics(counts, min(most, *counts.shape), rng)
+                start, self.selection_ = choose_topics(counts, int(min(most, *counts.shape)), rng)
             k, tokens = len(start.alpha) if start else int(most), Tokens.of(counts, rng)
             progress(f"Fitting {k} topics", 0.85)
             fit = fit_lda(tokens, k, sweeps_for(len(tokens.words)), rng, start)
@@ -84,7 +83,6 @@ class Topics(DocumentModel):
         self.shares_: np.ndarray = sizes[order] / sizes.sum()
         self.doc_topic_prior_: np.ndarray = fit.alpha[order]
         self.topic_word_prior_ = fit.beta
-        return self
 
     @property
     def _phi(self) -> np.ndarray:
@@ -96,12 +94,14 @@ class Topics(DocumentModel):
 
     def transform(self, X: Any) -> np.ndarray:
         """Each document's expected share of each topic, (n, k). One with no known word gets the prior's."""
-        counts = self._counts(X, fitting=False)
+        return self._transform(self.word_counts(X))
+
+    def _transform(self, counts: Any) -> np.ndarray:
         with threads(self.n_jobs):
             return topic_shares(counts, self._phi, self.doc_topic_prior_)
 
     def _completed(self, X: Any) -> tuple[np.ndarray, float]:
-        counts = self._counts(X, fitting=False)
+        counts = self.word_counts(X)
         with threads(self.n_jobs):
             return completion_scores(counts, self._phi, self.doc_topic_prior_), counts.sum(dtype=float)
 

@@ -26,7 +26,7 @@ class CompleteRows:
     def __init__(self, X: np.ndarray) -> None:
         (self.n_rows, d), self.is_wide = X.shape, len(X) < X.shape[1]
         require_memory(32 * min(X.shape) ** 2, f"Factor analysis of {d:,} columns", "Use fewer columns.")
-        summary = moments(Rows(X)) if self.is_wide else scatter_of(Rows(X))
+        summary = moments(Rows(X)) if self.is_wide else scatter_of(X)
         self.mean, self.varying = summary.mean, np.flatnonzero(summary.variance > 0)
         self.sd = np.sqrt(summary.variance[self.varying])
         # R itself, or for wide data the rows Z for which R = Z'Z.
@@ -63,14 +63,10 @@ class CompleteRows:
             self._deviance, start, (k,), "L-BFGS-B", True, bounds=bounds, options=options
         )
         self.log_psi, noise_sd = found.x, np.exp(found.x / 2) * self.sd
-        W, noise_var = (
-            np.zeros((len(self.mean), k)),
-            np.full(len(self.mean), LEAST_UNIQUENESS * self.sd.min() ** 2),
-        )
-        W[self.varying], noise_var[self.varying] = (
-            self._leading(found.x, k)[1] * noise_sd[:, None],
-            noise_sd**2,
-        )
+        W = np.zeros((len(self.mean), k))
+        noise_var = np.full(len(self.mean), LEAST_UNIQUENESS * self.sd.min() ** 2)
+        W[self.varying] = self._leading(found.x, k)[1] * noise_sd[:, None]
+        noise_var[self.varying] = noise_sd**2
         log_likelihood = -self.n_rows / 2 * (found.fun + np.log(2 * np.pi * self.sd**2).sum())
         return Fit(
             Latent(self.mean, W, noise_var), log_likelihood, max(1, found.nit), found.nit < _MOST_STEPS

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from likely.compute import Moments, Rows, map_reduce, map_rows, moments, require_memory, threads
+from likely.compute import Mapped, Moments, Rows, map_rows, moments, require_memory, threads
 from likely.distributions import validated
 from likely.errors import InputError
 from likely.graphs._path import LEAST_ALPHA, choose_penalty, correlation_of, fit_at, scale_of
@@ -19,6 +19,14 @@ from likely.selection import Curve, copy_groups, make_folds
 from likely.tables import to_frame
 
 MOST_COLUMNS = 5000
+_CHUNK_CELLS = 1 << 18
+
+
+def _moments(X: np.ndarray, rows: np.ndarray) -> Moments:
+    """Of some rows. A chunk has enough of them for its product to outweigh the merging of its d x d result."""
+    d = X.shape[1]
+    chunks = Rows(rows, size=max(2 * d, _CHUNK_CELLS // d))
+    return moments(Mapped(lambda chunk: (X[chunk[0]],), chunks), full=True)
 
 
 class GraphicalLasso(DensityMixin, BaseEstimator):
@@ -81,7 +89,7 @@ class GraphicalLasso(DensityMixin, BaseEstimator):
                 parts = self._parts(X)
                 whole, self.selection_ = reduce(Moments.merge, parts), choose_penalty(parts, self.min_alpha)
             else:
-                whole, self.selection_ = moments(Rows(X), full=True), None
+                whole, self.selection_ = _moments(X, np.arange(len(X))), None
             self.alpha_ = float(self.selection_.chosen if self.selection_ else self.alpha)
             solution, sd = fit_at(correlation_of(whole), self.alpha_), scale_of(whole)
         self.location_, self.precision_ = whole.mean, solution.precision / np.outer(sd, sd)
@@ -111,19 +119,12 @@ class GraphicalLasso(DensityMixin, BaseEstimator):
         )
 
     def _parts(self, X: np.ndarray) -> list[Moments]:
-        """The moments of each fold's own rows, from one pass. Copies of a row stay together."""
+        """The moments of each fold's own rows. Copies of a row stay together."""
         groups = copy_groups(X)
         if groups is not None and groups.min() == groups.max():
             groups = None
         folds = make_folds(len(X), min(5, len(X)), groups=groups, random_state=self.random_state)
-        labels = np.empty(len(X), np.int8)
-        for label, fold in enumerate(folds):
-            labels[fold.test] = label
-        return map_reduce(
-            lambda chunk: [Moments.of(chunk[0][chunk[1] == label], full=True) for label in range(len(folds))],
-            Rows(X, labels),
-            lambda left, right: list(map(Moments.merge, left, right)),
-        )
+        return [_moments(X, fold.test) for fold in folds]
 
     @cached_property
     def _root(self) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The network of a table of mixed columns: what `likely graph` does."""
 
 from collections.abc import Sequence
+from itertools import combinations_with_replacement
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,13 +12,7 @@ from likely.factors import TableRows, refuse_decisions
 from likely.graphs._coding import Coding, codings_of, refill
 from likely.graphs._estimator import GraphicalLasso
 from likely.graphs._path import LEAST_ALPHA
-from likely.tables import (
-    Predictions,
-    Schema,
-    Table,
-    predictions_for,
-    read_table,
-)
+from likely.tables import Predictions, Schema, Table, predictions_for, read_table
 
 _FILLING_ROUNDS, _SWEEPS = 8, 3
 
@@ -171,8 +166,11 @@ def _between_nodes(cross: np.ndarray, within: np.ndarray, nodes: np.ndarray) -> 
         white[block] = root @ white[block]
         white[:, block] = white[:, block] @ root
     between = white[np.ix_(starts, starts)]
-    for i in np.flatnonzero(np.bincount(nodes) > 1):
-        between[i] = between[:, i] = [np.linalg.norm(white[blocks[i], block], 2) for block in blocks]
+    wide = np.flatnonzero(np.bincount(nodes) > 1)
+    for i in wide:
+        between[i] = between[:, i] = np.linalg.norm(white[blocks[i], starts], axis=0)
+    for i, j in combinations_with_replacement(wide, 2):
+        between[i, j] = between[j, i] = np.linalg.norm(white[blocks[i], blocks[j]], 2)
     return between
 
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likely.compute import Rows, map_reduce, map_rows, row_blocks
+from likely.compute import Rows, map_rows, row_blocks
 
-_QUERY_ROWS, _POINT_ROWS = 64, 4096  # a tile of distances that stays in cache
+_QUERY_ROWS, _POINT_ROWS = 32, 2048  # a tile of distances that stays in cache
 _MOST_STEPS, _TOLERANCE = 15, 1e-3
 
 
@@ -29,12 +29,12 @@ def _query_terms(queries: np.ndarray, bandwidth: np.ndarray) -> np.ndarray:
     return np.column_stack([scaled, np.ones(len(scaled)), -np.einsum("nd,nd->n", scaled, scaled) / 2])
 
 
-def _kernels(log_kernels: np.ndarray, dtype: type) -> tuple[np.ndarray, np.ndarray]:
-    """Each query's kernels as shares of its largest, and the logarithm of that one."""
-    peak = log_kernels.max(axis=1)
-    log_kernels -= peak[:, None]
-    shares = np.maximum(log_kernels, -80, out=log_kernels).astype(dtype, copy=False)  # subnormals are slow
-    return np.exp(shares, out=shares), peak
+def _exponentiate(tile: np.ndarray, dtype: type) -> np.ndarray:
+    """Overwrite each query's log kernels with their shares of its largest, and return the logarithm of that."""
+    peak = tile.max(axis=1)
+    tile -= peak[:, None]
+    np.exp(tile.clip(-80, 0, out=tile), out=tile, dtype=dtype)  # subnormal numbers are slow
+    return peak
 
 
 def log_density(points: Points, bandwidth: np.ndarray, queries: np.ndarray) -> np.ndarray:
@@ -44,8 +44,9 @@ def log_density(points: Points, bandwidth: np.ndarray, queries: np.ndarray) -> n
     def of_chunk(chunk: tuple[np.ndarray]) -> np.ndarray:
         own, total = _query_terms(chunk[0], bandwidth), np.full(len(chunk[0]), -np.inf)
         for block in row_blocks(len(points.weight), _POINT_ROWS):
-            shares, peak = _kernels(own @ terms[:, block], np.float64)
-            total = np.logaddexp(total, peak + np.log(shares.sum(axis=1)))
+            tile = own @ terms[:, block]
+            peak = _exponentiate(tile, np.float64)
+            total = np.logaddexp(total, peak + np.log(tile.sum(axis=1)))
         return total
 
     return map_rows(of_chunk, Rows(queries, size=_QUERY_ROWS)) - np.log(points.weight.sum())
@@ -58,26 +59,25 @@ def leave_one_out(
 
     With `step`, also EM's next bandwidths: the root mean square distance to the kernel that drew a row.
     """
-    terms, values = points.terms(bandwidth), points.values
-    powers = np.hstack([values, values**2]) if step else values[:, :0]
+    terms, (values, weight) = points.terms(bandwidth), points
+    powers = np.column_stack([np.ones(len(values)), *([values, values**2] if step else [])])
+    queries = _query_terms(values[left_out], bandwidth)
 
-    def of_chunk(chunk: tuple[np.ndarray]) -> tuple[float, np.ndarray]:
-        (rows,) = chunk
-        log_kernels = _query_terms(values[rows], bandwidth) @ terms
-        log_kernels[np.arange(len(rows)), rows] = -np.inf
-        shares, peak = _kernels(log_kernels, np.float32)
-        total, weight = shares.sum(axis=1, dtype=float), points.weight[rows]
-        score = weight @ (peak + np.log(total / (points.weight.sum() - weight)))
-        if not step:
-            return score, np.zeros(len(bandwidth))
-        first, second = np.hsplit(shares @ powers / total[:, None], 2)
-        return score, weight @ (second - 2 * first * values[rows] + values[rows] ** 2)
+    def of_chunk(chunk: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        rows, own = chunk
+        tile = own @ terms
+        tile[np.arange(len(rows)), rows] = -np.inf
+        return _exponentiate(tile, np.float32), tile @ powers
 
-    score, squares = map_reduce(
-        of_chunk, Rows(left_out, size=max(8, _QUERY_ROWS * _POINT_ROWS // len(values)))
+    peak, sums = map_rows(
+        of_chunk, Rows(left_out, queries, size=max(8, _QUERY_ROWS * _POINT_ROWS // len(values)))
     )
-    total = points.weight[left_out].sum()
-    return float(score / total), np.sqrt(np.maximum(squares, 0) / total)
+    own, share = values[left_out], weight[left_out] / weight[left_out].sum()
+    score = float(share @ (peak + np.log(sums[:, 0] / (weight.sum() - weight[left_out]))))
+    if not step:
+        return score, bandwidth
+    first, second = np.hsplit(sums[:, 1:] / sums[:, :1], 2)
+    return score, np.sqrt(np.maximum(share @ (second - 2 * first * own + own**2), 0))
 
 
 def refine(points: Points, left_out: np.ndarray, bandwidth: np.ndarray, least: np.ndarray) -> np.ndarray:

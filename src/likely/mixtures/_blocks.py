@@ -1,6 +1,6 @@
 """Rows expanded into features, so that each half of an E step is one matrix product."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -97,6 +97,24 @@ class Expanded:
         if fill is not None:
             sums[:, 1 : self.space.second.stop] += fill.sums(resp)
         return sums
+
+    def expect(self, naturals: Sequence[Natural]) -> list[tuple[np.ndarray, float]]:
+        """The E step of several mixtures: each one's sums of features, and its log likelihood.
+
+        They share both matrix products, which for one mixture alone would be bound by reading the features.
+        """
+        shares = np.concatenate([natural.coef for natural in naturals]) @ self.features
+        sums, found, start = np.zeros((len(shares), len(self.features))), [], 0
+        for natural in naturals:
+            own = slice(start, start := start + len(natural.coef))
+            if (fill := self.fill(natural)) is not None:
+                fill.add_log_density(shares[own])
+            resp, log_density = share_out(shares[own], self.weight)
+            if fill is not None:
+                sums[own, 1 : self.space.second.stop] = fill.sums(resp)
+            found.append((sums[own], float(self.weight @ log_density)))
+        sums += self.sums(shares, None)
+        return found
 
 
 def share_out(log_joint: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

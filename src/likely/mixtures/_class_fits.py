@@ -13,6 +13,7 @@ from likely.mixtures._sample import Sample, spread_rows
 _ROWS_FOR_A_COMPONENT = 5
 _SAMPLE_ROWS = 500
 _TOLERANCE, _MAX_ITER = 1e-3, 50
+_LEAST_LOG_PROBA = -700.0
 
 
 class ClassFitter:
@@ -48,6 +49,7 @@ class ClassFitter:
 def class_log_proba(log_joint: np.ndarray, owners: np.ndarray, n_classes: int) -> np.ndarray:
     """(n, classes) from log p(row, component), (K, n), whose components are sorted by class."""
     present, starts = np.unique(owners, return_index=True)
-    by_class = np.full((n_classes, log_joint.shape[1]), -np.inf)
-    by_class[present] = np.logaddexp.reduceat(log_joint - log_joint.max(axis=0), starts, axis=0)
-    return (by_class - np.logaddexp.reduce(by_class, axis=0)).T
+    odds = np.exp((log_joint - log_joint.max(axis=0)).clip(_LEAST_LOG_PROBA - 8))  # subnormals are slow
+    log_proba = np.full((n_classes, log_joint.shape[1]), _LEAST_LOG_PROBA)
+    log_proba[present] = np.log(np.add.reduceat(odds, starts, axis=0)) - np.log(odds.sum(axis=0))
+    return log_proba.clip(_LEAST_LOG_PROBA).T

@@ -15,7 +15,6 @@ from likely.mixtures._shell import ARRAY, MixtureShell, generator, map_log_joint
 from likely.selection import Curve, copy_groups, make_folds
 
 _ENOUGH_HELD_OUT = 3000  # further folds are not fitted once so many rows have been scored
-_LEAST_LOG_PROBA = -700.0
 
 
 class _Trial(NamedTuple):
@@ -124,7 +123,7 @@ class MixtureClassifier(MixtureShell, Classifier):
             log_proba = class_log_proba(log_joint, self.component_classes_, len(self.classes_))
             if self.calibration_ is None:  # no class had two rows to hold one out from
                 return (np.exp(log_proba) + 1 / len(self.classes_)) / 2
-            return self.calibration_(log_proba.clip(_LEAST_LOG_PROBA))
+            return self.calibration_(log_proba)
 
         return Categorical(self._map_log_joint(X, proba), self.classes_)
 
@@ -159,7 +158,7 @@ class _Folds:
             by_class = partial(class_log_proba, owners=owners, n_classes=self.n_classes)
             return map_log_joint(fitter.space, fit.estimate.natural, self.X[test], by_class)
 
-        scores = np.concatenate(parallel_map(predict, self.folds)).clip(_LEAST_LOG_PROBA)
+        scores = np.concatenate(parallel_map(predict, self.folds))
         rows = np.concatenate([test for _, test in self.folds])
         codes, weight = self.codes[rows], self.weight[rows]
         calibration = ClassCalibration.fit(scores, codes, weight)

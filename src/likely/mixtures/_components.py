@@ -33,7 +33,7 @@ class Natural(NamedTuple):
     means: np.ndarray  # (K, d)
     precision: np.ndarray  # (K, d, d) with products among the features, else (K, d)
 
-    def take(self, which: np.ndarray) -> "Natural":
+    def take(self, which: np.ndarray | slice) -> "Natural":
         return Natural(*(field[which] for field in self))
 
 

@@ -77,9 +77,8 @@ def estimate(spread: Spread, shape: Shape, floor: np.ndarray) -> tuple[Covarianc
     d = len(floor)
     n_shared = d * (d + 1) / 2 if shape.correlated else 1 if shape.form == "spherical" else d
     n_informing = np.sum(1 / (1 / spread.dof + 1 / (shape.strength + 2)))
-    shared = n_shared * np.log1p(n_informing) + d * np.log(
-        spread.counts.sum()
-    )  # the last is the overall mean
+    overall_mean = d * np.log(spread.counts.sum())
+    shared = n_shared * np.log1p(n_informing) + overall_mean
     return covariances, occam - float(shared) / 2
 
 

@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likely.compute import map_reduce
-from likely.mixtures._blocks import Block, Blocks, share_out
+from likely.compute import map_reduce, row_blocks
+from likely.mixtures._blocks import Block, Blocks
 from likely.mixtures._components import Estimate, Natural, Space, maximise
 from likely.mixtures._covariance import Shape
 
 _HORIZON = 12  # a fit is dropped if this many more steps like its last would leave it behind
+_FITS_AT_ONCE = 6
 
 
 class Fit(NamedTuple):
@@ -32,6 +33,12 @@ class Fit(NamedTuple):
     @property
     def n_components(self) -> int:
         return len(self.sums)
+
+    def promised(self, space: Space, shapes: Sequence[Shape]) -> "Fit":
+        """After an M step, without reading the rows again: the log likelihood is EM's lower bound."""
+        estimate = maximise(space, self.sums, shapes)
+        rise = float(np.vdot(estimate.natural.coef - self.estimate.natural.coef, self.sums))
+        return self._replace(estimate=estimate, log_likelihood=self.log_likelihood + rise)
 
 
 class Problem(NamedTuple):
@@ -86,17 +93,13 @@ def _expect(
     if isinstance(block, Blocks):
         return map_reduce(partial(_expect, naturals, owners), block)
     rows = block.expanded()
-    own = None if block.owner is None else np.flatnonzero(owners == block.owner)
-
-    def step(natural: Natural) -> tuple[np.ndarray, float]:
-        used = natural if own is None else natural.take(own)
-        fill = rows.fill(used)
-        resp, log_density = share_out(rows.log_joint(used, fill), rows.weight)
-        sums = np.zeros(natural.coef.shape)
-        sums[slice(None) if own is None else own] = rows.sums(resp, fill)
-        return sums, float(rows.weight @ log_density)
-
-    return tuple(map(step, naturals))
+    if block.owner is None:
+        batches = row_blocks(len(naturals), _FITS_AT_ONCE)
+        return tuple(found for batch in batches for found in rows.expect(naturals[batch]))
+    (natural,), own = naturals, np.flatnonzero(owners == block.owner)
+    sums = np.zeros(natural.coef.shape)
+    [(sums[own], log_likelihood)] = rows.expect([natural.take(own)])
+    return ((sums, log_likelihood),)
 
 
 def best(fits: Iterable[Fit]) -> Fit:

@@ -11,7 +11,7 @@ from likely.errors import InputError
 MOST_LEVELS = 2000
 _FEWEST_ROWS_FOR_FLAG = 10  # among fewer, two values other than 0 and 1 may well be measurements
 _BLOCK_CELLS = 1 << 16
-_FARTHEST = 1e100  # in standard deviations; its square times any precision is finite
+FARTHEST = 1e100  # in standard deviations; its square times any precision is finite
 
 
 class Encoding(NamedTuple):
@@ -34,11 +34,16 @@ class Encoding(NamedTuple):
         """Where each category begins among all levels."""
         return np.cumsum(self.n_levels) - self.n_levels
 
+    def by_category(self, by_level: np.ndarray) -> list[tuple[int, np.ndarray, np.ndarray]]:
+        """Each category's position, its levels, and their columns of a (K, L) array."""
+        places = zip(self.categorical.tolist(), self.levels, self.level_starts, strict=True)
+        return [(j, levels, by_level[:, start : start + len(levels)]) for j, levels, start in places]
+
     def numbers(self, X: np.ndarray) -> np.ndarray:
         """(n, d) standardised measurements, with NaN for blanks."""
         with np.errstate(over="ignore"):
             values = (X[:, self.numeric] - self.centre) / self.scale
-        return np.clip(values, -_FARTHEST, _FARTHEST, out=values)
+        return np.clip(values, -FARTHEST, FARTHEST, out=values)
 
     def indicators(self, X: np.ndarray) -> np.ndarray:
         """(L, n) booleans. A blank or an unknown value sets none."""

@@ -41,68 +41,73 @@ class _IndependentFill(NamedTuple):
 class _Group(NamedTuple):
     """Rows with the same number m of blanks, which one set of array operations can treat together."""
 
-    rows: np.ndarray  # (r,) among the rows that have blanks
-    cells: np.ndarray  # (m, r): row * d + column
+    rows: np.ndarray  # (r,)
+    values: np.ndarray  # (r, d), with 0 for each blank
+    cells: np.ndarray  # (m, r): the blanks' places in `values.flat`
     pattern: np.ndarray  # (r,): which of the distinct sets of columns
     pairs: np.ndarray  # (m, m, patterns): column * d + column
     to_pairs: sparse.csr_array  # sums (m * m * r, K) into (d * d, K)
+
+    @classmethod
+    def of(cls, rows: np.ndarray, values: np.ndarray, blank: np.ndarray) -> "_Group":
+        (r, d), columns = blank.shape, blank.nonzero()[1].reshape(len(rows), -1).T
+        packed = np.ascontiguousarray(np.packbits(blank, axis=1))
+        _, first, pattern = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), True, True)
+        pairs = columns[:, None] * d + columns
+        entries = np.ones(pairs.size), pairs.ravel(), np.arange(pairs.size + 1)
+        to_pairs = sparse.csr_array(entries, (pairs.size, d * d)).T
+        return cls(rows, values, np.arange(r) * d + columns, pattern, pairs[:, :, first], to_pairs)
 
 
 class CorrelatedGaps:
     """The blanks of a block of rows, for components with full covariances."""
 
     def __init__(self, values: np.ndarray, blank: np.ndarray) -> None:
-        self.rows = np.flatnonzero(blank.any(axis=1))
-        self.values, blank = values[self.rows], blank[self.rows]
-        d, sizes = blank.shape[1], blank.sum(axis=1)
-        self.groups = []
-        for m in np.unique(sizes).tolist():
-            rows = np.flatnonzero(sizes == m)
-            columns = blank[rows].nonzero()[1].reshape(-1, m)
-            packed = np.ascontiguousarray(np.packbits(blank[rows], axis=1))
-            keys = packed.view(f"V{packed.shape[1]}").ravel()
-            _, first, pattern = np.unique(keys, return_index=True, return_inverse=True)
-            pairs = columns.T[:, None] * d + columns.T
-            entries = np.ones(pairs.size), pairs.ravel(), np.arange(pairs.size + 1)
-            to_pairs = sparse.csr_array(entries, (pairs.size, d * d)).T
-            self.groups.append(_Group(rows, rows * d + columns.T, pattern, pairs[:, :, first], to_pairs))
+        sizes = blank.sum(axis=1)
+        groups = (np.flatnonzero(sizes == m) for m in np.unique(sizes[sizes > 0]))
+        self.groups = [_Group.of(rows, values[rows], blank[rows]) for rows in groups]
 
     def given(self, natural: Natural) -> "_CorrelatedFill":
-        (K, d), precision = natural.means.shape, natural.precision.transpose(1, 2, 0)
-        pull = self.values @ -precision.reshape(d, d * K)
-        pull += natural.coef[:, 1 : 1 + d].T.ravel()
-        pull, precision = pull.reshape(-1, K), precision.reshape(d * d, K)
-        log_density, means, covariances = np.empty((len(self.rows), K)), [], []
+        (K, d), fill = natural.means.shape, _CorrelatedFill(self.groups, [], [], [])
+        precision = np.ascontiguousarray(natural.precision.transpose(1, 2, 0)).reshape(d * d, K)
+        slope = np.ascontiguousarray(natural.coef[:, 1 : 1 + d].T)
         for group in self.groups:
+            pull = (group.values @ precision.reshape(d, d * K)).reshape(-1, K).take(group.cells, axis=0)
+            g = np.subtract(slope.take(group.cells % d, axis=0), pull, out=pull)
             inverse, logdet = invert_stack(precision.take(group.pairs, axis=0))
-            C, g = inverse.take(group.pattern, axis=2), pull.take(group.cells, axis=0)
-            mean = np.einsum("ijrk,jrk->irk", C, g)
+            mean = np.einsum("ijrk,jrk->irk", inverse.take(group.pattern, axis=2), g)
             normaliser = (len(g) * np.log(2 * np.pi) - logdet).take(group.pattern, axis=0)
-            log_density[group.rows] = (np.einsum("irk,irk->rk", g, mean) + normaliser) / 2
-            means.append(mean)
-            covariances.append(C)
-        return _CorrelatedFill(self, log_density, means, covariances)
+            fill.log_densities.append((np.einsum("irk,irk->rk", g, mean) + normaliser) / 2)
+            fill.means.append(mean)
+            fill.covariances.append(inverse)
+        return fill
 
 
 class _CorrelatedFill(NamedTuple):
-    gaps: CorrelatedGaps
-    log_density: np.ndarray  # (rows with blanks, K)
-    means: list[np.ndarray]  # for each group, (m, r, K)
-    covariances: list[np.ndarray]  # for each group, (m, m, r, K)
+    """Each field has an entry for each group."""
+
+    groups: list[_Group]
+    log_densities: list[np.ndarray]  # (r, K)
+    means: list[np.ndarray]  # (m, r, K)
+    covariances: list[np.ndarray]  # (m, m, patterns, K)
 
     def add_log_density(self, log_joint: np.ndarray) -> None:
-        log_joint.T[self.gaps.rows] += self.log_density
+        for group, log_density in zip(self.groups, self.log_densities, strict=True):
+            log_joint.T[group.rows] += log_density
 
     def sums(self, resp: np.ndarray) -> np.ndarray:
         """What the blanks add to each component's sums of x and of the upper triangle of xx'."""
-        values, resp = self.gaps.values, resp.T[self.gaps.rows]
-        (n, d), K = values.shape, resp.shape[1]
-        filled, among_blanks = np.zeros((n * d, K)), np.zeros((d * d, K))
-        for group, mean, C in zip(self.gaps.groups, self.means, self.covariances, strict=True):
-            share = resp[group.rows]
+        K, d, resp = len(resp), self.groups[0].values.shape[1], np.ascontiguousarray(resp.T)
+        totals, with_known, among_blanks = np.zeros(d * K), np.zeros((d, d * K)), np.zeros((d * d, K))
+        for group, mean, covariances in zip(self.groups, self.means, self.covariances, strict=True):
+            share, filled = resp.take(group.rows, axis=0), np.zeros((group.values.size, K))
             filled[group.cells] = weighted = mean * share
-            among_blanks += group.to_pairs @ (C * share + weighted[:, None] * mean).reshape(-1, K)
-        filled = filled.reshape(n, d * K)
-        with_known = (values.T @ filled).reshape(d, d, K)
-        products = with_known + with_known.transpose(1, 0, 2) + among_blanks.reshape(d, d, K)
-        return np.concatenate([filled.sum(axis=0).reshape(d, K), products[upper_triangle(d)]]).T
+            totals += np.ones(len(share)) @ filled.reshape(-1, d * K)
+            with_known += group.values.T @ filled.reshape(-1, d * K)
+            second = covariances.take(group.pattern, axis=2)
+            second *= share
+            second += weighted[:, None] * mean
+            among_blanks += group.to_pairs @ second.reshape(-1, K)
+        half = with_known.reshape(d, d, K)
+        products = half + half.transpose(1, 0, 2) + among_blanks.reshape(d, d, K)
+        return np.concatenate([totals.reshape(d, K), products[upper_triangle(d)]]).T

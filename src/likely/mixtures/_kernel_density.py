@@ -10,7 +10,7 @@ from likely.compute import Rows, moments, row_counts, threads
 from likely.distributions import check_weights, validated
 from likely.errors import InputError
 from likely.mixtures._bandwidth import Points, leave_one_out, log_density, refine
-from likely.mixtures._encoding import rounding_variance
+from likely.mixtures._encoding import FARTHEST, rounding_variance
 from likely.mixtures._shell import check_count, generator
 from likely.selection import Curve
 
@@ -18,7 +18,6 @@ _LEFT_OUT_TO_START, _MOST_LEFT_OUT, _MOST_POINTS = 500, 2000, 20_000
 _STEP, _MOST_STEPS = 2**0.5, 24
 _ROWS_FOR_A_BANDWIDTH = 20
 _WIDTH_OF_CONSTANT = 1e-3
-_FARTHEST = 1e100
 
 
 class KernelDensity(DensityMixin, BaseEstimator):
@@ -117,7 +116,7 @@ class KernelDensity(DensityMixin, BaseEstimator):
         """The log density of each row."""
         check_is_fitted(self)
         X = validated(self, X, dtype=np.float64, reset=False)
-        reach = _FARTHEST * self.bandwidth_
+        reach = FARTHEST * self.bandwidth_
         with threads(self.n_jobs):
             points = Points(self.rows_ - self.centre_, self.row_weights_)
             return log_density(points, self.bandwidth_, (X - self.centre_).clip(-reach, reach))

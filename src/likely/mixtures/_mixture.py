@@ -104,8 +104,9 @@ class Mixture(DensityMixin, MixtureShell):
         """
         self._check_settings()
         with threads(self.n_jobs):
-            stream = survey(chunks, clone(self)._named_categories)
-            rows, n = sample_of(stream, int(generator(self.random_state).integers(2**31)))
+            seed = int(generator(self.random_state).integers(2**31))
+            stream = survey(chunks, clone(self)._named_categories, seed)
+            rows, n = sample_of(stream)
             wanted = self._wanted(n)
             X, categories = self._read_training(rows)
             weight = np.where(np.arange(len(X)) < n, 1.0, n / stream.n_rows)
@@ -182,15 +183,10 @@ class Mixture(DensityMixin, MixtureShell):
 
     @property
     def level_proba_(self) -> dict[Any, tuple[np.ndarray, np.ndarray]]:
-        encoding, found = self.encoding_, {}
-        places = zip(encoding.categorical.tolist(), encoding.levels, encoding.level_starts, strict=True)
-        for j, levels, start in places:
-            name = self.column_names_[j] if self.column_names_ else j
-            found[name] = (
-                self._as_written(j, levels),
-                self.components_.level_proba[:, start : start + len(levels)],
-            )
-        return found
+        return {
+            self.column_names_[j] if self.column_names_ else j: (self._as_written(j, levels), proba)
+            for j, levels, proba in self.encoding_.by_category(self.components_.level_proba)
+        }
 
     def _as_written(self, position: int, values: np.ndarray) -> np.ndarray:
         column = self.schema_ and self.schema_.used[position]
@@ -240,10 +236,8 @@ class Mixture(DensityMixin, MixtureShell):
             )
         X = np.full((n_samples, len(self.column_names_ or range(self.n_features_in_))), np.nan)
         X[:, encoding.numeric] = (means[drawn] + noise) * encoding.scale + encoding.centre
-        for j, levels, start in zip(
-            encoding.categorical, encoding.levels, encoding.level_starts, strict=True
-        ):
-            below = level_proba[:, start : start + len(levels) - 1].cumsum(axis=1)
+        for j, levels, proba in encoding.by_category(level_proba):
+            below = proba[:, :-1].cumsum(axis=1)
             X[:, j] = levels[(rng.random((n_samples, 1)) > below[drawn]).sum(axis=1)]
         if self.column_names_ is None:
             return X

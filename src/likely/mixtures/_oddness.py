@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likely.mixtures._components import Components, Space
+from likely.mixtures._components import Components
+from likely.mixtures._em import best
 from likely.mixtures._encoding import Encoding, find_encoding
 from likely.mixtures._search import plan, search
-from likely.mixtures._shell import map_log_joint
+from likely.mixtures._shell import map_log_joint, scorer_of
 
 FEWEST_ROWS = 20
 _TAIL_DOF = 30
@@ -41,7 +42,7 @@ class Judge:
     def _fit(self, X: np.ndarray, rng: np.random.Generator) -> Components:
         space, shapes = plan(self.encoding, X, len(X), "auto")
         fits = search(space, shapes, X, np.ones(len(X)), range(1, _MOST_COMPONENTS + 1), rng)
-        components = max(fits, key=lambda fit: fit.log_evidence).estimate.components
+        components = best(fits).estimate.components
         least = min(max(_LEAST_SHARE, _LEAST_ROWS / len(X)), components.weights.max())
         return components.take(components.weights >= least)
 
@@ -50,9 +51,9 @@ class Judge:
         found = Surprise(np.zeros(len(rows)), np.zeros(shape), np.zeros(shape, bool))
         for half, components in enumerate(self.models):
             places = np.flatnonzero(self.half[rows] == half)
-            X, space = self.X[rows[places]], Space(self.encoding, components.covariances.ndim == 3)
+            X = self.X[rows[places]]
             nearest = map_log_joint(
-                space, space.natural(components), X, lambda log_joint: log_joint.argmax(0)
+                *scorer_of(self.encoding, components), X, lambda each: each.argmax(axis=0)
             )
             for k in np.unique(nearest):
                 own = _surprise(self.encoding, components.take(k), X[nearest == k])

@@ -6,10 +6,11 @@ import numpy as np
 from scipy.cluster import hierarchy
 from scipy.special import expit
 
-from likely.compute import Rows, map_rows
+from likely.compute import Rows, map_rows, row_blocks
 from likely.mixtures._blocks import KeptBlock
 from likely.mixtures._components import Components, Natural, Space
 
+COMPONENTS_AT_ONCE = 12  # what a component makes of the blanks takes more memory than the rows do
 _MOST_TREE_ROWS = 800
 _MOST_AXES = 64
 
@@ -63,7 +64,8 @@ class Sample:
 
     def sums(self, resp: np.ndarray, filler: Natural) -> np.ndarray:
         """Sums of features for a partition; the components of `filler` say what the blanks may be."""
-        return self.rows.sums(resp, self.rows.fill(filler))
+        batches = row_blocks(len(resp), COMPONENTS_AT_ONCE)
+        return np.concatenate([self.rows.sums(resp[b], self.rows.fill(filler.take(b))) for b in batches])
 
     def standard(self) -> Natural:
         """One component with the mean and variance of every column."""

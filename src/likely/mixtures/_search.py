@@ -1,7 +1,8 @@
 """The best mixture for each number of components.
 
 On a sample, K grows by one at a time from splits of the last fit and from Ward's tree; then each fit near the
-best K is tried again from its larger neighbour less one component. The fits then race on all rows.
+best K is tried again from its larger neighbour less one component. The fits then race on all rows or, where
+those are many, on an eighth of them, and one pass over all picks the few that go on.
 """
 
 from collections.abc import Sequence
@@ -9,14 +10,14 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import softmax
 
-from likely.compute import progress, require_memory
+from likely.compute import progress, require_memory, row_blocks
 from likely.errors import InputError
 from likely.mixtures._blocks import Blocks, share_out, training_blocks
 from likely.mixtures._components import Components, Estimate, Space, maximise
 from likely.mixtures._covariance import SHAPES, Shape
 from likely.mixtures._em import Fit, Problem, best
 from likely.mixtures._encoding import Encoding
-from likely.mixtures._sample import Sample, spread_rows
+from likely.mixtures._sample import COMPONENTS_AT_ONCE, Sample, spread_rows
 
 MAX_ITER, TOLERANCE = 300, 5e-5  # of a final fit; the tolerance is in log evidence for each row
 _ROUGH_ITER, _ROUGH_TOLERANCE = 30, 1e-3
@@ -25,6 +26,7 @@ _MOST_CORRELATED = 64
 _MOST_GAP_WORK = 600
 _SAMPLE_CELLS = 1 << 22
 _MANY_ROWS = 1000
+_HEAT_SHARE, _N_FINALISTS = 8, 3
 _NEAR = 4  # values of K on each side of the best
 
 
@@ -66,8 +68,24 @@ def search(
 ) -> list[Fit]:
     """A fit for each K in `wanted`, as far as there are distinct rows for it."""
     size = int(np.clip(_SAMPLE_CELLS // space.n_features, 500, np.clip(len(X) // 10, 3000, 10_000)))
-    sample = Sample(space, *spread_rows(space, X, weight, max(size, 10 * wanted[-1]), rng))
-    problem = Problem(space, [sample.block], shapes)
+    size = max(size, 10 * wanted[-1])
+    problem, fits = _rough_fits(Sample(space, *spread_rows(space, X, weight, size, rng)), shapes, wanted)
+    progress("Refining the clusters", 0.8)
+    if len(X) <= size:
+        fits = _raced(problem, fits)
+    else:
+        problem, n_finalists = problem._replace(blocks=[]), len(fits)  # which frees the sample
+        if len(X) > _HEAT_SHARE * max(size, 10_000):
+            heat = Blocks(space, *spread_rows(space, X, weight, len(X) // _HEAT_SHARE, rng))
+            fits, n_finalists = _moved(problem._replace(blocks=list(heat)), fits, len(fits)), _N_FINALISTS
+        problem = problem._replace(blocks=training_blocks(Blocks(space, X, weight)))
+        fits = _moved(problem, fits, n_finalists)
+    leader = best(fits)
+    return [problem.settle(fit, TOLERANCE, MAX_ITER) if fit is leader else fit for fit in fits]
+
+
+def _rough_fits(sample: Sample, shapes: Sequence[Shape], wanted: range) -> tuple[Problem, list[Fit]]:
+    problem = Problem(sample.space, [sample.block], shapes)
     if len(wanted) > 1:
         wanted = wanted[: len(sample)]
     fits = _grow(problem, sample, max(wanted[-1], min(wanted[0] + 2, len(sample))))
@@ -75,16 +93,26 @@ def search(
     for K in range(min(peak + 2, len(fits) - 1), max(1, peak - 3, wanted[0] - 1), -1):
         smaller = problem.expect([_without_one(sample, fits[K])])
         fits[K - 1] = best([fits[K - 1], problem.settle(smaller[0], _ROUGH_TOLERANCE, _ROUGH_ITER)])
-    fits = [fits[K - 1] for K in wanted]
-    progress("Refining the clusters", 0.8)
-    if len(X) > size:
-        problem = Problem(space, training_blocks(Blocks(space, X, weight)), shapes)
-        del sample
-        fits = problem.expect([fit.estimate for fit in fits])
-        fits = problem.expect([maximise(space, fit.sums, _as_free(shapes, fit)) for fit in fits])
-    fits = problem.race([fit._replace(gain=np.inf) for fit in fits], TOLERANCE, MAX_ITER, _NEGLIGIBLE)
-    leader = best(fits)
-    return [problem.settle(fit, TOLERANCE, MAX_ITER) if fit is leader else fit for fit in fits]
+    return problem, [fits[K - 1] for K in wanted]
+
+
+def _raced(problem: Problem, fits: list[Fit]) -> list[Fit]:
+    return problem.race([fit._replace(gain=np.inf) for fit in fits], TOLERANCE, MAX_ITER, _NEGLIGIBLE)
+
+
+def _moved(problem: Problem, fits: list[Fit], n_raced: int) -> list[Fit]:
+    """Fits to fewer rows, taken to this problem's. After one pass, only the `n_raced` most promising go on."""
+    shapes = list(problem.shapes)  # more rows may call for a freer shape, never for a stricter one
+    fits = [
+        fit.promised(problem.space, shapes[shapes.index(fit.estimate.shape) :])
+        for fit in problem.expect([fit.estimate for fit in fits])
+    ]
+    places = np.sort(np.argsort([-fit.log_evidence for fit in fits], kind="stable")[:n_raced])
+    for i, fit in zip(
+        places, _raced(problem, problem.expect([fits[i].estimate for i in places])), strict=True
+    ):
+        fits[i] = fit
+    return fits
 
 
 def count_proba(log_evidence: np.ndarray) -> np.ndarray:
@@ -134,20 +162,20 @@ def _splits(problem: Problem, sample: Sample, fit: Fit) -> list[np.ndarray]:
     log_joint = rows.log_joint(parents, rows.fill(parents))
     resp = share_out(log_joint.copy(), sample.weight)[0]
     sums = sample.sums(sample.halves(resp).reshape(2 * K, -1), parents.take(np.tile(np.arange(K), 2)))
+    log_pair = np.empty(resp.shape)
     for _ in range(2):
         halves = maximise(problem.space, sums, [_shape_of_halves(problem.shapes, fit)]).natural
-        fill = rows.fill(halves)
-        shares, log_pair = share_out(rows.log_joint(halves, fill).reshape(2, K, -1), resp)
-        sums = rows.sums(shares.reshape(2 * K, -1), fill)
+        for batch in row_blocks(K, COMPONENTS_AT_ONCE // 2):
+            both = np.arange(2 * K).reshape(2, K)[:, batch].ravel()
+            fill = rows.fill(pairs := halves.take(both))
+            shares, log_pair[batch] = share_out(
+                rows.log_joint(pairs, fill).reshape(2, -1, len(sample)), resp[batch]
+            )
+            sums[both] = rows.sums(shares.reshape(len(both), -1), fill)
     gains = np.einsum("kn,kn->k", resp, log_pair - log_joint)
     gains[np.minimum(sums[:K, 0], sums[K:, 0]) < 0.5] = -np.inf
     promising = np.argsort(-gains, kind="stable")[:2]
     return [np.concatenate([np.delete(fit.sums, k, axis=0), sums[[k, K + k]]]) for k in promising]
-
-
-def _as_free(shapes: Sequence[Shape], fit: Fit) -> list[Shape]:
-    """The shapes that more rows than the sample's could call for."""
-    return list(shapes[shapes.index(fit.estimate.shape) :])
 
 
 def _shape_of_halves(shapes: Sequence[Shape], fit: Fit) -> Shape:

@@ -45,7 +45,15 @@ def is_table(X: Any) -> bool:
     return cells.dtype.kind in "OU" and any(isinstance(cell, str) for cell in cells.flat)
 
 
-def plain_schema(table: Table) -> Schema:
+def numbers_of(X: Any) -> np.ndarray:
+    """An input that is no table, checked."""
+    try:
+        return check_array(X, input_name="X", **ARRAY)
+    except ValueError as error:
+        raise InputError(str(error)) from error
+
+
+def _plain_schema(table: Table) -> Schema:
     """Every column of numbers as it is, a date as its time, and other columns as they are inferred."""
     numbers = {name for name, cells in table.columns.items() if cells.is_number}
     inferred = {column.name: column for column in infer_schema(table, exclude=numbers).columns}
@@ -92,11 +100,11 @@ class MixtureShell(BaseEstimator):
         self.schema_: Schema | None = None
         self.column_names_: list[str] | None = None
         if not is_table(X):
-            X = check_array(X, estimator=self, input_name="X", **ARRAY)
+            X = numbers_of(X)
             self.n_features_in_ = X.shape[1]
             return X, self._named_categories(X.shape[1])
         table = read_table(X)
-        self.schema_ = plain_schema(table)
+        self.schema_ = _plain_schema(table)
         if not self.schema_.used or not len(table):
             raise InputError(
                 "X has no usable cell. Give rows with a column of numbers or categories that varies."
@@ -132,7 +140,7 @@ class MixtureShell(BaseEstimator):
             for row, note in list(features.notes.items())[:1]:
                 warnings.warn(f"Row {row + 1}: {note}. Such cells are treated as missing.", stacklevel=4)
             return features.values
-        X = check_array(X, estimator=self, input_name="X", **ARRAY)
+        X = numbers_of(X)
         if X.shape[1] != self.n_features_in_:
             raise InputError(
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting {self.n_features_in_} "
@@ -142,11 +150,11 @@ class MixtureShell(BaseEstimator):
 
     def _keep(self, components: Components) -> None:
         self.components_ = components
-        self._scorer = _scorer_of(self.encoding_, components)
+        self._scorer = scorer_of(self.encoding_, components)
 
     @cached_property
     def _scorer(self) -> tuple[Space, Natural]:
-        return _scorer_of(self.encoding_, self.components_)
+        return scorer_of(self.encoding_, self.components_)
 
     def _map_log_joint(self, X: Any, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         check_is_fitted(self, "components_")
@@ -174,7 +182,7 @@ class MixtureShell(BaseEstimator):
         return tags
 
 
-def _scorer_of(encoding: Encoding, components: Components) -> tuple[Space, Natural]:
+def scorer_of(encoding: Encoding, components: Components) -> tuple[Space, Natural]:
     space = Space(encoding, components.covariances.ndim == 3)
     return space, space.natural(components)
 

@@ -6,15 +6,15 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils import check_array
 
-from likely.compute import Mapped
-from likely.factors import Seen, Stream, joined
+from likely.compute import Mapped, RowSample, Seen, Stream, joined
 from likely.mixtures._blocks import Blocks
 from likely.mixtures._components import Space
 from likely.mixtures._encoding import MOST_LEVELS
-from likely.mixtures._shell import ARRAY, is_table
+from likely.mixtures._shell import is_table, numbers_of
 from likely.tables import Schema, Table, read_table
+
+_SAMPLE_CELLS, _FEWEST_SAMPLED, _MOST_SAMPLED = 1 << 22, 2000, 50_000
 
 Named = Callable[[int, Table | None], list[int]]  # from a chunk's width and table, the categories' positions
 
@@ -32,16 +32,16 @@ class _Kinds(NamedTuple):
         return self._replace(values=[_telling(cells, j in self.named) for j, cells in enumerate(both)])
 
 
-def survey(chunks: Any, named: Named) -> Stream:
-    return Stream(chunks, partial(_see, named), _Kinds.merge)
+def survey(chunks: Any, named: Named, seed: int) -> Stream:
+    return Stream(chunks, partial(_see, named, seed), _Kinds.merge)
 
 
-def sample_of(stream: Stream, seed: int) -> tuple[Any, int]:
+def sample_of(stream: Stream) -> tuple[Any, int]:
     """An array or a table, and how many of its rows are a uniform sample.
 
     Further rows hold each category's every value, and each measurement's extremes.
     """
-    columns, kinds = stream.sample(_columns, seed), stream.summary
+    columns, kinds = stream.sample.drawn()[0], stream.summary
     n_sampled = len(columns[0])
     if n_sampled < stream.n_rows:
         n_more = max(map(len, kinds.values))
@@ -62,30 +62,24 @@ def blocks_of(stream: Stream, schema: Schema | None, space: Space, width: int) -
 
 
 def _blocks(schema: Schema | None, space: Space, chunk: Any) -> Blocks:
-    return Blocks(space, _numbers(chunk) if schema is None else schema.read(chunk).values)
+    return Blocks(space, numbers_of(chunk) if schema is None else schema.read(chunk).values)
 
 
-def _see(named: Named, chunk: Any) -> Seen:
+def _see(named: Named, seed: int, chunk: Any) -> Seen:
     table = read_table(chunk) if is_table(chunk) else None
-    columns = _columns(chunk if table is None else table)
-    positions = named(len(columns), table)
-    values = [_telling(cells, j in positions) for j, cells in enumerate(columns)]
     if table is None:
-        return Seen(len(columns[0]), len(columns), None, _Kinds(values, positions, [], False))
-    declared = [name for name, cells in table.columns.items() if cells.is_category and not cells.is_number]
-    return Seen(len(table), len(columns), table.names, _Kinds(values, positions, declared, table.named))
-
-
-def _numbers(chunk: Any) -> np.ndarray:
-    return check_array(chunk, estimator="Mixture", input_name="X", **ARRAY)
-
-
-def _columns(chunk: Any) -> list[np.ndarray]:
-    """Each as numbers, times or strings."""
-    if not is_table(chunk):
-        return list(np.ascontiguousarray(_numbers(chunk).T))
-    columns = read_table(chunk).columns.values()
-    return [cells.words.strings() if cells.values is None else cells.values for cells in columns]
+        columns, declared = list(np.ascontiguousarray(numbers_of(chunk).T)), []
+    else:
+        cells = table.columns
+        columns = [each.words.strings() if each.values is None else each.values for each in cells.values()]
+        declared = [name for name, each in cells.items() if each.is_category and not each.is_number]
+    positions = named(len(columns), table)
+    values = [_telling(column, j in positions) for j, column in enumerate(columns)]
+    kinds = _Kinds(values, positions, declared, table is not None and table.named)
+    sample = RowSample.of(
+        columns, int(np.clip(_SAMPLE_CELLS // len(columns), _FEWEST_SAMPLED, _MOST_SAMPLED)), seed
+    )
+    return Seen(len(columns[0]), len(columns), None if table is None else table.names, kinds, sample)
 
 
 def _telling(cells: np.ndarray, is_named: bool) -> np.ndarray:

@@ -37,9 +37,7 @@ class Cluster(NamedTuple):
     number: int  # from 1
     n_rows: int
     certainty: float  # the mean probability, over its rows, of belonging to it
-    typical_row: (
-        int  # from 0, in the whole input: where its density is highest, among those with fewest blanks
-    )
+    typical_row: int  # from 0, in the whole input: the densest of those with fewest blanks
     traits: list[NumberTrait | LevelTrait]  # strongest first
 
 
@@ -52,6 +50,8 @@ def find_traits(
     strength, direction = _rank_traits(
         values[np.ix_(rows, numbers)], labels[rows] == np.arange(n_clusters)[:, None]
     )
+    categories = list(zip(preparation.categories, preparation.values, strict=True))
+    counts = [_level_counts(values[:, j], levels, labels, n_clusters) for j, levels in categories]
     found = []
     for k in range(n_clusters):
         inside = labels == k
@@ -62,8 +62,8 @@ def find_traits(
                     summary = _quartiles(features, numbers[i], inside)
                     name = features.sources[numbers[i]]
                     traits.append(NumberTrait(name, float(strength[k, i]), int(direction[k, i]), *summary))
-            for j, levels in zip(preparation.categories, preparation.values, strict=True):
-                traits += _level_traits(features, j, levels, inside)
+            for (j, levels), table in zip(categories, counts, strict=True):
+                traits += _level_traits(features, j, levels, table[k], table.sum(axis=0) - table[k])
         found.append(sorted(traits, key=lambda trait: -trait.strength)[:_MOST_TRAITS])
     return found
 
@@ -93,11 +93,18 @@ def _quartiles(features: Features, j: int, inside: np.ndarray) -> tuple[tuple[An
     return (low, median, high), written(features, j, np.nanquantile(column[~inside], 0.5, method="nearest"))
 
 
-def _level_traits(features: Features, j: int, levels: np.ndarray, inside: np.ndarray) -> list[LevelTrait]:
+def _level_counts(column: np.ndarray, levels: np.ndarray, labels: np.ndarray, n_clusters: int) -> np.ndarray:
+    """(K, levels + 2): each cluster's rows with each level, then with a blank, then with any other value."""
+    nearest, width = np.searchsorted(levels, column).clip(max=len(levels) - 1), len(levels) + 2
+    codes = np.where(levels[nearest] == column, nearest, width - 1 - np.isnan(column))
+    return np.bincount(labels * width + codes, minlength=n_clusters * width).reshape(n_clusters, width)
+
+
+def _level_traits(
+    features: Features, j: int, levels: np.ndarray, inside: np.ndarray, outside: np.ndarray
+) -> list[LevelTrait]:
     """The level whose share differs most, if by enough. A commoner one is preferred, as easier to read."""
-    column = features.values[:, j]
-    holds = np.vstack([column == levels[:, None], np.isnan(column)])
-    share, elsewhere = holds[:, inside].mean(axis=1), holds[:, ~inside].mean(axis=1)
+    share, elsewhere = inside[:-1] / inside.sum(), outside[:-1] / outside.sum()
     gap = share - elsewhere
     best = int(np.argmax(np.where(gap > 0, gap, -0.7 * gap)))
     if abs(gap[best]) < _LEAST_STRENGTH:
