@@ -191,9 +191,9 @@ def test_threads_batches_and_saving_change_nothing(rng, model, reloaded):
     model.set_params(n_networks=2, n_jobs=2).fit(X, y)
     np.testing.assert_array_equal(outcome(model, X), expected)
     np.testing.assert_array_equal(outcome(reloaded(model), X), expected)
-    np.testing.assert_allclose(
-        np.vstack([outcome(model, X[[i]]) for i in range(20)]), expected[:20], atol=1e-12
-    )
+    alone = np.vstack([outcome(model, X[[i]]) for i in range(20)])
+    np.testing.assert_allclose(alone, outcome(model, X[:20]), atol=1e-12)
+    np.testing.assert_allclose(alone, expected[:20], atol=1e-5)  # a large batch is worked out in float32
     np.testing.assert_array_equal(X, before)
 
 

@@ -32,11 +32,14 @@ class Sigmoids(NamedTuple):
 
     def class_scores(self, values: np.ndarray, n_classes: int) -> np.ndarray:
         """log p_i = −log sum_j odds(j against i), which is exact where the pairs agree (Price et al., 1995)."""
-        odds = np.exp(np.clip(self.slope * values + self.offset, -200, 200))
-        first, second = np.triu_indices(n_classes, 1)
-        against = np.ones((len(values), n_classes, n_classes))
-        against[:, first, second], against[:, second, first] = odds, 1 / odds
-        return -np.log(against.sum(axis=2))
+        odds = np.exp((self.slope[:, None] * values.T + self.offset[:, None]).clip(-200, 200))
+        against, start = np.ones((n_classes, len(values))), 0  # rows last, since short axes are slow
+        for first in range(n_classes - 1):
+            later = odds[start : start + n_classes - 1 - first]
+            against[first] += later.sum(axis=0)
+            against[first + 1 :] += 1 / later
+            start += len(later)
+        return -np.log(against).T
 
 
 def _logistic(

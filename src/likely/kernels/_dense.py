@@ -55,7 +55,7 @@ def invert_triangle(L: np.ndarray) -> np.ndarray:
 
 def whiten(K: np.ndarray, R: np.ndarray) -> np.ndarray:
     """K R' for a lower triangular R, skipping most of its zeros."""
-    V = np.empty(K.shape)
+    V = np.empty(K.shape, K.dtype)
     for block in row_blocks(len(R), 2 * PANEL):
         np.matmul(K[:, : block.stop], R[block, : block.stop].T, out=V[:, block])
     return V

@@ -123,7 +123,7 @@ class GPClassifier(GaussianProcess, Classifier):
         if len(self.classes_) == 1:
             return Categorical(np.ones((len(X), 1)), self.classes_)
         with threads(self.n_jobs):
-            mean, variance = self.posterior_.moments(self._centred(X))
+            mean, variance = self.posterior_.moments(self._centred(X), noise_var=1.0)
         z = mean / np.sqrt(1 + variance)
         if self.calibration_ is not None:
             return Categorical(self.calibration_(_log_odds(z)), self.classes_)
@@ -131,4 +131,5 @@ class GPClassifier(GaussianProcess, Classifier):
 
 
 def _log_odds(z: np.ndarray) -> np.ndarray:
-    return special.log_ndtr(z) - special.log_ndtr(-z)
+    log_tail = special.log_ndtr(-np.abs(z))
+    return np.sign(z) * (np.log1p(-np.exp(log_tail)) - log_tail)

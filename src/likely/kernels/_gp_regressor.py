@@ -195,25 +195,26 @@ class GPRegressor(GaussianProcess, Regressor):
         variance = self.residual_scale_**2 * (variance + self.relative_noise_var_)
         return self._student(self.residual_df_, mean, variance)
 
-    def _moments(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _moments(self, X: Any, noise_var: float) -> tuple[np.ndarray, np.ndarray]:
         X = self._query_data(X, dtype=FLOATS)
         with threads(self.n_jobs):
-            mean, variance = self.posterior_.moments(self._centred(X))
+            mean, variance = self.posterior_.moments(self._centred(X), noise_var)
         return mean[:, 0], variance[:, 0]
 
     def predict_dist(self, X: Any) -> StudentT:
         """The distribution of a new observation at each row, noise included."""
-        return self._observed(*self._moments(X))
+        return self._observed(*self._moments(X, self.relative_noise_var_))
 
     def function_dist(self, X: Any) -> StudentT:
         """The distribution of the noise-free function at each row."""
-        return self._student(self.df_, *self._moments(X))
+        return self._student(self.df_, *self._moments(X, 0.0))
 
     def predict(self, X: Any) -> np.ndarray:
         """The mean at each row, without the work that its variance takes."""
         X = self._query_data(X, dtype=FLOATS)
         with threads(self.n_jobs):
-            return self.y_mean_ + self.y_scale_ * self.posterior_.mean(self._centred(X))[:, 0]
+            mean = self.posterior_.mean(self._centred(X), self.relative_noise_var_)
+        return self.y_mean_ + self.y_scale_ * mean[:, 0]
 
     def leave_one_out(self) -> StudentT:
         """For each of `left_out_rows_`, its distribution had it and its copies been left out of the fit.

@@ -9,7 +9,7 @@ from scipy.linalg import lapack
 from likely.compute import Rows, map_rows
 from likely.kernels._covariance import Kernel
 from likely.kernels._dense import invert_triangle, kernel_matrix, whiten
-from likely.kernels._rows import squared_distances
+from likely.kernels._distances import squared_distances
 from likely.kernels._shapes import RBF, Matern
 
 _ROWS_PER_POINT, _LLOYD_STEPS = 10, 3

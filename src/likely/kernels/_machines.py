@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from likely.compute import Rows, map_rows
+from likely.kernels._distances import FLOAT32_POINTS, float32_error
 from likely.kernels._rbf_rows import RBFTo
+from likely.kernels._rows import map_in_chunks
 
-# Small models predict in float64, where it costs little; a row's answer is then the same in any batch.
-_FLOAT64_CELLS = 100_000
-_CHUNK_CELLS = 1 << 20
+_FLOAT64_CELLS = 100_000  # more cells of support vectors are always read in float32, as they were fitted
+_ROUNDING = 1e-3  # the most that float32 may add to the values of a smaller machine
+_CHUNK_CELLS = 1 << 19
 
 
 @dataclass(eq=False)
@@ -43,22 +44,25 @@ class RBFMachines:
 
     @cached_property
     def _parts(self) -> tuple[RBFTo, np.ndarray]:
-        dtype = np.float64 if self.vectors.size < _FLOAT64_CELLS else np.float32
-        vectors = self.vectors.astype(dtype)
-        return RBFTo(vectors, self.gamma), self.coef.astype(dtype)
+        is_rough = self.vectors.size >= _FLOAT64_CELLS or (
+            len(self.coef) >= FLOAT32_POINTS
+            and float32_error(self.vectors, self.gamma, self.coef) < _ROUNDING
+        )
+        dtype = np.float32 if is_rough else np.float64
+        return RBFTo(self.vectors.astype(dtype, copy=False), self.gamma), self.coef.astype(dtype)
 
     def width(self) -> int:
         return len(self.bias) + len(self.coef)
 
     def decide(self, X: Any) -> np.ndarray:
         """Each machine's value, (n, machines)."""
-        values = np.tile(self.bias, (X.shape[0], 1))
+        values = self.bias[:, None].repeat(X.shape[0], axis=1)
         if len(self.coef):
             kernel, coef = self._parts
-            K = kernel(in_format_of(self.vectors, X).astype(coef.dtype))
+            K = kernel(in_format_of(self.vectors, X).astype(coef.dtype, copy=False))
             for machines, (start, stop) in zip(self.machine, pairwise(self.starts), strict=True):
-                values[:, machines] += K[:, start:stop] @ coef[start:stop]
-        return values
+                values[machines] += (K[:, start:stop] @ coef[start:stop]).T
+        return values.T
 
 
 Machines = LinearMachines | RBFMachines
@@ -73,7 +77,7 @@ def in_format_of(model: Any, X: Any) -> Any:
 def map_chunks(machines: Machines, function: Callable[..., np.ndarray], *arrays: Any) -> np.ndarray:
     """`function` of chunks of rows that are small enough for the machines' working arrays."""
     size = int(np.clip(_CHUNK_CELLS // (machines.width() + arrays[0].size // arrays[0].shape[0]), 128, 4096))
-    return map_rows(lambda chunk: function(*chunk), Rows(*arrays, size=size))
+    return map_in_chunks(function, *arrays, size=size)
 
 
 def assemble(

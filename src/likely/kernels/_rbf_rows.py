@@ -3,42 +3,23 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from likely.compute import parallel_map, row_blocks
+from likely.kernels._distances import MOST_DECAY, SquaresTo
 
 # A task this large is worth a hand-over to the pool, and keeps its block of the kernel in the cache.
 _TASK_CELLS, _TASK_ROWS = 1 << 18, 64
 
 
 class RBFTo:
-    """The kernel from any rows to the rows of X, in X's precision. Its exponent is one matrix product."""
+    """The kernel from any rows to the rows of X, in their precision."""
 
     def __init__(self, X: Any, gamma: float) -> None:
-        self.gamma = gamma
-        right = _with_columns(X, 1, -gamma * row_norms(X, squared=True)).T
-        self._right = right.tocsr() if sparse.issparse(right) else right
+        self._exponents = SquaresTo(X, -gamma)
 
     def __call__(self, A: Any) -> np.ndarray:
-        left = _with_columns(A * (2 * self.gamma), -self.gamma * row_norms(A, squared=True), 1)
-        exponent = (
-            safe_sparse_dot(left, self._right, dense_output=True)
-            if sparse.issparse(A)
-            else left @ self._right
-        )
-        # The floor keeps out denormal numbers, which are slow.
-        return np.exp(exponent.clip(-40, 0, out=exponent), out=exponent)
-
-
-def _with_columns(X: Any, first: Any, second: Any) -> Any:
-    columns = np.empty((X.shape[0], 2), X.dtype)
-    columns[:, 0], columns[:, 1] = first, second
-    return (
-        sparse.hstack([X, sparse.csr_array(columns)], "csr")
-        if sparse.issparse(X)
-        else np.hstack([X, columns])
-    )
+        K = self._exponents(A)
+        return np.exp(K.clip(-MOST_DECAY, 0, out=K), out=K)
 
 
 class RowCache:

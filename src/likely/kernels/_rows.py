@@ -1,11 +1,12 @@
 """Training rows as kernel methods want them: distinct, in an order of their own, and on a common scale."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from likely.compute import Rows, map_rows
+from likely.compute import Rows, map_rows, threads
 
 _SCALE_SAMPLE = 10_000
 _FEW_TARGETS = 20
@@ -94,9 +95,7 @@ def target_scale(y: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
     return float(y[0] + span * mean), span * float(np.sqrt(np.average((unit - mean) ** 2, weights=weight)))
 
 
-def squared_distances(A: np.ndarray, B: np.ndarray) -> np.ndarray:
-    """Between each row of A and each row of B, by one matrix product. The rows should be centred."""
-    left = np.column_stack([-2 * A, np.einsum("ij,ij->i", A, A), np.ones(len(A))])
-    right = np.column_stack([B, np.ones(len(B)), np.einsum("ij,ij->i", B, B)])
-    squares = left @ right.T
-    return squares.clip(0, np.inf, out=squares)  # faster than np.maximum
+def map_in_chunks(function: Callable[..., Any], *arrays: Any, size: int) -> Any:
+    """`function` of each chunk of rows. A lone chunk gets one BLAS thread too, or float32 would show their number."""
+    with threads(1 if arrays[0].shape[0] <= size else None):
+        return map_rows(lambda chunk: function(*chunk), Rows(*arrays, size=size))

@@ -8,7 +8,8 @@ from scipy import linalg
 
 from likely.errors import InputError
 from likely.kernels._covariance import LOG_VARIANCE_SD, Contraction, Kernel, positive
-from likely.kernels._rows import centre_and_spread, squared_distances
+from likely.kernels._distances import squared_distances
+from likely.kernels._rows import centre_and_spread
 from likely.kernels._settings import require_one_of
 
 _COMMON_LOG_LENGTH_SD, _OWN_LOG_LENGTH_SD = 2.5, 1.5
@@ -31,8 +32,9 @@ class _Scaled(Kernel):
     def _select(self, A: np.ndarray) -> np.ndarray:
         return A if self.columns is None else A[:, self.columns]
 
-    def _scale(self, A: np.ndarray) -> np.ndarray:
-        return np.clip(self._select(A) / self.length_scale, -_FAR, _FAR)
+    def scaled(self, A: np.ndarray) -> np.ndarray:
+        """The columns that the kernel reads, in length scales."""
+        return (self._select(A) / self.length_scale).clip(-_FAR, _FAR)
 
     def _tie(self, by_column: np.ndarray) -> np.ndarray:
         return by_column if self.per_input else by_column.sum(axis=1)
@@ -95,10 +97,10 @@ class _Stationary(_Scaled):
         raise NotImplementedError
 
     def __call__(self, A: np.ndarray, B: np.ndarray) -> np.ndarray:
-        return self._profile(squared_distances(self._scale(A), self._scale(B)))
+        return self._profile(squared_distances(self.scaled(A), self.scaled(B)))
 
     def differentiate(self, A: np.ndarray, B: np.ndarray) -> tuple[np.ndarray, Contraction]:
-        A, B = self._scale(A), self._scale(B)
+        A, B = self.scaled(A), self.scaled(B)
         squares = squared_distances(A, B)
         K, slope = self._with_slope(squares if self.per_input else squares.copy())
         if not self.per_input:
@@ -185,12 +187,12 @@ class Linear(_Scaled):
     """
 
     def differentiate(self, A: np.ndarray, B: np.ndarray) -> tuple[np.ndarray, Contraction]:
-        A, B = self._scale(A), self._scale(B)
+        A, B = self.scaled(A), self.scaled(B)
         K = self.variance * (1 + A @ B.T)
         return K, lambda G: np.column_stack([np.vecdot(K, G), self._tie(-2 * self.variance * A * (G @ B))])
 
     def diagonal(self, A: np.ndarray) -> np.ndarray:
-        return self.variance * (1 + np.sum(self._scale(A) ** 2, axis=1))
+        return self.variance * (1 + np.sum(self.scaled(A) ** 2, axis=1))
 
 
 @dataclass(eq=False)

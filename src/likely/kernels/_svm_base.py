@@ -81,9 +81,9 @@ class SupportVectorMachine:
         scaled = scaled.clip(-_FLOAT32_REACH, _FLOAT32_REACH, out=scaled).astype(np.float32)
         if self.standardize and self.kernel == "rbf":
             # Tails go on a log scale, or one large value would put its row far from all others.
-            excess = np.abs(scaled) - _KNEE
-            excess.clip(0, np.inf, out=excess)
-            scaled = scaled.clip(-_KNEE, _KNEE) + np.copysign(np.log1p(excess), scaled)
+            far = np.flatnonzero(np.abs(scaled) > _KNEE)
+            tails = scaled.take(far)
+            scaled.put(far, np.copysign(_KNEE + np.log1p(np.abs(tails) - _KNEE), tails))
         return scaled
 
     def _scaled_training_rows(self, X: Any) -> Any:

@@ -4,16 +4,18 @@ Matrix products give every distance up to rounding. The rows that could be among
 given that rounding, are then measured directly.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils.extmath import safe_sparse_dot
 
 from likely.compute import Rows, map_rows, parallel_map, row_blocks
 from likely.neighbors._frame import Frame
 
 _BLOCK_PAIRS = 2**20
-_LARGEST_GROUP = 64
+_LARGEST_GROUP, _GROUPS_PER_NEIGHBOR = 64, 4
 
 
 class Scores(NamedTuple):
@@ -24,28 +26,43 @@ class Scores(NamedTuple):
     margins: Any = 0.0
     slack: float = 0.0
 
-    def contenders(self, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """Pairs of a query and a row, in the order of the queries, that include the k nearest and their ties.
+    def nearest_pairs(self, k: int) -> np.ndarray:
+        """Rising flat positions in `values` that include each query's k nearest rows and their ties.
 
         Selecting among all the scores would cost more than computing them. So rows are dealt into groups, whose
         least scores take one quick pass: the k-th least of those is no less than the k-th least score.
         """
-        n_queries, n_rows = self.values.shape
-        size = int(np.clip(np.sqrt(n_rows / k) / 2, 1, _LARGEST_GROUP))
+        n_rows = self.values.shape[1]
+        size = min(max(int((n_rows / k) ** 0.5 / 2), 1), _LARGEST_GROUP)
         n_groups = n_rows // size
-        dealt, rest = np.split(self.values, [n_groups * size], axis=1)
-        leasts = dealt.reshape(n_queries, size, n_groups).min(axis=1)
-        np.minimum(leasts[:, : rest.shape[1]], rest, out=leasts[:, : rest.shape[1]])
-        kth = np.partition(leasts, k - 1, axis=1)[:, k - 1]
+        leasts = _dealt_minima(self.values, n_groups)
+        fewer = _dealt_minima(leasts, min(n_groups, max(64, _GROUPS_PER_NEIGHBOR * k)))
+        kth = np.partition(fewer, k - 1, axis=1)[:, k - 1]
         # The greatest score of a true neighbour, if it and the k-th score erred in opposite ways.
         limits = (kth + 3 * self.margins + 6 * self.slack * np.abs(kth + self.norms)).astype(kth.dtype)
-        queries, groups = np.divmod(np.flatnonzero(leasts <= limits[:, None]), n_groups)
-        if 8 * len(queries) > leasts.size:
-            return np.divmod(np.flatnonzero(self.values <= limits[:, None]), n_rows)
-        rows = groups[:, None] + np.arange(0, n_rows, n_groups)
-        scores = self.values.take(rows + n_rows * queries[:, None], mode="clip")
-        kept = np.flatnonzero((scores <= limits[queries, None]) & (rows < n_rows))
-        return queries[kept // rows.shape[1]], rows.take(kept)
+        hits = np.flatnonzero(leasts <= limits[:, None])
+        if 4 * len(hits) > leasts.size:
+            return np.flatnonzero(self.values <= limits[:, None])
+        queries = hits // n_groups
+        pairs = np.arange(0, n_rows, n_groups)[:, None] + (hits + queries * (n_rows - n_groups))
+        is_near = self.values.take(pairs, mode="clip") <= limits[queries]
+        is_near[-1] &= pairs[-1] < (queries + 1) * n_rows
+        return np.sort(pairs.take(np.flatnonzero(is_near)))
+
+    def pairs_within(self, reach: float) -> np.ndarray:
+        """The same for all rows within `reach`, which is in the units of the scores."""
+        with np.errstate(over="ignore"):
+            limits = np.asarray(reach + self.margins - self.norms, self.values.dtype)
+        return np.flatnonzero(self.values <= np.nextafter(limits, np.inf).reshape(-1, 1))
+
+
+def _dealt_minima(values: np.ndarray, n_groups: int) -> np.ndarray:
+    """In each line, the least value of each group, where column j is in group j % n_groups."""
+    n_dealt = values.shape[1] // n_groups * n_groups
+    leasts = values[:, :n_dealt].reshape(len(values), -1, n_groups).min(axis=1)
+    first = leasts[:, : values.shape[1] - n_dealt]
+    np.minimum(first, values[:, n_dealt:], out=first)
+    return leasts
 
 
 class Blocked:
@@ -60,17 +77,39 @@ class Blocked:
         """The distance from each Q[queries[i]] to X[rows[i]], whose score is scores[i]."""
         raise NotImplementedError
 
+    def reach(self, radius: float) -> float:
+        """A score plus norm that no row within `radius` exceeds, apart from the margins."""
+        raise NotImplementedError
+
     def nearest(self, Q: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
+        return self._map_blocks(lambda block: self._nearest_to_block(block, k), Q)
+
+    def within(self, Q: Any, radius: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """How many rows are within `radius` of each query; then their distances and numbers, nearest first."""
+
+        def search(block: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            scores = self.scores(block)
+            found = self._measured(block, scores, scores.pairs_within(self.reach(radius)))
+            return by_query(*found, radius, block.shape[0])
+
+        return self._map_blocks(search, Q)
+
+    def _map_blocks(self, search: Callable[[Any], Any], Q: Any) -> Any:
         n_rows = self.X.shape[0]
-        size = min(max(_BLOCK_PAIRS // n_rows, 32), max(8 * _BLOCK_PAIRS // n_rows, 1))
-        return map_rows(
-            lambda chunk: self._nearest_to_block(chunk[0].astype(np.float64), k), Rows(Q, size=size)
-        )
+        size = min(max(_BLOCK_PAIRS // n_rows, 128), max(8 * _BLOCK_PAIRS // n_rows, 1), 2**12)
+        return map_rows(lambda chunk: search(chunk[0].astype(np.float64)), Rows(Q, size=size))
+
+    def _measured(
+        self, Q: Any, scores: Scores, pairs: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The query, the row and the distance of each pair."""
+        queries = pairs // self.X.shape[0]
+        rows = pairs - queries * self.X.shape[0]
+        return queries, rows, self.measure(Q, queries, rows, scores.values.take(pairs))
 
     def _nearest_to_block(self, Q: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
         scores = self.scores(Q)
-        queries, rows = scores.contenders(k)
-        measured = self.measure(Q, queries, rows, scores.values[queries, rows])
+        queries, rows, measured = self._measured(Q, scores, scores.nearest_pairs(k))
         counts, kept = np.bincount(queries), np.ones(len(rows), bool)
         starts = np.cumsum(counts) - counts
         # One query with thousands of ties would widen the lines of all the others.
@@ -87,29 +126,32 @@ class Blocked:
 class DenseEuclidean(Blocked):
     def __init__(self, X: np.ndarray, frame: Frame) -> None:
         self.X = X
-        self.frame, self.terms = frame, np.empty((frame.stage_ends[-1] + 1, len(X)), np.float32)
+        self.frame, self.terms = frame, np.empty((len(X), frame.stage_ends[-1] + 1), np.float32)
 
         def fill(block: slice) -> None:
-            self.terms[:, block] = frame.terms(X[block]).T
+            frame.terms(X[block], out=self.terms[block])
 
         parallel_map(fill, row_blocks(len(X), max(64, 2**16 // X.shape[1])))
 
     def scores(self, Q: np.ndarray) -> Scores:
         _, factors, norms, margins = self.frame.query_terms(Q)
-        return Scores(factors @ self.terms, norms, margins, self.frame.slack)
+        return Scores(factors @ self.terms.T, norms, margins, self.frame.slack)
+
+    def reach(self, radius: float) -> float:
+        return radius * radius * self.frame.stretch
 
     def measure(self, Q: np.ndarray, queries: np.ndarray, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
         squares = np.empty(len(rows))
         for part in row_blocks(len(rows), max(16, 2**15 // Q.shape[1])):
-            gaps = Q.take(queries[part], axis=0)
-            gaps -= self.X.take(rows[part], axis=0)
-            squares[part] = np.einsum("ij,ij->i", gaps, gaps)
+            gaps = self.X.take(rows[part], axis=0).astype(float, copy=False)
+            gaps -= Q.take(queries[part], axis=0)
+            np.einsum("ij,ij->i", gaps, gaps, out=squares[part])  # not BLAS, which would part tied rows
         return np.sqrt(squares)
 
 
 class SparseEuclidean(Blocked):
     def __init__(self, X: Any) -> None:
-        self.X = X
+        self.X, self.slack = X, (X.shape[1] + 16) * 2.0**-51
         # A few common columns would take most of a sparse product's time, and BLAS does them far faster.
         self.is_common = np.bincount(X.indices, minlength=X.shape[1]) > 0.12 * X.shape[0]
         self.norms = X.power(2).sum(axis=1)
@@ -123,9 +165,12 @@ class SparseEuclidean(Blocked):
     def scores(self, Q: Any) -> Scores:
         factors = -2 * Q
         scores = np.column_stack([factors[:, self.is_common].toarray(), np.ones(Q.shape[0])]) @ self.common
-        scores += (factors @ self.rare_by_column).toarray()
-        norms, slack = Q.power(2).sum(axis=1), (self.X.shape[1] + 16) * 2.0**-51
-        return Scores(scores, norms, 3 * slack * norms, slack)
+        scores += safe_sparse_dot(factors, self.rare_by_column, dense_output=True)
+        norms = Q.power(2).sum(axis=1)
+        return Scores(scores, norms, 3 * self.slack * norms, self.slack)
+
+    def reach(self, radius: float) -> float:
+        return radius * radius * (1 + 2 * self.slack)
 
     def measure(self, Q: Any, queries: np.ndarray, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """Sparse differences are slow, so they are taken only where cancellation cost a score three digits."""
@@ -147,14 +192,33 @@ class Manhattan(Blocked):
 
         return Scores(manhattan_distances(Q, self.X))
 
+    def reach(self, radius: float) -> float:
+        return radius
+
     def measure(self, Q: Any, queries: np.ndarray, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
         return scores
 
 
 def least(values: np.ndarray, rows: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """The k least values in each line, and their rows; equal values go by row number."""
-    order = np.argsort(values, axis=1)
-    ranked = np.take_along_axis(values, order[:, : k + 1], axis=1)
-    tied = np.flatnonzero((ranked[:, 1:] == ranked[:, :-1]).any(axis=1, where=np.isfinite(ranked[:, 1:])))
-    order[tied] = np.lexsort((rows[tied], values[tied]))  # several times slower than argsort
-    return ranked[:, :k], np.take_along_axis(rows, order[:, :k], axis=1)
+    order, starts = (
+        np.argsort(values, axis=1)[:, : k + 1],
+        np.arange(0, values.size, values.shape[1])[:, None],
+    )
+    order = order + starts
+    ranked = values.take(order)
+    ties = np.flatnonzero((ranked[:, 1:] == ranked[:, :-1]) & (ranked[:, 1:] < np.inf))
+    if len(ties):  # lexsort is several times slower than argsort
+        tied = np.unique(ties // (ranked.shape[1] - 1))
+        order[tied] = np.lexsort((rows[tied], values[tied]))[:, : k + 1] + starts[tied]
+    return ranked[:, :k], rows.take(order[:, :k])
+
+
+def by_query(
+    queries: np.ndarray, rows: np.ndarray, distances: np.ndarray, radius: float, n_queries: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Of the pairs within `radius`: how many each query has, then their distances and rows, nearest first."""
+    queries = queries.astype(np.int16)  # which NumPy sorts by radix
+    order = np.argsort(distances)[: np.count_nonzero(distances <= radius)]
+    order = order[np.argsort(queries[order], kind="stable")]
+    return np.bincount(queries[order], minlength=n_queries), distances[order], rows[order]

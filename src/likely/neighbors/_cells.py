@@ -11,7 +11,7 @@ from scipy import sparse
 
 from likely.compute import Rows, map_rows, n_threads, parallel_map, row_blocks
 from likely.neighbors._blocked import least
-from likely.neighbors._frame import Frame, best_frame, sample_rows
+from likely.neighbors._frame import Frame, sample_rows
 from likely.neighbors._layout import N_ROUNDS, PANEL_ROWS, Layout, Queries, Scratch
 
 _MOST_CELLS = 1024
@@ -29,10 +29,10 @@ class Effort(NamedTuple):
 class Cells:
     """An index over the dense rows X, which it refers to and does not copy."""
 
-    def __init__(self, X: np.ndarray, plain: Frame) -> None:
+    def __init__(self, X: np.ndarray, frame: Frame) -> None:
         self.X = X.view()
         self.X.flags.writeable = False  # one compiled version then serves writable and mapped arrays
-        self.frame = frame = best_frame(X, plain)
+        self.frame = frame
         n_cells = int(np.clip(np.sqrt(len(X)), 1, _MOST_CELLS))
         self.centres = _k_means(frame.positions(frame.terms(sample_rows(X, 16 * n_cells))), n_cells)
 
@@ -40,10 +40,7 @@ class Cells:
         kept = None if frame.basis is None else np.empty((len(X), frame.stage_ends[-1] + 1), np.float32)
 
         def assign(chunk: tuple) -> np.ndarray:
-            terms = frame.terms(chunk[0])
-            if kept is not None:
-                chunk[1][:] = terms
-            return self.centres.nearest(frame.positions(terms))
+            return self.centres.nearest(frame.positions(frame.terms(*chunk)))
 
         self.cell_of_row = map_rows(assign, Rows(X, kept, size=_chunk_rows(X)))
         self.layout = self._lay_out(kept)

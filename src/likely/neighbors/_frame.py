@@ -54,8 +54,8 @@ class Frame(NamedTuple):
             return np.subtract(X, self.centre, out=np.empty(X.shape, np.float32), casting="same_kind")
         return (np.subtract(X, self.centre, dtype=np.float64) * self.scale).astype(np.float32)
 
-    def terms(self, X: np.ndarray) -> np.ndarray:
-        return self._terms_of_centred(self.centred(X))
+    def terms(self, X: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        return self._terms_of_centred(self.centred(X), out)
 
     def query_terms(self, Q: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """The queries' own terms, what multiplies the rows' terms, their norms, and margins for rounding."""
@@ -80,12 +80,11 @@ class Frame(NamedTuple):
         """The coordinates of the first stage."""
         return terms[:, 1 : self.stage_ends[0]]
 
-    def _terms_of_centred(self, centred: np.ndarray) -> np.ndarray:
+    def _terms_of_centred(self, centred: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         Z = centred if self.basis is None else centred @ self.basis
         ends = self.stage_ends
-        terms = np.zeros((len(Z), ends[-1] + 1), np.float32)
-        if not self.manhattan:
-            terms[:, 0] = np.vecdot(centred, centred)
+        terms = np.empty((len(Z), ends[-1] + 1), np.float32) if out is None else out
+        terms[:, 0], terms[:, -1] = 0 if self.manhattan else np.vecdot(centred, centred), 0
         rest, start = terms[:, 0] * np.float32(1 + self.slack), 1
         for stage, end in enumerate(ends):
             part = terms[:, start:end] = Z[:, start - 1 - stage : end - 1 - stage]

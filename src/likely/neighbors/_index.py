@@ -124,17 +124,19 @@ class NeighborIndex(BaseEstimator):
     def _with_ties(self, Q: Any, k: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Pieces of (queries, distances, rows) that hold the k nearest rows and all that tie with the k-th.
 
-        Tied rows get the very same distance.
+        Q has been through scikit-learn's checks. Tied rows get the very same distance.
         """
 
         def steps_up(distances: np.ndarray) -> Any:
             return distances[:, 1:] > distances[:, :-1] * (1 + _TIE) + self._blur
 
         for queries, distances, rows in self._searcher.widening(
-            self._queries(Q), k + 2 + k // 8, lambda found: steps_up(found[:, k - 1 :]).any(axis=1)
+            self._as_indexed(Q), k + 1 + k // 8, lambda found: steps_up(found[:, k - 1 :]).any(axis=1)
         ):
-            distances[:, 1:] *= steps_up(distances)
-            yield queries, self._in_metric(np.maximum.accumulate(distances, axis=1)), rows
+            if not (is_step := steps_up(distances)).all():
+                distances[:, 1:] *= is_step
+                distances = np.maximum.accumulate(distances, axis=1)
+            yield queries, self._in_metric(distances), rows
 
     def _nearest(self, Q: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
         check_is_fitted(self)
@@ -156,7 +158,7 @@ class NeighborIndex(BaseEstimator):
             raise InputError("Give k or radius, not both.")
         if not (isinstance(radius, Real) and radius >= 0):
             raise InputError(f"radius must be a number that is not negative, not {radius!r}.")
-        reach = np.sqrt(2 * radius) + self._blur if self.metric_ == "cosine" else radius
+        reach = np.sqrt(2 * radius) + self._blur if self.metric_ == "cosine" else float(radius)
         with threads(self.n_jobs):
             found = self._searcher.within(self.rows_ if Q is None else self._queries(Q), reach)
         found.data = self._in_metric(found.data)
@@ -167,7 +169,10 @@ class NeighborIndex(BaseEstimator):
         return sparse.csr_array((found.data[is_other], found.indices[is_other], starts), found.shape)
 
     def _queries(self, Q: Any) -> Any:
-        Q = as_floats(validated(self, Q, reset=False, **ARRAY_OPTIONS), dense=not sparse.issparse(self.rows_))
+        return self._as_indexed(validated(self, Q, reset=False, **ARRAY_OPTIONS))
+
+    def _as_indexed(self, Q: Any) -> Any:
+        Q = as_floats(Q, dense=not sparse.issparse(self.rows_))
         checked_magnitude(Q)
         return on_unit_sphere(Q, self.rows_.dtype) if self.metric_ == "cosine" else Q
 

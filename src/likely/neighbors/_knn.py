@@ -1,6 +1,6 @@
 """K-nearest-neighbour models that choose K by leave-one-out error."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,14 @@ from likely.neighbors._index import NeighborIndex
 from likely.neighbors._metric import ARRAY_OPTIONS, as_floats, check_count, checked_magnitude
 from likely.neighbors._points import Cases, distinct_rows, gather_cases, has_classmates, sample_cases
 from likely.neighbors._shares import ShareCalibration, indicators
-from likely.neighbors._votes import HeldOut, Neighborhoods, neighborhoods, squared_errors
+from likely.neighbors._votes import (
+    HeldOut,
+    Nearest,
+    Neighborhoods,
+    nearest_points,
+    neighborhoods,
+    squared_errors,
+)
 from likely.selection import Curve
 
 _POWERS = {"auto": (0, 1, 2, 4, 8, 16), "uniform": (0,), "distance": (1, 2, 4, 8, 16)}
@@ -97,7 +104,7 @@ class _KNN(BaseEstimator):
         else:
             reach = min(most, 32 if len(cases.point) > 1000 else 128)
         while True:
-            blocks = list(neighborhoods(self.index_, points[cases.point], reach, self.sums_, held_out))
+            blocks = neighborhoods(self.index_, points[cases.point], reach, self.sums_, held_out)
             self.softening_ = _softening(blocks)
             errors = self._errors(blocks, cases, powers)
             still_falling = errors[:, reach // 2 :].min() < 0.995 * errors[:, : max(1, reach // 2)].min()
@@ -123,7 +130,7 @@ class _KNN(BaseEstimator):
         """How many neighbours a prediction from k of them reads."""
         return k
 
-    def _summary(self, block: Neighborhoods) -> np.ndarray:
+    def _summary(self, block: Neighborhoods | Nearest) -> np.ndarray:
         return block.average(self.n_neighbors_, self.power_, self.softening_)
 
     def _summaries(self, blocks: Any) -> np.ndarray:
@@ -136,7 +143,7 @@ class _KNN(BaseEstimator):
     def _summaries_near(self, X: Any) -> np.ndarray:
         X = self._query_data(X, **ARRAY_OPTIONS)
         with threads(self.n_jobs):
-            return self._summaries(neighborhoods(self.index_, X, self._reach(self.n_neighbors_), self.sums_))
+            return self._summaries(nearest_points(self.index_, X, self._reach(self.n_neighbors_), self.sums_))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -199,7 +206,7 @@ class KNNClassifier(_KNN, Classifier):
         n_points = points.shape[0]
         self.n_neighbors_ = 1 if self.n_neighbors == "auto" else min(int(self.n_neighbors), n_points)
         self.power_, self.selection_ = _POWERS[self.weights][-1], None
-        self.softening_ = _softening(list(neighborhoods(self.index_, points, min(2, n_points), self.sums_)))
+        self.softening_ = _softening(nearest_points(self.index_, points, min(2, n_points), self.sums_))
         self.calibration_ = ShareCalibration.untested(len(self.classes_))
 
     def predict_dist(self, X: Any) -> Categorical:
@@ -275,13 +282,13 @@ class KNNRegressor(_KNN, Regressor):
     def _reach(self, k: int) -> int:
         return min(max(k, _SPREAD_NEIGHBORS), len(self.first_rows_))
 
-    def _summary(self, block: Neighborhoods) -> np.ndarray:
+    def _summary(self, block: Neighborhoods | Nearest) -> np.ndarray:
         # A few neighbours, or a steep weighting, would often show no spread at all.
         first, second = block.average(self._reach(self.n_neighbors_), min(self.power_, 1), self.softening_).T
         return np.column_stack([super()._summary(block)[:, 0], np.maximum(second - first**2, 0)])
 
 
-def _softening(blocks: list[Neighborhoods]) -> float:
+def _softening(blocks: Iterable[Neighborhoods | Nearest]) -> float:
     """A quarter of the usual distance to the nearest other point. It keeps an exact match's weight finite."""
     nearest = np.concatenate(
         [np.min(b.distances, axis=0, where=b.distances > 0, initial=np.inf) for b in blocks]

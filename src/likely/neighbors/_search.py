@@ -9,7 +9,7 @@ from scipy import sparse
 from likely.compute import row_blocks
 from likely.neighbors._blocked import DenseEuclidean, Manhattan, SparseEuclidean
 from likely.neighbors._cells import Cells, Effort
-from likely.neighbors._frame import Frame
+from likely.neighbors._frame import Frame, best_frame
 from likely.neighbors._recall import tune
 from likely.neighbors._trees import CompiledTree, SciPyTree
 
@@ -40,7 +40,7 @@ class Searcher:
             return "blocked"
         if d <= _MOST_SCIPY_COLUMNS:
             return "compiled tree" if min(n, n_queries) >= _COMPILED_TREE_ROWS else "SciPy tree"
-        blocked_seconds = n_queries * n * (3e-9 + d * (6e-10 if self.manhattan else 2.5e-11))
+        blocked_seconds = n_queries * n * (1.5e-9 + d * (6e-10 if self.manhattan else 2.5e-11))
         if n <= 256 or (blocked_seconds < _COMPILED_SECONDS and n * d < _ALWAYS_COMPILED_CELLS):
             return "blocked"
         return "compiled tree" if self._suits_a_tree() else "pruned"
@@ -91,6 +91,11 @@ class Searcher:
         """A CSR array whose line i holds the distances from Q[i] up to `radius`, nearest first. It is exact."""
         if not sparse.issparse(self.X) and self.X.shape[1] <= _MOST_RADIUS_TREE_COLUMNS:
             return self._lines(*self._structure("SciPy tree").within(Q, radius))
+        method = self.method(Q.shape[0])
+        # Where bounds do not prune, one pass over all pairs is quicker than asking for ever more neighbours.
+        is_unpruned = method == "pruned" and not self.manhattan and self._structure("frame").basis is None
+        if method == "blocked" or is_unpruned:
+            return self._lines(*self._structure("blocked").within(Q, radius))
         pilot = self._within(Q[:: -(-Q.shape[0] // 64)], radius, 16)
         if Q.shape[0] <= 64:
             return pilot
@@ -108,23 +113,24 @@ class Searcher:
         starts = np.append(0, np.cumsum(counts))
         return sparse.csr_array((distances, rows, starts), (len(counts), self.X.shape[0]))
 
-    def _structure(self, method: str) -> Any:
-        if method not in self._built:
-            self._built[method] = self._build(method)
-        return self._built[method]
+    def _structure(self, part: str) -> Any:
+        if part not in self._built:
+            self._built[part] = self._build(part)
+        return self._built[part]
 
-    def _build(self, method: str) -> Any:
+    def _build(self, part: str) -> Any:
         X, manhattan = self.X, self.manhattan
-        if method == "SciPy tree":
-            return SciPyTree(X, manhattan)
-        if method == "compiled tree":
-            return CompiledTree(X, manhattan)
-        if method == "pruned":
-            return Cells(X, Frame.plain(X, self.magnitude, manhattan))
+        match part:
+            case "SciPy tree":
+                return SciPyTree(X, manhattan)
+            case "compiled tree":
+                return CompiledTree(X, manhattan)
+            case "frame":
+                return best_frame(X, Frame.plain(X, self.magnitude, manhattan))
+            case "pruned":
+                return Cells(X, self._structure("frame"))
         if manhattan:
             return Manhattan(X)
-        return (
-            SparseEuclidean(X)
-            if sparse.issparse(X)
-            else DenseEuclidean(X, Frame.plain(X, self.magnitude, False))
-        )
+        if sparse.issparse(X):
+            return SparseEuclidean(X)
+        return DenseEuclidean(X, Frame.plain(X, self.magnitude, manhattan))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from likely.compute import Rows, map_rows, parallel_map, row_blocks
-from likely.neighbors._blocked import least
+from likely.neighbors._blocked import by_query, least
 from likely.neighbors._layout import LEAF_ROWS, PANEL_ROWS
 
 _SUBTREE_ROWS = 2**15
@@ -31,10 +31,7 @@ class SciPyTree:
             pairs = cKDTree(chunk[0], leafsize=1).sparse_distance_matrix(
                 self.tree, radius * (1 + 1e-12), self.p, output_type="ndarray"
             )
-            queries, distances = pairs["i"].astype(np.int16), pairs["v"].copy()
-            order = np.argsort(distances)[: np.count_nonzero(distances <= radius)]
-            order = order[np.argsort(queries[order], kind="stable")]
-            return np.bincount(queries[order], minlength=len(chunk[0])), distances[order], pairs["j"][order]
+            return by_query(pairs["i"], pairs["j"], pairs["v"].copy(), radius, len(chunk[0]))
 
         return map_rows(search, Rows(Q, size=2048))
 
@@ -86,9 +83,8 @@ class CompiledTree:
         node, starts = np.ones(len(Q), np.intp), np.arange(0, Q.size, Q.shape[1])
         for _ in range(min(self.depth, 8)):
             node = 2 * node + (Q.take(starts + self.columns[node]) >= self.cuts[node])
-        order = np.argsort(
-            node.astype(np.int16), kind="stable"
-        )  # near queries then find their leaves in cache
+        # In this order, near queries find their leaves in cache.
+        order = np.argsort(node.astype(np.int16), kind="stable")
         distances, rows = np.empty((len(Q), k)), np.empty((len(Q), k), np.intp)
 
         def search(block: slice) -> None:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from likely.compute import parallel_iter, row_blocks
+from likely.compute import parallel_map, row_blocks
 from likely.neighbors._index import NeighborIndex
 
 _BLOCK_CELLS = 2**17
@@ -34,17 +34,50 @@ class Neighborhoods(NamedTuple):
         dense = self.group_sums.toarray() if sparse.issparse(self.group_sums) else self.group_sums
         return np.ascontiguousarray(dense.take(self.groups, axis=0).transpose(0, 2, 1))
 
-    def closeness(self, power: float, softening: float) -> np.ndarray:
-        """(reach, q): the weight of each rank, relative to the first."""
-        if power == 0:
-            return np.ones(self.distances.shape)
-        softened = np.minimum(self.distances / softening, 1e150) ** 2 + 1
-        return (softened[0] / softened) ** (power / 2)
-
-    def average(self, k: int, power: float = 0, softening: float = 1) -> np.ndarray:
+    def average(self, k: int, power: int, softening: float) -> np.ndarray:
         """(q, m - 1): the average over the k nearest; 0 where there is no neighbour."""
-        totals = np.einsum("kq,kmq->qm", self.closeness(power, softening)[:k], self.sums()[:k])
-        return totals[:, 1:] / np.maximum(totals[:, :1], 1e-300)
+        weights = _closeness(self.distances[:k], power, softening)
+        return _average(weights.T, self.groups[:k].T, self.group_sums)
+
+
+class Nearest(NamedTuple):
+    """The nearest points of a block of new queries. For one K, ties need no groups."""
+
+    queries: np.ndarray  # (q,): their positions among all the queries
+    distances: np.ndarray  # (width, q), through all that tie with the last one wanted
+    points: np.ndarray  # (q, width)
+    sums: Any  # (n_points, m)
+
+    def average(self, k: int, power: int, softening: float) -> np.ndarray:
+        """(q, m - 1): the average over the k nearest."""
+        kth = self.distances[k - 1]
+        if len(self.distances) == k or (self.distances[k] > kth).all():
+            return _average(_closeness(self.distances[:k], power, softening).T, self.points[:, :k], self.sums)
+        nearer, tied = self.distances < kth, self.distances == kth
+        shares = nearer + tied * ((k - nearer.sum(axis=0)) / tied.sum(axis=0))
+        return _average((shares * _closeness(self.distances, power, softening)).T, self.points, self.sums)
+
+
+def _closeness(distances: np.ndarray, power: int, softening: float) -> np.ndarray:
+    """The weight of each rank, relative to the first. `power` is 0 or a power of two."""
+    if power == 0:
+        return np.ones(distances.shape)
+    softened = np.minimum(distances / softening, 1e150) ** 2 + 1
+    weights = softened[0] / softened
+    for _ in range(power.bit_length() - 2):  # several times faster than **
+        weights *= weights
+    return np.sqrt(weights) if power == 1 else weights
+
+
+def _average(weights: np.ndarray, lines: np.ndarray, sums: Any) -> np.ndarray:
+    """For each query, the average that its `lines` of the sums give with its `weights`, both (q, k)."""
+    if sparse.issparse(sums):
+        starts = np.arange(0, weights.size + 1, weights.shape[1])
+        mixing = sparse.csr_array((weights.ravel(), lines.ravel(), starts), (len(lines), sums.shape[0]))
+        totals = (mixing @ sums).toarray()
+    else:
+        totals = (np.ascontiguousarray(weights)[:, None] @ sums.take(lines, axis=0))[:, 0]
+    return totals[:, 1:] / np.maximum(totals[:, :1], 1e-300)
 
 
 class HeldOut(NamedTuple):
@@ -55,27 +88,34 @@ class HeldOut(NamedTuple):
     sums: Any  # (q, m): what to take from the sums of a point that stays
 
 
-def neighborhoods(
-    index: NeighborIndex, Q: Any, reach: int, sums: Any, held_out: HeldOut | None = None
-) -> Iterator[Neighborhoods]:
+def nearest_points(index: NeighborIndex, Q: Any, reach: int, sums: Any) -> Iterator[Nearest]:
     """The `reach` nearest points of each query, in blocks that come in no set order."""
-    for piece in index._with_ties(Q, reach + (held_out is not None)):
-        blocks = row_blocks(len(piece[0]), max(64, _BLOCK_CELLS // (reach * sums.shape[1])))
-        parts = ([array[block] for array in piece] for block in blocks)
-        yield from parallel_iter(lambda part: _group_ties(part, reach, sums, held_out), parts)
+    for queries, distances, points in _blocks(index, Q, reach, sums.shape[1]):
+        yield Nearest(queries, np.ascontiguousarray(distances.T), points, sums)
 
 
-def _group_ties(found: list[np.ndarray], reach: int, sums: Any, held_out: HeldOut | None) -> Neighborhoods:
+def neighborhoods(
+    index: NeighborIndex, Q: Any, reach: int, sums: Any, held_out: HeldOut
+) -> list[Neighborhoods]:
+    """The same for queries that are indexed points."""
+    blocks = _blocks(index, Q, reach + 1, sums.shape[1])
+    return parallel_map(lambda found: _group_ties(found, reach, sums, held_out), blocks)
+
+
+def _blocks(index: NeighborIndex, Q: Any, k: int, n_sums: int) -> Iterator[list[np.ndarray]]:
+    for piece in index._with_ties(Q, k):
+        for block in row_blocks(len(piece[0]), max(64, _BLOCK_CELLS // (k * n_sums))):
+            yield [array[block] for array in piece]
+
+
+def _group_ties(found: list[np.ndarray], reach: int, sums: Any, held_out: HeldOut) -> Neighborhoods:
     queries, distances, points = found
-    present = np.ones(points.shape)
-    if held_out is not None:
-        is_own = points == held_out.points[queries, None]
-        gone = is_own & held_out.whole[queries, None]
-        order = np.argsort(gone, axis=1, kind="stable")
-        distances, points, present, is_own = (
-            np.take_along_axis(array, order, axis=1)
-            for array in (np.where(gone, np.inf, distances), points, 1.0 - gone, is_own & ~gone)
-        )
+    is_own = points == held_out.points[queries, None]
+    gone = is_own & held_out.whole[queries, None]
+    order = np.argsort(gone, axis=1, kind="stable") + np.arange(0, gone.size, gone.shape[1])[:, None]
+    distances, points, present, is_own = (
+        array.take(order) for array in (np.where(gone, np.inf, distances), points, 1.0 - gone, is_own & ~gone)
+    )
     opens = np.column_stack([np.ones(len(points), bool), distances[:, 1:] > distances[:, :-1]])
     starts = np.append(np.flatnonzero(opens), opens.size)
     groups = np.cumsum(opens).reshape(opens.shape) - 1
@@ -83,7 +123,7 @@ def _group_ties(found: list[np.ndarray], reach: int, sums: Any, held_out: HeldOu
     group_sums = (
         sparse.csr_array((shares.ravel(), points.ravel(), starts), (len(starts) - 1, sums.shape[0])) @ sums
     )
-    if held_out is not None and is_own.any():
+    if is_own.any():
         own = (shares[is_own], (groups[is_own], queries[np.nonzero(is_own)[0]]))
         group_sums = (
             group_sums - sparse.csr_array(own, (len(starts) - 1, len(held_out.points))) @ held_out.sums
@@ -93,7 +133,7 @@ def _group_ties(found: list[np.ndarray], reach: int, sums: Any, held_out: HeldOu
 
 
 def squared_errors(
-    block: Neighborhoods, truth: np.ndarray, count: np.ndarray, powers: tuple[float, ...], softening: float
+    block: Neighborhoods, truth: np.ndarray, count: np.ndarray, powers: tuple[int, ...], softening: float
 ) -> np.ndarray:
     """(len(powers), reach): the summed squared error of the average, for each power and each K.
 
@@ -104,7 +144,7 @@ def squared_errors(
     weight, misses = sums[:, 0], sums[:, 1 : 1 + truth.shape[1]] - sums[:, :1] * truth.T
     errors, running = np.empty((len(powers), len(sums))), np.empty(misses.shape)
     for line, power in enumerate(powers):
-        closeness = block.closeness(power, softening)
+        closeness = _closeness(block.distances, power, softening)
         np.multiply(misses, closeness[:, None], out=running)
         for rank in range(1, len(running)):  # several times faster than cumsum along the first axis
             running[rank] += running[rank - 1]

@@ -14,7 +14,8 @@ from likely.neural._training import Trained, train
 from likely.selection import Curve, Fold, make_folds
 
 _ENOUGH_HELD_OUT = 2000
-ROWS_AT_ONCE = 1024
+_FLOAT32_ROWS = 64
+ROWS_AT_ONCE = 512
 
 
 class Ensemble(NamedTuple):
@@ -69,9 +70,11 @@ def fit_ensemble(
 
 
 def all_outputs(networks: list[Network], inputs: Inputs) -> np.ndarray:
-    """(n, networks, outputs), in float64 so that a row's answer does not show which batch it came in."""
-    inputs = Inputs(inputs.numbers.astype(float), inputs.slots)
-    return np.stack([network(inputs) for network in networks], axis=1)
+    """(networks, n, outputs). Few rows are worked out in float64, so that one alone gets the same answer."""
+    if len(inputs.slots) < _FLOAT32_ROWS:
+        inputs = Inputs(inputs.numbers.astype(float), inputs.slots)
+    with threads(1):
+        return np.array([network(inputs) for network in networks], float)
 
 
 def held_out_pooled(ensemble: Ensemble, inputs: Inputs, loss: Loss) -> tuple[np.ndarray, np.ndarray]:

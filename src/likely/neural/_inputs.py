@@ -6,6 +6,7 @@ ranks. Then come the levels of the categorical columns.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,21 +77,37 @@ class DenseEncoding:
 
     def __call__(self, X: Any) -> Inputs:
         X = X.toarray() if sparse.issparse(X) else X
-        numbers = self.scaling(X.take(self.numeric, axis=1).astype(float, copy=False).T).T - self.offset
+        columns = X.T[self.numeric].astype(float, order="C", copy=False)
+        slots = [self._curve_slots(columns)] if self.curves else [np.empty((0, len(X)), np.intp)]
+        numbers = self.scaling(columns).T - self.offset
         if len(self.flagged):
             numbers = np.hstack([numbers, np.isnan(X[:, self.flagged])])
-        slots = []
-        for curve, (i, knots, places) in enumerate(self.curves):
-            values = X[:, self.numeric[i]]
-            place = np.interp(np.where(np.isnan(values), self.scaling.centre[i], values), knots, places)
-            slots.append(np.rint(place) * len(self.curves) + curve)
         start = GRID * len(self.curves)
         for column, levels in self.categories:
             codes = _level_codes(X[:, column], levels)
             for _ in range(_n_slots(levels)):
                 slots.append(start + codes)
                 start += len(levels) + 1
-        return Inputs(numbers, np.array(slots, np.int32).reshape(len(slots), len(X)).T.copy())
+        return Inputs(np.ascontiguousarray(numbers), np.vstack(slots).T.astype(np.int32, order="C"))
+
+    @cached_property
+    def _bisection(self) -> tuple[np.ndarray, list[np.ndarray]]:
+        """The curves' positions, and for each halving of the grid the least value in every upper half."""
+        edges = np.array([_edges(knots, places) for _, knots, places in self.curves])
+        halves = GRID >> np.arange(1, GRID.bit_length())
+        return np.array([i for i, *_ in self.curves]), [edges[:, h - 1 :: 2 * h].ravel() for h in halves]
+
+    def _curve_slots(self, columns: np.ndarray) -> np.ndarray:
+        """One binary search of all columns at once, which is several times faster than `np.interp` of each."""
+        positions, halvings = self._bisection
+        values, curve = columns[positions], np.arange(len(positions))[:, None]
+        np.copyto(values, self.scaling.centre[positions, None], where=np.isnan(values))
+        node = 2 * curve + (values >= halvings[0][:, None])
+        for edges in halvings[1:]:
+            is_above = values >= edges.take(node, mode="wrap")
+            node += node
+            node += is_above
+        return (node - GRID * curve) * len(positions) + curve
 
     def encode_training(self, X: np.ndarray) -> tuple[Inputs, Layout]:
         inputs = Inputs(*map_rows(lambda chunk: self(chunk[0]), Rows(X)))
@@ -155,6 +172,13 @@ def _rank_knots(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     places = (ranks - ranks[0]) * ((GRID - 1) / (ranks[-1] - ranks[0]))
     kept = np.union1d(np.searchsorted(places, np.arange(GRID - 1)), [len(values) - 1])
     return values[kept], places[kept]
+
+
+def _edges(knots: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """The least value whose place, between those of the knots, rounds to each of 1 to GRID - 1."""
+    steps = np.arange(1, GRID)
+    edges = np.interp(steps - 0.5, places, knots)
+    return np.where(np.rint(np.interp(edges, knots, places)) < steps, np.nextafter(edges, np.inf), edges)
 
 
 def _level_codes(values: np.ndarray, levels: np.ndarray) -> np.ndarray:

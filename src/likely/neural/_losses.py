@@ -50,8 +50,10 @@ class ClassLoss:
 
     @staticmethod
     def pool(outputs: np.ndarray) -> np.ndarray:
-        """Log probabilities, (n, K), from the logits of m networks, (n, m, K)."""
-        return special.log_softmax(outputs.mean(axis=1), axis=1)
+        """Log probabilities, (n, K), from the logits of m networks, (m, n, K)."""
+        logits = outputs.mean(axis=0).T.copy()
+        logits -= logits.max(axis=0)
+        return (logits - np.log(np.exp(logits).sum(axis=0))).T
 
 
 @dataclass
@@ -86,8 +88,8 @@ class NumberLoss:
         """A mean and a standard deviation, (n, 2), from m networks; their disagreement widens it."""
         means, scales = _mean_and_scale(outputs)
         # Normal residuals have a variance of pi / 2 times their squared mean size.
-        variance = np.pi / 2 * np.mean(scales**2, axis=1) + means.var(axis=1, ddof=int(means.shape[1] > 1))
-        return np.column_stack([means.mean(axis=1), np.sqrt(variance)])
+        variance = np.pi / 2 * np.mean(scales**2, axis=0) + means.var(axis=0, ddof=int(len(means) > 1))
+        return np.column_stack([means.mean(axis=0), np.sqrt(variance)])
 
 
 def _mean_and_scale(outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
