@@ -10,6 +10,7 @@ from benchmarks.case import Case
 from benchmarks.data import data_path, split_rows, threads
 
 LEVELS = np.array(["north", "south", "east", "west", "central", "overseas"], object)
+ENCODINGS = 20  # of one frame, since one is too quick to time
 
 
 def csv_file(n_rows, n_numbers, n_categories):
@@ -118,6 +119,49 @@ def pandas_write(columns):
     return written_size(partial(pd.DataFrame(columns).to_csv, index=False))
 
 
+def polars_write(columns):
+    import polars as pl
+
+    return written_size(pl.DataFrame(columns | {"id": columns["id"].tolist()}).write_csv)
+
+
+def fitted_frame(n_rows, n_numbers, n_categories):
+    """A pandas frame, and both contenders' ways from it to a matrix, fitted to other rows."""
+    import pandas as pd
+    from sklearn.compose import make_column_transformer
+    from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+    from likely.tables import DenseEncoder, infer_schema
+
+    rng = np.random.default_rng(0)
+    numbers = {f"x{j}": rng.normal(size=100 + n_rows) for j in range(n_numbers)}
+    categories = {f"c{j}": rng.choice(LEVELS, 100 + n_rows) for j in range(n_categories)}
+    frame = pd.DataFrame(numbers | categories)
+    schema = infer_schema(frame[:100])
+    steps = (StandardScaler(), list(numbers)), (OneHotEncoder(sparse_output=False), list(categories))
+    peer = make_column_transformer(*steps).fit(frame[:100])
+    return frame[100:], schema, DenseEncoder().fit(schema.read(frame[:100])), peer
+
+
+def likely_encode(data):
+    frame, schema, encoder, _ = data
+    return [encoder.transform(schema.read(frame)) for _ in range(ENCODINGS)][-1]
+
+
+def sklearn_encode(data):
+    frame, _, _, peer = data
+    return [peer.transform(frame) for _ in range(ENCODINGS)][-1]
+
+
+def encoding(name, *shape):
+    return Case(
+        f"tables/{name}",
+        partial(fitted_frame, *shape),
+        {"likely": likely_encode, "ColumnTransformer": sklearn_encode},
+        lambda _, X: {"mean square": np.mean(np.square(X, dtype=float))},
+    )
+
+
 def documents(name):
     import pandas as pd
 
@@ -179,10 +223,13 @@ CASES = [
     Case(
         "tables/write_1m",
         predictions,
-        {"likely": likely_write, "pandas": pandas_write},
+        {"likely": likely_write, "pandas": pandas_write, "polars": polars_write},
         lambda _, size: {"MB written": size / 1e6},
-        warm_up=lambda columns: {name: values[:1000] for name, values in columns.items()},
+        warm_up=lambda columns: {name: values[:100_000] for name, values in columns.items()},
     ),
+    encoding("encode_row", 1, 6, 8),
+    encoding("encode_20k", 20_000, 6, 8),
+    encoding("encode_wide", 25, 2300, 0),
     classifying("text_sms", "text/sms_spam.csv"),
     classifying("text_reviews", "text/movie_review_polarity.csv.gz"),
 ]

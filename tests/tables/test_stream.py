@@ -166,6 +166,11 @@ def test_a_sample_is_those_rows_of_the_whole(name, folder):
     assert len(stream.sample(10 * N)) == N
 
 
+def test_a_sample_keeps_the_thousands_of_a_short_last_piece(saved):
+    stream = scan_table(saved("a;b\n" + "1.000;0,5\n" * 23), chunk_rows=20)
+    assert set(stream.sample(23).numbers("a")) == {1000}
+
+
 def test_every_row_is_as_likely_to_be_sampled():
     stream = scan_table({"x": np.arange(40)}, chunk_rows=10)
     counts = np.bincount(np.concatenate([stream.sample(10, seed).positions for seed in range(200)]))

@@ -112,8 +112,9 @@ class Cells:
         if self.values is None:
             return self.alike(from_words(self.words.take(rows), given))
         values = self.values[rows]
-        if self.written:
-            return self.alike(from_written(values, self.marks, partial(_pick, self.written(rows))))
+        if self.written or self.marks:  # the values do not tell 1.000 from 1
+            joined = self.written(rows) if self.written else "\0".join(self.words.take(rows).strings())
+            return self.alike(from_written(values, self.marks, partial(_pick, joined)))
         spelled = partial(array_words, values if given is None or given.dtype.hasobject else given)
         return self.alike(Cells(len(rows), values, spelled, given))
 

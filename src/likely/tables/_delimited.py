@@ -6,6 +6,7 @@ irregular. Compiled loops read the rest to the same result.
 
 import csv
 import re
+import sys
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from itertools import islice
@@ -24,7 +25,7 @@ from likely.tables._words import Words, quoted
 _SEP_LINE = re.compile(rb'"?sep=([^\r\n\x80-\xff])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 _LINE_END = re.compile(rb"\r\n?|\n|$")
 _FORMULA_GUARD = re.compile(r"""'('*[-=+@].*)|="([^"]*)\"""", re.DOTALL)
-_FEWEST_BYTES = 3_000_000  # for which it pays to load the compiled loops
+_FEWEST_BYTES = 3_000_000  # for which it pays to load the compiled loops; most of that cost is Numba's own
 _COLUMN_BYTES = 1000  # in a block, so that a wide one has rows enough to pay for each column
 _BATCH_CELLS = 500_000
 _TOO_LONG = (
@@ -50,7 +51,8 @@ class Delimited(Text):
         row_bytes = sum(len(",".join(row)) + 1 for row in layout.sample) / max(1, len(layout.sample))
         super().__init__(file, start, row_bytes, _COLUMN_BYTES * len(layout.header))
         self.sep, self.header, self.notices = layout.sep, list(map(_unguarded, layout.header)), layout.notices
-        self._is_compiled = n_bytes >= _FEWEST_BYTES and self.sep != " " and self.sep.isascii()
+        fewest_bytes = _FEWEST_BYTES // 30 if "numba" in sys.modules else _FEWEST_BYTES
+        self._is_compiled = n_bytes >= fewest_bytes and self.sep != " " and self.sep.isascii()
         self._quote_error: str | None = None  # once set, a quote is only a character
 
     def last_row_end(self, block: bytes) -> int:
