@@ -11,7 +11,7 @@ import numpy as np
 from likely.compute import map_rows, row_blocks
 from likely.trees._nodes import Nodes
 
-_BLOCK_BITS, _FEWEST_ROWS, _MOST_ROWS = 1 << 25, 64, 4096
+_BLOCK_BITS, _FEWEST_ROWS, _MOST_ROWS = 1 << 24, 64, 4096
 _CACHED_CELLS = 1 << 16
 
 
