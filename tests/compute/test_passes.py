@@ -7,6 +7,7 @@ from scipy import sparse
 from likely.compute import (
     Rows,
     RowSample,
+    distinct_patterns,
     map_reduce,
     map_rows,
     moments,
@@ -80,6 +81,12 @@ def test_weights_in_quantiles_are_copies(rng):
     assert np.array_equal(
         weighted_quantile(values, levels, counts), weighted_quantile(np.repeat(values, counts), levels)
     )
+
+
+def test_patterns_of_blanks_are_those_of_numpy(rng):
+    blank = np.asfortranarray(rng.random((200, 11)) < 0.1)
+    _, first, which = np.unique(blank, axis=0, return_index=True, return_inverse=True)
+    np.testing.assert_equal(distinct_patterns(blank), (first, which))
 
 
 def test_cholesky_adds_jitter_only_where_needed():

@@ -15,12 +15,13 @@ from likely.compute._cluster import Cluster, ClusterError, cluster
 from likely.compute._compiling import compiled
 from likely.compute._linalg import invert_stack, stable_cholesky
 from likely.compute._memory import available_memory, memory_limit, require_memory, working_memory
-from likely.compute._moments import Moments, moments, row_counts, weighted_quantile
+from likely.compute._moments import Moments, count_factor, moments, row_counts, weighted_quantile
 from likely.compute._partitions import Partitions, computed, is_dask
+from likely.compute._patterns import distinct_patterns
 from likely.compute._pool import n_threads, parallel_iter, parallel_map, threads
 from likely.compute._progress import progress, progress_between, watching
 from likely.compute._remote import sending
-from likely.compute._sample import RowSample, joined, take_rows
+from likely.compute._sample import RowSample, joined, positions_in, take_rows
 from likely.compute._stopping import (
     OutOfTime,
     checkpoint,
@@ -49,6 +50,8 @@ __all__ = [
     "cluster_of",
     "compiled",
     "computed",
+    "count_factor",
+    "distinct_patterns",
     "in_background",
     "interruptibly",
     "invert_stack",
@@ -63,6 +66,7 @@ __all__ = [
     "n_threads",
     "parallel_iter",
     "parallel_map",
+    "positions_in",
     "progress",
     "progress_between",
     "require_memory",

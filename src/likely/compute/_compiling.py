@@ -11,9 +11,7 @@ def compiled(**options: Any) -> Callable[[Any], Any]:
     def decorate(function: Any) -> Any:
         try:
             return njit(function, nogil=True, cache=True, **options)
-        except (
-            RuntimeError
-        ):  # Numba refuses to cache where neither the install nor the home folder is writable
+        except RuntimeError:  # neither the install nor the home folder is writable
             return njit(function, nogil=True, **options)
 
     return decorate

@@ -64,4 +64,9 @@ def row_counts(weight: np.ndarray | None, n_rows: int) -> np.ndarray:
     """
     if weight is None:
         return np.ones(n_rows)
-    return weight * ((1 if np.any(weight % 1) else np.clip(weight.mean(), 1, 10)) / weight.mean())
+    return weight * count_factor(weight.mean(), bool(np.any(weight % 1)))
+
+
+def count_factor(mean_weight: float, has_fractions: bool) -> float:
+    """What `row_counts` multiplies all weights by."""
+    return float((1 if has_fractions else np.clip(mean_weight, 1, 10)) / mean_weight)

@@ -54,7 +54,7 @@ class RowSample(NamedTuple):
         strata = np.zeros(n, bool) if strata is None else strata
         sizes = np.ones(n, int) if sizes is None else sizes
         labels = np.unique(strata)
-        codes = np.searchsorted(labels, strata)
+        codes = positions_in(labels, strata)
         totals = np.array([np.bincount(codes, weight), np.bincount(codes, sizes)])
         piece = _Piece(_keys(arrays, seed), strata, sizes, list(arrays))
         return cls([piece], room, labels, totals, np.ones(len(labels)), int(sizes.sum()))._bounded()
@@ -87,7 +87,7 @@ class RowSample(NamedTuple):
         """With one piece, which holds only the rows that there is room for."""
         *fields, arrays = zip(*self.pieces, strict=True)
         keys, strata, sizes = map(np.concatenate, fields)
-        codes = np.searchsorted(self.labels, strata)
+        codes = positions_in(self.labels, strata)
         order = np.argsort(keys)
         # NumPy sorts short integers in linear time.
         order = order[np.argsort(codes[order].astype(np.min_scalar_type(len(self.labels))), kind="stable")]
@@ -99,6 +99,13 @@ class RowSample(NamedTuple):
         rows = _Piece(keys, strata, sizes, [joined(parts) for parts in zip(*arrays, strict=True)])
         kept = rows.take(np.sort(order[has_room]))
         return self._replace(pieces=[kept], limits=limits, size=int(kept.sizes.sum()))
+
+
+def positions_in(labels: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Of each value among the sorted `labels`."""
+    if len(labels) > 2:
+        return np.searchsorted(labels, values)
+    return (values != labels[0]).astype(np.intp)  # ten times as fast
 
 
 def take_rows(arrays: Sequence[Any], rows: Any) -> list[Any]:

@@ -79,9 +79,8 @@ def interruptibly(call: Callable[[], R]) -> R:
     try:
         with setting(abandoned, given_up):
             future = in_background(call)
-        with setting(
-            _deadline, math.inf
-        ):  # the work keeps its own deadline, and may still have a result then
+        # The work keeps its own deadline, and may still have a result then.
+        with setting(_deadline, math.inf):
             return wait_for(future)
     finally:
         given_up.set()
