@@ -31,9 +31,7 @@ def copy_groups(X: Any, y: np.ndarray | None = None) -> np.ndarray | None:
         is_copied[repeated] = n_distinct >= _FEW_DISTINCT
     elif n_distinct >= _FEW_DISTINCT or _has_fractions(X):
         sample = first_row[:: -(-n_distinct // _FREQUENCY_SAMPLE)]
-        is_copied[repeated] = _log_chance(X[first_row[repeated]], X[sample]) + np.log(n_distinct) < np.log(
-            0.5
-        )
+        is_copied[repeated] = _log_chance(X[first_row[repeated]], X[sample]) < np.log(0.5 / n_distinct)
     labels = input_labels
     for target in [] if y is None else np.reshape(y, (n_rows, -1)).T:
         codes = np.unique(target, return_inverse=True)[1]
@@ -42,6 +40,25 @@ def copy_groups(X: Any, y: np.ndarray | None = None) -> np.ndarray | None:
         np.where(is_copied[input_labels], labels, n_rows + np.arange(n_rows)), return_inverse=True
     )
     return None if len(distinct) == n_rows else labels
+
+
+def as_numbers(X: Any) -> Any:
+    """X with a code for each distinct text, so that any table's rows can be compared."""
+    if sparse.issparse(X):
+        return X
+    if hasattr(X, "iloc") and X.ndim == 2:  # as one array, a mixed frame would have an object for each number
+        return np.column_stack([_column_numbers(np.asarray(column)) for _, column in X.items()])
+    # As an array of strings, every text would take the room of the longest.
+    cells = np.array(X, object) if isinstance(X, list | tuple) else np.asarray(X)
+    cells = cells.reshape(len(cells), -1)
+    return cells if cells.dtype.kind in "biuf" else np.column_stack([*map(_column_numbers, cells.T)])
+
+
+def _column_numbers(column: np.ndarray) -> np.ndarray:
+    if column.dtype.kind in "biuf" or all(isinstance(cell, float | int) for cell in column):
+        return column.astype(float)
+    codes: dict[str, int] = {}
+    return np.array([codes.setdefault(str(cell), len(codes)) for cell in column], float)
 
 
 def row_keys(X: Any) -> np.ndarray:

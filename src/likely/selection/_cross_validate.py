@@ -1,9 +1,9 @@
 """Cross-validation and validation curves, for any estimator."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_consistent_length, has_fit_parameter
 from likely.compute import parallel_map, threads
 from likely.distributions import check_weights, mean_and_error, own_dist, score_table, unwrap
 from likely.errors import InputError
-from likely.selection._copies import copy_groups
+from likely.selection._copies import as_numbers, copy_groups
 from likely.selection._curve import Curve
 from likely.selection._folds import Fold, make_folds, merge_groups
 
@@ -41,6 +41,25 @@ class CrossValidation:
         return f"CrossValidation({scores})"
 
 
+class _Rows(NamedTuple):
+    """The user's rows, checked and split."""
+
+    X: Any
+    given_y: Any  # what estimators are fitted to: it may hold the order of levels
+    y: np.ndarray
+    weight: np.ndarray | None
+    groups: np.ndarray | None
+    folds: list[Fold]
+
+    def scores(self, fitted: Any, rows: np.ndarray) -> dict[str, np.ndarray]:
+        return _row_scores(fitted, take_rows(self.X, rows), self.y[rows])
+
+    def mean(self, scores: np.ndarray, rows: np.ndarray) -> float:
+        """NaN if the rows weigh nothing."""
+        weight = np.ones(len(rows)) if self.weight is None else self.weight[rows]
+        return float(np.average(scores, weights=weight)) if weight.any() else np.nan
+
+
 def cross_validate(
     estimator: Any,
     X: Any,
@@ -59,39 +78,71 @@ def cross_validate(
     are stratified for classifiers, keep each of `groups` and the copies of a row together, and run forward in
     `times`. An estimator without distributions gets only accuracy, or absolute and squared error.
     """
-    check_consistent_length(X, y, groups, times)
-    X, y = X.tocsr() if sparse.issparse(X) else X, np.asarray(y)
-    weight = check_weights(sample_weight, len(y))
-    groups = None if groups is None else np.asarray(groups)
+    return _scored(estimator, _split(estimator, X, y, cv, groups, times, sample_weight, random_state), n_jobs)
+
+
+def _split(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    cv: Any = 5,
+    groups: Any = None,
+    times: Any = None,
+    sample_weight: Any = None,
+    random_state: Any = 0,
+) -> _Rows:
+    try:
+        check_consistent_length(X, y, groups, times)
+    except ValueError as error:
+        raise InputError(f"{error}. Give X, y and any groups or times the same rows.") from error
+    X, given_y = X.tocsr() if sparse.issparse(X) else X, y.toarray() if sparse.issparse(y) else y
+    y, groups, times = np.asarray(given_y), _without_blanks(groups, "groups"), _without_blanks(times, "times")
     if isinstance(cv, Integral):
         if times is None:
-            groups = merge_groups(groups, copy_groups(_as_numbers(X), y))
+            groups = merge_groups(groups, copy_groups(as_numbers(X), y))
         classes = y if is_classifier(estimator) and y.ndim == 1 else None
         folds = make_folds(len(y), int(cv), classes, groups, times, random_state)
+    elif isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+        raise InputError(
+            f"cv must be a number of folds, a splitter or a list of (train, test) rows, not {cv!r}."
+        )
     else:
-        folds = [
-            Fold(*map(np.asarray, pair)) for pair in (cv.split(X, y, groups) if hasattr(cv, "split") else cv)
-        ]
+        pairs, numbers = cv.split(X, y, groups) if hasattr(cv, "split") else cv, np.arange(len(y))
+        folds = [Fold(numbers[train], numbers[test]) for train, test in pairs]
+    given_y = given_y if hasattr(given_y, "shape") else y
+    return _Rows(X, given_y, y, check_weights(sample_weight, len(y)), groups, folds)
+
+
+def _without_blanks(values: Any, name: str) -> np.ndarray | None:
+    if values is None:
+        return None
+    import pandas as pd
+
+    if (blank := pd.isna(array := np.asarray(values))).any():
+        raise InputError(f"{name} is blank in row {blank.argmax() + 1}. Fill it in, or leave that row out.")
+    return array
+
+
+def _scored(estimator: Any, rows: _Rows, n_jobs: int | None) -> CrossValidation:
+    X, given_y, _, weight, groups, folds = rows
 
     def run(fold: Fold) -> tuple[Any, dict[str, np.ndarray]]:
         options = weight_option(estimator, None if weight is None else weight[fold.train])
-        fitted = clone(estimator).fit(take_rows(X, fold.train), y[fold.train], **options)
-        return fitted, _row_scores(fitted, take_rows(X, fold.test), y[fold.test])
+        fitted = clone(estimator).fit(take_rows(X, fold.train), take_rows(given_y, fold.train), **options)
+        return fitted, rows.scores(fitted, fold.test)
 
     with threads(n_jobs):
         estimators, tables = zip(*parallel_map(run, folds), strict=True)
     tested = np.concatenate([fold.test for fold in folds])
-    weight = np.ones(len(y)) if weight is None else weight
     result = CrossValidation({}, {}, {}, folds, list(estimators))
     for name in tables[0]:
-        rows = [table[name] for table in tables]
+        scores = [table[name] for table in tables]
         result.scores[name], result.errors[name] = mean_and_error(
-            np.concatenate(rows), weight[tested], tested if groups is None else groups[tested]
+            np.concatenate(scores),
+            np.ones(len(tested)) if weight is None else weight[tested],
+            tested if groups is None else groups[tested],
         )
-        per_fold = [
-            np.average(scores, weights=weight[fold.test]) for scores, fold in zip(rows, folds, strict=True)
-        ]
-        result.fold_scores[name] = np.array(per_fold)
+        result.fold_scores[name] = np.array([*map(rows.mean, scores, (fold.test for fold in folds))])
     return result
 
 
@@ -109,12 +160,12 @@ def validation_curve(
 
     `score` defaults to the headline score, and `options` are those of `cross_validate`.
     """
-    y, held_out, errors, train = np.asarray(y), [], [], []
     if len(values) == 0:
         raise InputError(f"Give at least one value of {parameter} to try.")
+    n_jobs, held_out, errors, train = options.pop("n_jobs", None), [], [], []
+    rows = _split(estimator, X, y, **options)
     for value in values:
-        result = cross_validate(clone(estimator).set_params(**{parameter: value}), X, y, **options)
-        options["cv"] = result.folds
+        result = _scored(clone(estimator).set_params(**{parameter: value}), rows, n_jobs)
         score = score or next(iter(result.scores))
         if score not in result.scores:
             raise InputError(
@@ -123,9 +174,7 @@ def validation_curve(
         held_out.append(result.scores[score])
         errors.append(result.errors[score])
         fits = zip(result.estimators, result.folds, strict=True)
-        train.append(
-            np.mean([_row_scores(fit, take_rows(X, f.train), y[f.train])[score].mean() for fit, f in fits])
-        )
+        train.append(np.mean([rows.mean(rows.scores(fit, f.train)[score], f.train) for fit, f in fits]))
     best = np.argmax(held_out) if score in _HIGHER_IS_BETTER else np.argmin(held_out)
     tried = np.array(values) if all(np.isscalar(value) for value in values) else np.fromiter(values, object)
     return Curve(
@@ -158,21 +207,3 @@ def weight_option(estimator: Any, weight: np.ndarray | None) -> dict[str, np.nda
             f"{type(estimator).__name__} takes no row weights. Leave out either it or the weights."
         )
     return {"sample_weight": weight}
-
-
-def _as_numbers(X: Any) -> Any:
-    """X with a code for each distinct text, so that any table's rows can be compared."""
-    if sparse.issparse(X):
-        return X
-    cells = np.asarray(X)
-    cells = cells.reshape(len(cells), -1)
-    if cells.dtype.kind in "biuf":
-        return cells
-    return np.column_stack([_column_numbers(column) for column in cells.T])
-
-
-def _column_numbers(column: np.ndarray) -> np.ndarray:
-    if all(isinstance(cell, float) for cell in column):
-        return column.astype(float)
-    codes: dict[str, int] = {}
-    return np.array([codes.setdefault(str(cell), len(codes)) for cell in column], float)
