@@ -149,6 +149,7 @@ def test_reversing_the_order_mirrors_the_probabilities(rng):
         (None, r"no order\. Give order="),
         (LEVELS[:2], "'high', which order does not"),
         (LEVELS * 2, "each once"),
+        (3, "a list of the levels"),
     ],
 )
 def test_levels_without_a_usable_order_are_refused(order, message):

@@ -253,6 +253,13 @@ def test_averaging_over_degrees_beats_any_fixed_degree(rng):
     assert losses.argmin() == 0
 
 
+def test_targets_may_choose_bases_of_different_widths(rng):
+    x = rng.uniform(-2, 2, (100, 1))
+    model = LinearRegressor(basis=Polynomial()).fit(x, x ** [1, 3] + 0.01 * rng.normal(size=(100, 2)))
+    np.testing.assert_allclose(model.coef_[0], [1], atol=0.02)
+    np.testing.assert_allclose(model.coef_[1], [0, 0, 1], atol=0.02)
+
+
 def test_the_posterior_over_degrees_finds_a_cubic(rng):
     x = rng.uniform(-2, 2, (200, 1))
     y = 1 + x[:, 0] ** 3 - 2 * x[:, 0] + 0.1 * rng.normal(size=200)
@@ -283,7 +290,9 @@ def test_copied_columns_share_their_effect_without_a_penalty(rng):
     assert list(copied.summary()["std_error"].isna()) == [True, True, False, True]
 
 
-def test_too_few_rows_are_refused(rng):
+def test_too_few_rows_and_too_large_targets_are_refused(rng):
+    with pytest.raises(InputError, match="y holds values too large"):
+        LinearRegressor().fit(np.eye(3), [1, 2, 1e200])
     with pytest.raises(InputError, match=r"fit exactly.*penalty='l2'"):
         LinearRegressor(None).fit(*linear_data(rng, 5, 9))
     with pytest.raises(InputError, match="two rows"):
@@ -299,8 +308,10 @@ def test_many_alike_sparse_columns_do_not_get_too_large_a_penalty(rng):
     assert coverage(model.predict_dist(X[800:]), y[800:]) == pytest.approx(0.9, abs=0.06)
 
 
-def test_wide_rows_kept_in_float32_give_the_same_predictions(rng, monkeypatch):
+@pytest.mark.parametrize("n_copies", [0, 3])
+def test_wide_rows_kept_in_float32_give_the_same_predictions(n_copies, rng, monkeypatch):
     X, y = linear_data(rng, 60, 3000, n_used=3000)
+    X[:n_copies] = X[40 : 40 + n_copies]
     single = LinearRegressor().fit(X[:50], y[:50]).predict_dist(X[50:])
     monkeypatch.setattr(_design, "FLOAT32_CELLS", np.inf)
     double = LinearRegressor().fit(X[:50], y[:50]).predict_dist(X[50:])

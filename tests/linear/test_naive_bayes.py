@@ -88,17 +88,19 @@ def test_mixed_columns_with_gaps_follow_the_formula(table):
     np.testing.assert_allclose(model.predict_proba(frame), special.softmax(scores, axis=0).T, atol=1e-7)
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_leave_one_out_scores_are_those_of_refits(kind, rng):
+@pytest.mark.parametrize(("kind", "unit"), [*((kind, 1) for kind in KINDS), ("multinomial", 0.3)])
+def test_leave_one_out_scores_are_those_of_refits(kind, unit, rng):
     X, y = draw(kind, rng, n=40)
-    X, weight = with_gaps(X, rng), rng.integers(1, 3, 40).astype(float)
+    X, weight = with_gaps(X * unit, rng), rng.integers(1, 3, 40).astype(float)
     groups, smoothing = raw(kind).fit(X, y).groups_, {"alpha": 0.3, "var_smoothing": 0}
     held = _held_out.HeldOut(_core.features_of(groups, X), y, weight, weight)
-    (scores,) = _held_out.left_out_scores(groups, _core.count(groups, Rows(X, y, weight), 3), held, smoothing)
+    (scores,) = _held_out.LeftOut(groups, _core.count(groups, Rows(X, y, weight), 3), lambda: held).scores(
+        smoothing
+    )
     for row in range(40):
         rest = _core.count(groups, Rows(X, y, weight * (np.arange(40) != row)), 3)
         (refit,) = _core.log_likelihoods(groups, rest, smoothing)
-        np.testing.assert_allclose(scores[:, row], refit(held.features[0])[row], rtol=1e-6, atol=1e-6)
+        np.testing.assert_allclose(scores[:, row], refit(held.features[0])[:, row], rtol=1e-6, atol=1e-6)
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
@@ -196,6 +198,8 @@ def test_columns_are_matched_by_name_and_new_levels_are_missing(table):
     np.testing.assert_allclose(teal[~red], model.predict_proba(frame.assign(colour=None))[~red])
     with pytest.raises(InputError, match="lacks the column 'height'"):
         model.predict(frame.drop(columns="height"))
+    with pytest.raises(InputError, match="infinity"):
+        model.predict(frame.assign(height=np.inf))
 
 
 def test_every_kind_of_table_gives_the_same_model(table):

@@ -11,7 +11,7 @@ from likely.compute import checkpoint
 from likely.linear._bases import Polynomial, Splines
 from likely.linear._design import scaling_of
 from likely.linear._fitting import Training
-from likely.linear._graded import GradedPolynomial, graded
+from likely.linear._graded import graded, to_raw
 from likely.linear._results import Fit, raw_monomials
 from likely.linear._scaling import Scaling
 from likely.selection import Curve
@@ -32,10 +32,7 @@ class Average(NamedTuple):
 
     def coefficients(self) -> tuple[np.ndarray, np.ndarray]:
         """The most probable fit's coefficients and intercepts; a polynomial's are those of the raw powers."""
-        basis, fit = self.bases[0], self.fits[0]
-        if isinstance(basis, Polynomial | GradedPolynomial):
-            return raw_monomials(basis.to_raw(), fit.coef, fit.intercept)
-        return fit.coef, fit.intercept
+        return raw_monomials(to_raw(self.bases[0]), self.fits[0].coef, self.fits[0].intercept)
 
     def each(self, X: Any) -> Iterator[tuple[Fit, Any]]:
         """Each fit, with the rows as it reads them."""
@@ -82,9 +79,7 @@ def basis_scaling(basis: Any, standardize: bool, scale: Callable[[bool], Scaling
         plain = np.repeat([j not in basis.knots_ for j in inputs], widths)
         if plain.any():
             scaling = scaling._replace(factor=np.where(plain, scale(True).factor, scaling.factor))
-    if isinstance(basis, Polynomial | GradedPolynomial):
-        scaling = scaling._replace(to_raw=basis.to_raw())
-    return scaling
+    return scaling._replace(to_raw=to_raw(basis))
 
 
 def _average(parameter: str, candidates: dict[Any, Any], fits: list[Fit]) -> Average:

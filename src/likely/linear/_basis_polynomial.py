@@ -1,9 +1,10 @@
 """Products of powers of the columns."""
 
-from math import comb
+from collections import defaultdict
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from likely.compute import Moments, Rows, map_reduce
@@ -66,20 +67,7 @@ class Polynomial(Basis):
         `T @ [intercept, *coef]` is the intercept, then a coefficient for each of
         `get_feature_names_out()` in the units of the input. A covariance `C` becomes `T @ C @ T.T`.
         """
-        check_is_fitted(self, "n_features_out_")
-        if not self.standardize:
-            return np.eye(self.n_features_out_ + 1)
-        powers = np.vstack([np.zeros(self.n_features_in_, int), self.powers_])
-        exponents = range(self.degree_ + 1)
-        binomial = np.array([[comb(p, q) for p in exponents] for q in exponents], float)
-        T = np.tile(1 / np.r_[1.0, self.term_scale_], (len(powers), 1))
-        # ((x - m) / s)^p is the sum over q of C(p, q) (-m)^(p - q) x^q / s^p, column by column.
-        for power, mean, scale in zip(powers.T, self.mean_, self.scale_, strict=True):
-            used = np.flatnonzero(power)
-            p, q = power[used], power[:, None]
-            T[:, used] *= binomial[q, p] * (-mean / scale) ** np.maximum(p - q, 0) / scale**q
-            T[np.ix_(power > 0, power == 0)] = 0
-        return T
+        return raw_terms(self).toarray()
 
     @property
     def powers_(self) -> np.ndarray:
@@ -121,6 +109,27 @@ class Polynomial(Basis):
             " ".join(inputs[j] if power[j] == 1 else f"{inputs[j]}^{power[j]}" for j in np.flatnonzero(power))
             for power in self.powers_
         ]
+
+
+def raw_terms(basis: Polynomial) -> Any:
+    """`basis.to_raw()` as a sparse matrix, since a term of low degree holds few of the monomials."""
+    check_is_fitted(basis, "n_features_out_")
+    if not basis.standardize:
+        return sparse.eye_array(basis.n_features_out_ + 1, format="csc")
+    # A monomial is the rising tuple of its columns. Each term is its parent times (x - mean) / scale.
+    monomials: list[tuple[int, ...]] = [()]
+    terms: list[dict[tuple[int, ...], float]] = [{(): 1.0}]
+    for parent, column in zip((basis.parents_ + 1).tolist(), basis.factors_.tolist(), strict=True):
+        mean, scale = float(basis.mean_[column]), float(basis.scale_[column])
+        monomials.append((*monomials[parent], column))
+        terms.append(term := defaultdict(float))
+        for monomial, coef in terms[parent].items():
+            term[*monomial, column] += coef / scale
+            term[monomial] -= coef * mean / scale
+    position, sizes = {monomial: i for i, monomial in enumerate(monomials)}, list(map(len, terms))
+    rows = [position[monomial] for term in terms for monomial in term]
+    coefs = np.array([coef for term in terms for coef in term.values()])
+    return sparse.csc_array((coefs / np.r_[1, basis.term_scale_].repeat(sizes), rows, np.cumsum([0, *sizes])))
 
 
 def _highest_powers(X: np.ndarray, degree: int) -> list[int]:

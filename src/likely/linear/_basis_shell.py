@@ -6,14 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin, clone
-from sklearn.utils.validation import (
-    _check_feature_names_in,
-    _check_sample_weight,
-    check_is_fitted,
-)
+from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
 
 from likely.compute import Rows, moments, parallel_map, row_blocks
-from likely.distributions import validated
+from likely.distributions import check_weights, validated
 from likely.errors import InputError
 
 MAX_COLUMNS = 20_000
@@ -41,11 +37,8 @@ class Basis(TransformerMixin, BaseEstimator, ABC):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the basis to the rows of `X`. A row of weight 3 counts as three copies; `y` is ignored."""
-        X, weight = self._validated(X, reset=True), None
-        if sample_weight is not None:
-            weight = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
-            if not weight.any():
-                raise InputError("Every sample weight is zero. Give at least one row a positive weight.")
+        X = self._validated(X, reset=True)
+        if (weight := check_weights(sample_weight, len(X))) is not None:
             X, weight = X[weight > 0], weight[weight > 0]
         columns = moments(Rows(X, weight))
         self.mean_ = columns.mean

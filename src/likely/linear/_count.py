@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import optimize, sparse, special
 
-from likely.compute import threads
+from likely.compute import take_rows, threads
 from likely.distributions import (
     Distribution,
     MixtureDistribution,
@@ -88,9 +88,7 @@ class CountRegressor(LinearModel, Regressor):
         used = np.ones(len(y), bool) if weight is None else weight > 0
         _require_counts(np.where(used, y, 0))
         if not used.all():
-            X, y, weight, offset = (
-                None if array is None else array[used] for array in (X, y, weight, offset)
-            )
+            X, y, weight, offset = take_rows([X, y, weight, offset], used)
         self._fit_targets(X, weight, partial(self._fit_rows, y, offset))
         return self
 

@@ -16,6 +16,7 @@ R = TypeVar("R")
 _CHUNK_CELLS = 1 << 19
 # Larger input may be worked on in float32, which is twice as fast and far finer than sampling error.
 FLOAT32_CELLS = 1 << 17
+_LEAST_FLOAT32_VARIANCE = 1e-3  # of an axis, as a share of the largest: it is then known to four digits
 
 
 class Batch(NamedTuple):
@@ -154,24 +155,33 @@ def on_principal_axes(design: Design) -> Design:
     return design._replace(axes=axes)
 
 
-def row_space(X: np.ndarray, weight: np.ndarray, scaling: Scaling) -> tuple[np.ndarray, ...]:
+def row_space(X: np.ndarray, weight: np.ndarray, scaling: Scaling, rough: bool) -> tuple[np.ndarray, ...]:
     """Wide dense rows on their r < n principal axes: the scores (n, r), and the axes as a product.
 
     A ridge penalty keeps the coefficients in the span of the rows, so a fit on the scores is the
     same fit. The axes are the scaled rows (d, n), in float32 if they are many, times a turn (n, r):
     forming that product would cost more than all else. Cost: O(n² d).
+
+    With `rough`, float32 rows also give the inner products, unless some are too alike for that.
     """
     n, d = X.shape
     root = np.sqrt(weight)[:, None]
-    blocks = column_blocks(X)
     rows = np.empty((n, d), np.float32 if n * d >= FLOAT32_CELLS else np.float64)
 
-    def inner_products(block: slice) -> np.ndarray:
-        rows[:, block] = Z = scale_rows(X[:, block], scaling.mean[block], scaling.factor[block], np.float64)
-        return Z @ Z.T
+    def inner_products(dtype: Any, block: slice) -> np.ndarray:
+        rows[:, block] = Z = scale_rows(X[:, block], scaling.mean[block], scaling.factor[block], dtype)
+        return (Z @ Z.T).astype(float, copy=False)
 
-    products = map_reduce(inner_products, blocks)
-    variances, U = linalg.eigh(products * root * root.T, driver="evd", overwrite_a=True, check_finite=False)
+    def decomposed(dtype: Any) -> tuple[np.ndarray, ...]:
+        products = map_reduce(partial(inner_products, dtype), column_blocks(X))
+        return products, *linalg.eigh(products * root * root.T, driver="evd", check_finite=False)
+
+    # Unstandardised columns may lie beyond the range of float32.
+    single = rough and rows.dtype == np.float32 and 1e-20 < scaling.mean_square < 1e20
+    products, variances, U = decomposed(np.float32 if single else np.float64)
+    if single and not variances[1] > _LEAST_FLOAT32_VARIANCE * variances[-1]:
+        products, variances, U = decomposed(np.float64)
     keep = variances > 1e-12 * variances[-1]
+    keep[0] = False  # centring leaves the rows no variance in one direction
     turn = U[:, keep] * root / np.sqrt(variances[keep])
     return products @ turn, rows.T, turn

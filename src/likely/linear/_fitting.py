@@ -64,7 +64,7 @@ def make_design(data: Training, y: np.ndarray, offset: np.ndarray | None, k: int
         penalty.is_ridge and not sparse.issparse(X) and min(n, d) <= MOST_AXES and scaling.mean_square > 0
     )
     if turnable and n < d:
-        scores, axes, turn = row_space(X, weight, scaling)
+        scores, axes, turn = row_space(X, weight, scaling, penalty.alpha is None)
         batches = [Batch(*chunk) for chunk in chunks_of(scores, y, weight, offset, n_outputs=k)]
         return Design(
             batches, n, scores.shape[1], None, float(weight.sum()), scaling.mean, scaling, axes, turn
@@ -158,9 +158,7 @@ def fit_at(
         converged=solution.converged,
         unbounded=isinstance(curvature, UnpenalisedCurvature) and curvature.is_flat,
     )
-    if (
-        fit.unbounded
-    ):  # there is no posterior to average over, and its stand-in would flatten sure rows to 0.5
+    if fit.unbounded:  # there is no posterior, and its stand-in would flatten sure rows to 0.5
         fit = fit._replace(spread=Spread.constant(0.0), typical_variance=0.0)
     if isinstance(curvature, FullCurvature):
         fit = fit._replace(log_evidence=float(curvature.log_occam_factor - solution.objective))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from likely.compute import Rows, moments
-from likely.linear._bases import Polynomial
+from likely.linear._basis_polynomial import Polynomial, raw_terms
 
 _DECAY = 0.5  # of the prior standard deviation, from each degree to the next
 _MOST_TERMS = 500
@@ -29,8 +29,12 @@ class GradedPolynomial(NamedTuple):
     def get_feature_names_out(self, names: Any) -> np.ndarray:
         return self.polynomial.get_feature_names_out(names)
 
-    def to_raw(self) -> np.ndarray:
-        return self.polynomial.to_raw() @ linalg.block_diag(1, self.mixing)
+
+def to_raw(basis: Any) -> Any:
+    """The matrix, dense or sparse, of `Polynomial.to_raw`; None for a basis that is no polynomial."""
+    if isinstance(basis, GradedPolynomial):
+        return raw_terms(basis.polynomial) @ linalg.block_diag(1, basis.mixing)
+    return raw_terms(basis) if isinstance(basis, Polynomial) else None
 
 
 def graded(polynomial: Polynomial, X: np.ndarray, weight: np.ndarray) -> Polynomial | GradedPolynomial:

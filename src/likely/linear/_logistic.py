@@ -13,7 +13,7 @@ from likely.linear._fitting import Training, fit_design, make_design
 from likely.linear._likelihoods import Bernoulli, Likelihood, Softmax
 from likely.linear._results import Fit, Penalty
 from likely.linear._shell import LinearModel
-from likely.linear._streamed import Columns, fit_all_rows
+from likely.linear._streamed import class_refitter
 
 
 class LogisticClassifier(LinearModel, Classifier):
@@ -58,15 +58,10 @@ class LogisticClassifier(LinearModel, Classifier):
 
         The weights are fitted to all rows. A sample chooses the penalty and any basis.
         """
-
-        def refitter(columns: Columns, penalty: Penalty) -> Callable[[int, Fit], Fit]:
-            if len(self.classes_) == 1:
-                return lambda _, pilot: pilot
-            return lambda _, pilot: fit_all_rows(columns, self._likelihood(), pilot, penalty)
-
         with self._surveyed(chunks, {}, strata=np.asarray) as stream:
             self.classes_ = stream.classes()
             stream = stream.coded(np.arange(len(self.classes_)))
+            refitter = class_refitter(self._likelihood(), len(self.classes_))
             self._fit_streamed(stream, partial(self._fit_rows, stream.sample.y), refitter)
         return self
 
@@ -82,11 +77,19 @@ class LogisticClassifier(LinearModel, Classifier):
 
     def predict_dist(self, X: Any) -> Categorical:
         """The probability of each of `classes_`."""
+        return self._dist(self._query(X), moderated_logits)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The most probable class. One fit gives it without the cost of the spread."""
         X = self._query(X)
+        return self._dist(X, _logits if len(self.models_[0].fits) == 1 else moderated_logits).mode()
+
+    def _dist(self, X: Any, logits: Callable[[Fit, Any], np.ndarray]) -> Categorical:
         if len(self.classes_) == 1:
             return Categorical(np.ones((X.shape[0], 1)), self.classes_)
         with threads(self.n_jobs):
-            return Categorical(self.models_[0].mean(X, _probabilities), self.classes_)
+            proba = self.models_[0].mean(X, lambda fit, rows: _probabilities(logits(fit, rows)))
+        return Categorical(proba, self.classes_)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The log odds of the second class, or with more classes, each one's log probability."""
@@ -115,11 +118,12 @@ def moderated_logits(fit: Fit, X: Any) -> np.ndarray:
     """
     base, typical = 8 / np.pi + 2 * fit.typical_variance, fit.typical_variance
     factor = np.sqrt((base + typical) / (base + np.maximum(fit.spread.variance(X), typical)))
-    return (fit.predictor(X) + fit.intercept) * factor[:, None]
+    return _logits(fit, X) * factor[:, None]
 
 
-def _probabilities(fit: Fit, X: Any) -> np.ndarray:
-    logits = moderated_logits(fit, X)
-    return (
-        special.expit(np.hstack([-logits, logits])) if len(fit.coef) == 1 else special.softmax(logits, axis=1)
-    )
+def _logits(fit: Fit, X: Any) -> np.ndarray:
+    return fit.predictor(X) + fit.intercept
+
+
+def _probabilities(logits: np.ndarray) -> np.ndarray:
+    return special.expit(logits * [-1, 1]) if logits.shape[1] == 1 else special.softmax(logits, axis=1)

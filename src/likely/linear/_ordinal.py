@@ -1,6 +1,6 @@
 """Proportional-odds regression for ordered levels."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
 from numbers import Real
 from typing import Any, Self
@@ -17,7 +17,7 @@ from likely.linear._likelihoods import Cumulative
 from likely.linear._logistic import moderated_logits
 from likely.linear._results import Fit, Penalty
 from likely.linear._shell import LinearModel
-from likely.linear._streamed import Columns, fit_all_rows
+from likely.linear._streamed import class_refitter
 
 
 class OrdinalRegressor(LinearModel, Classifier):
@@ -89,16 +89,11 @@ class OrdinalRegressor(LinearModel, Classifier):
 
         The weights are fitted to all rows. A sample chooses the penalty and any basis.
         """
-
-        def refitter(columns: Columns, penalty: Penalty) -> Callable[[int, Fit], Fit]:
-            if len(self.seen_) == 1:
-                return lambda _, pilot: pilot
-            return lambda _, pilot: fit_all_rows(columns, Cumulative(len(self.seen_)), pilot, penalty)
-
         with self._surveyed(chunks, {}, strata=np.asarray) as stream:
             order = _own_order(stream.no_targets) if self.order is None else self.order
             codes = self._learn_levels(stream.labels, order, stream.total_weight * self._unit(stream))
             stream = stream.coded(codes)
+            refitter = class_refitter(Cumulative(len(self.seen_)), len(self.seen_))
             self._fit_streamed(stream, partial(self._fit_rows, stream.sample.y), refitter)
         return self
 
@@ -159,15 +154,14 @@ def _levels(y: np.ndarray, order: Any) -> tuple[np.ndarray, np.ndarray]:
                 f"The levels {shown} are text and have no order. Give order=[...], lowest first."
             )
         return present, codes
-    position = {level: i for i, level in enumerate(order)}
-    if isinstance(order, str | set) or len(position) < len(order):
+    position = {level: i for i, level in enumerate(order)} if isinstance(order, Collection) else {}
+    if isinstance(order, str | set) or not position or len(position) < len(order):
         raise InputError(f"order must be a list of the levels, each once and lowest first, not {order!r}.")
     if absent := [level for level in present.tolist() if level not in position]:
         raise InputError(f"y holds the level {absent[0]!r}, which order does not. Add it to order.")
     alike = len({isinstance(level, str) for level in order}) == 1
-    return np.array(list(order), None if alike else object), np.array(
-        [position[level] for level in present.tolist()]
-    )[codes]
+    positions = np.array([position[level] for level in present.tolist()])
+    return np.array(list(order), None if alike else object), positions[codes]
 
 
 def _probabilities(fit: Fit, X: Any) -> np.ndarray:

@@ -31,6 +31,8 @@ def forward(Z: Any, B: np.ndarray) -> np.ndarray:
     B = B.astype(Z.dtype, copy=False)
     if len(B) == 1:
         return (Z @ B[0])[None]
+    if sparse.issparse(Z) and len(B) <= 3:  # SciPy's product with several vectors is slow for so few
+        return np.array([Z @ b for b in B])
     return np.ascontiguousarray((Z @ B.T).T)
 
 
@@ -38,6 +40,23 @@ def backward(Z: Any, G: np.ndarray) -> np.ndarray:
     """G Z, (k, d), in float64."""
     G = G.astype(Z.dtype, copy=False)
     return ((Z.T @ G[0])[None] if len(G) == 1 else G @ Z).astype(float, copy=False)
+
+
+def column_sums(Z: Any, values: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Weighted sums over the stored cells of a CSR matrix, had they these values."""
+    return sparse.csc_array((values.astype(float, copy=False), Z.indices, Z.indptr), Z.shape[::-1]) @ weight
+
+
+def stored_range(
+    column: np.ndarray, values: np.ndarray, has_zero: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's least and greatest value, from the stored cells of a sparse matrix; infinite if it has none."""
+    low, high = np.where(has_zero, 0, np.inf), np.where(has_zero, 0, -np.inf)
+    # `at` is 20 times as slow unless both sides have the very same dtype object, which unpickled arrays do not.
+    values = values.astype(float, copy=False).view(low.dtype)
+    np.minimum.at(low, column, values)
+    np.maximum.at(high, column, values)
+    return low, high
 
 
 def squared(Z: Any) -> Any:

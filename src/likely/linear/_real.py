@@ -32,7 +32,7 @@ class RealFitter:
 
     @cached_property
     def _ridge(self) -> Ridge:
-        return Ridge(self.data, lambda: self._gram)
+        return Ridge(self.data, lambda: self._gram, self.penalty.alpha is None)
 
     def fit(self, y: np.ndarray, noise: str) -> Fit:
         fit = self.fit_mean(y)

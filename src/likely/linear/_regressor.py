@@ -14,7 +14,7 @@ from likely.linear._fitting import Training
 from likely.linear._noise import predictive
 from likely.linear._real import RealFitter
 from likely.linear._results import Fit, Penalty
-from likely.linear._shell import LinearModel
+from likely.linear._shell import LinearModel, by_target
 from likely.linear._stream import Chunk
 from likely.linear._streamed import Columns
 from likely.linear._streamed_real import StreamedRealFitter
@@ -54,7 +54,7 @@ class LinearRegressor(LinearModel, Regressor):
     Attributes
     ----------
     coef_, intercept_ : ndarray (d,) and float, with a first axis of targets if y has one
-        In the units of the columns. With a basis, those of the most probable fit.
+        In the units of the columns. With a basis, those of the most probable fit, whose width may differ by target.
     alpha_ : float
     selection_ : Curve
         The score of each penalty, or with a basis, the probability of each complexity.
@@ -175,7 +175,7 @@ class LinearRegressor(LinearModel, Regressor):
         return means[0] if self.target_names_ is None else np.column_stack(means)
 
     def _of_targets(self, values: list[Any]) -> Any:
-        return values[0] if self.target_names_ is None else np.array(values)
+        return values[0] if self.target_names_ is None else by_target(values)
 
     def _outputs(self) -> tuple[str, Any]:
         return "target", self.target_names_
@@ -192,6 +192,8 @@ class LinearRegressor(LinearModel, Regressor):
 def _targets(y: np.ndarray) -> np.ndarray:
     if len(y) == 1:
         raise InputError("1 sample says nothing of the noise. Give at least two rows.")
+    if np.abs(y).max() > 1e150:
+        raise InputError("y holds values too large to square, above 1e150. Rescale it.")
     return np.ascontiguousarray(y.reshape(len(y), -1).T)
 
 

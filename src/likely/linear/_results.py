@@ -42,11 +42,9 @@ def errors_of(
     """
 
     def lengths(rows: np.ndarray) -> list[np.ndarray]:
-        intercept, coef = np.split(rows, [rows.shape[1] - n_outputs * len(origin)], axis=1)
-        coef = coef.reshape(len(rows), n_outputs, len(origin)) * scaling.factor
-        parts = coef, intercept - coef @ origin
-        if scaling.to_raw is not None:
-            parts = raw_monomials(scaling.to_raw, *parts)
+        m = rows.shape[1] - n_outputs * len(origin)
+        intercept, coef = rows[:, :m], rows[:, m:].reshape(len(rows), n_outputs, len(origin)) * scaling.factor
+        parts = raw_monomials(scaling.to_raw, coef, intercept - coef @ origin)
         bases = [
             0 if n_outputs == 1 else part.mean(axis=1, keepdims=True) if penalised else part[:, :1]
             for part in parts
@@ -63,11 +61,12 @@ def errors_of(
     return Errors(intercept, coef)
 
 
-def raw_monomials(
-    to_raw: np.ndarray, coef: np.ndarray, intercept: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def raw_monomials(to_raw: Any, coef: np.ndarray, intercept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A polynomial basis's coefficients (..., k, d) and intercepts, as those of the user's own powers."""
-    return coef @ to_raw[1:, 1:].T, intercept + coef @ to_raw[0, 1:]
+    if to_raw is None:
+        return coef, intercept
+    raw = (to_raw[:, 1:] @ coef.reshape(-1, coef.shape[-1]).T).T.reshape(*coef.shape[:-1], to_raw.shape[0])
+    return raw[..., 1:], intercept + raw[..., 0]
 
 
 class Fit(NamedTuple):

@@ -15,7 +15,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from likely.compute import map_reduce
 from likely.linear._cost import MOST_AXES, MOST_SPARSE_AXES
@@ -25,6 +25,7 @@ from likely.linear._likelihoods import cross_validated_loss
 from likely.linear._noise import Noise
 from likely.linear._products import gram
 from likely.linear._results import Errors, Fit, errors_of
+from likely.linear._scaling import NEAR
 from likely.linear._spread import Spread, compact
 from likely.selection import Curve
 
@@ -40,17 +41,17 @@ def has_spectrum(X: Any) -> bool:
 class Ridge:
     """The decomposition of one set of rows, which serves any number of targets."""
 
-    def __init__(self, data: Training, products: Callable[[], np.ndarray]) -> None:
-        """`products` gives `centred_gram(data)`, which only tall rows need."""
+    def __init__(self, data: Training, products: Callable[[], np.ndarray], rough: bool) -> None:
+        """`products` gives `centred_gram(data)`, which only tall rows need. `rough` is as in `row_space`."""
         self.data = data
         X, weight, scaling = data
         self.n = float(weight.sum())
         self._scores = self._turn = None
         if X.shape[0] < X.shape[1] and not sparse.issparse(X):
-            self._scores, self.axes, self._turn = row_space(X, weight, scaling)
+            self._scores, self.axes, self._turn = row_space(X, weight, scaling, rough)
             self.lam = weight @ self._scores**2
         else:
-            lam, self.axes = linalg.eigh(products(), driver="evd", check_finite=False)
+            lam, self.axes = np.linalg.eigh(products())
             self.lam = np.where(lam > 1e-14 * lam[-1], lam, 0.0)
 
     @cached_property
@@ -138,7 +139,7 @@ def centred_products(data: Training, centred: np.ndarray) -> np.ndarray:
     X, weight, scaling = data
     weighted = weight * centred
     # Near the origin the columns need no centring, and nothing is copied.
-    near = X.dtype == np.float64 and np.abs(scaling.mean * scaling.factor).max() < 100
+    near = X.dtype == np.float64 and np.abs(scaling.mean * scaling.factor).max() < NEAR
     if near or sparse.issparse(X):
         return (weighted @ X - weighted.sum() * scaling.mean) * scaling.factor
     return (

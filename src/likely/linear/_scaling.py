@@ -9,9 +9,11 @@ from scipy import sparse
 
 from likely.compute import Moments, map_reduce
 from likely.errors import InputError
+from likely.linear._products import column_sums, stored_range
 
 # NumPy is slow along shorter rows than this, so such columns are laid out one after another.
 FEW_COLUMNS = 32
+NEAR = 100  # standard deviations from the origin, within which float64 needs no centring
 
 
 class Scaling(NamedTuple):
@@ -20,7 +22,7 @@ class Scaling(NamedTuple):
     mean: np.ndarray
     factor: np.ndarray
     variance: np.ndarray
-    to_raw: np.ndarray | None = None  # from a polynomial basis's coefficients to the monomials'
+    to_raw: Any = None  # from a polynomial basis's coefficients to the monomials'
 
     @property
     def mean_square(self) -> float:
@@ -80,35 +82,34 @@ def scaling_from(
     return Scaling(mean, factor, variance)
 
 
-def _column_sums(X: Any, values: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Weighted sums over the stored cells of `X`, had they these values."""
-    return sparse.csc_array((values.astype(float, copy=False), X.indices, X.indptr), X.shape[::-1]) @ weight
-
-
 def _unstored_weight(X: Any, weight: np.ndarray) -> np.ndarray:
-    unstored = weight.sum() - _column_sums(X, np.ones(X.nnz), weight)
+    unstored = weight.sum() - column_sums(X, np.ones(X.nnz), weight)
     return np.where(unstored > 0.5 * weight.min(), unstored, 0.0)
 
 
 def _moments(X: Any, weight: np.ndarray) -> Moments:
+    if not sparse.issparse(X) and np.all(weight == 1):
+        X = X.astype(float, copy=False)
+        mean, squares = weight @ X / len(X), np.einsum("ij,ij->j", X, X)
+        scatter = squares - len(X) * mean**2
+        # Near the origin, this loses few digits and spares a centred copy.
+        return (
+            Moments(float(len(X)), mean, scatter) if np.all(squares <= NEAR**2 * scatter) else Moments.of(X)
+        )
     if not sparse.issparse(X) or not weight.any():
-        return Moments.of(X, None if np.all(weight == 1) else weight)
-    mean = _column_sums(X, X.data, weight) / weight.sum()
+        return Moments.of(X, weight)
+    mean = column_sums(X, X.data, weight) / weight.sum()
     unstored, gaps = _unstored_weight(X, weight), X.data - mean[X.indices]
     # The second term takes out the rounding of the mean, which would make a constant column vary.
-    drift = (_column_sums(X, gaps, weight) - unstored * mean) / weight.sum()
-    scatter = _column_sums(X, gaps**2, weight) + unstored * mean**2 - weight.sum() * drift**2
+    drift = (column_sums(X, gaps, weight) - unstored * mean) / weight.sum()
+    scatter = column_sums(X, gaps**2, weight) + unstored * mean**2 - weight.sum() * drift**2
     return Moments(float(weight.sum()), mean + drift, np.maximum(scatter, 0))
 
 
 def _range(X: Any, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if not sparse.issparse(X):
         return X.min(axis=0), X.max(axis=0)
-    low = np.where(_unstored_weight(X, weight) > 0, 0, np.inf).astype(X.dtype)
-    high = -low
-    np.minimum.at(low, X.indices, X.data)
-    np.maximum.at(high, X.indices, X.data)
-    return low, high
+    return stored_range(X.indices, X.data, _unstored_weight(X, weight) > 0)
 
 
 def _weight_at(values: np.ndarray, columns: np.ndarray, chunk: tuple[Any, np.ndarray]) -> np.ndarray:
@@ -116,5 +117,5 @@ def _weight_at(values: np.ndarray, columns: np.ndarray, chunk: tuple[Any, np.nda
     X, weight = chunk
     if not sparse.issparse(X):
         return weight @ (values == X)[:, columns]
-    stored = _column_sums(X, X.data == values[X.indices], weight)
+    stored = column_sums(X, X.data == values[X.indices], weight)
     return (stored + _unstored_weight(X, weight) * (values == 0))[columns]

@@ -8,7 +8,6 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
@@ -17,13 +16,21 @@ from likely.compute import row_counts, threads
 from likely.errors import InputError
 from likely.linear._average import Average, fit_averages
 from likely.linear._fitting import Training
+from likely.linear._products import canonical
 from likely.linear._results import Fit, Penalty
 from likely.linear._scaling import Description
 from likely.linear._stream import LabelledStream, Reader, Summary, survey
-from likely.linear._streamed import Columns, average_of, columns_of, describe_chunk, sample_weights
+from likely.linear._streamed import Refitter, average_of, columns_of, describe_chunk, sample_weights
 from likely.linear._summary import coefficient_table, stacked
 
 _L1_RATIOS = {"l2": 0.0, "l1": 1.0}
+
+
+def by_target(values: list[Any]) -> np.ndarray:
+    """With a first axis of targets. Where their bases differ in width, so do they, and each is one object."""
+    if len({np.shape(value) for value in values}) > 1:
+        return np.fromiter(values, object)
+    return np.array(values)
 
 
 class LinearModel(BaseEstimator):
@@ -87,11 +94,11 @@ class LinearModel(BaseEstimator):
         return Penalty(alpha, _L1_RATIOS.get(self.penalty, float(self.l1_ratio)))
 
     def _copies(self, weight: np.ndarray | None, n_rows: int) -> np.ndarray:
-        """How many rows each row counts for. Fractions cannot be copies, so only their ratios count."""
-        if weight is not None and (weight % 1).any():
-            return weight / weight.mean()
+        """How many rows each row counts for."""
         # Classical standard errors take a table of frequencies at its word, however large they are.
-        return weight if weight is not None and self._penalty().alpha == 0 else row_counts(weight, n_rows)
+        if weight is not None and self._penalty().alpha == 0 and not (weight % 1).any():
+            return weight
+        return row_counts(weight, n_rows)
 
     def _unit(self, stream: LabelledStream) -> float:
         """The factor that `_copies` would put on a stream's weights."""
@@ -100,11 +107,14 @@ class LinearModel(BaseEstimator):
     def _fit_targets(
         self, X: Any, weight: np.ndarray | None, fitter: Callable[[Training, Penalty], list[Fit]]
     ) -> None:
-        """Sets `models_`, an `Average` for each target."""
+        self._keep(self._averages(X, weight, fitter))
+
+    def _averages(
+        self, X: Any, weight: np.ndarray | None, fitter: Callable[[Training, Penalty], list[Fit]]
+    ) -> list[Average]:
+        """One for each target."""
         self._check_basis()
-        if sparse.issparse(X) and self.standardize and not X.has_canonical_format:
-            X = X.copy()
-            X.sum_duplicates()
+        X = canonical(X) if self.standardize else X
         penalty, counts = self._penalty(), self._copies(weight, X.shape[0])
         # Weights that are not counts of copies were rescaled, and alpha goes with them.
         rescaled = 1.0 if weight is None else float(counts[0] / weight[0])
@@ -114,10 +124,7 @@ class LinearModel(BaseEstimator):
             return [fit.with_alpha_scaled(1 / rescaled) for fit in fitter(data, penalty)]
 
         with threads(self.n_jobs):
-            self.models_: list[Average] = fit_averages(
-                X, counts, self.basis, self.standardize, penalty.is_ridge, fit_each
-            )
-        self._note_convergence()
+            return fit_averages(X, counts, self.basis, self.standardize, penalty.is_ridge, fit_each)
 
     def _check_basis(self) -> None:
         if self.basis is not None and not hasattr(self.basis, "candidates"):
@@ -145,9 +152,9 @@ class LinearModel(BaseEstimator):
         self,
         stream: LabelledStream,
         fitter: Callable[[Training, Penalty], list[Fit]],
-        refitter: Callable[[Columns, Penalty], Callable[[int, Fit], Fit]],
+        refitter: Refitter,
     ) -> None:
-        """Sets `models_`. What `refitter` gives takes a target's number and its sample's fit to that of all rows."""
+        """Sets `models_`."""
         if stream.is_whole:
             self._fit_targets(stream.sample.X, stream.sample.weight, fitter)
             return
@@ -168,22 +175,27 @@ class LinearModel(BaseEstimator):
             if (key := id(pilot.bases[0])) not in refits:
                 refits[key] = refitter(columns_of(stream, pilot.bases[0], self.standardize), penalty)
             models.append(average_of(pilot, refits[key](target, pilot.fits[0]).with_alpha_scaled(1 / unit)))
-        self.models_ = models
-        self._note_convergence()
+        self._keep(models)
 
-    def _note_convergence(self) -> None:
+    def _keep(self, models: list[Average]) -> None:
+        self.models_ = models
+        self.n_iter_ = max(fit.n_iter for model in models for fit in model.fits)
+        self.converged_ = self._check_convergence(stacklevel=5)
+
+    def _check_convergence(self, stacklevel: int) -> bool:
+        """Whether every fit has converged. It warns if not."""
         fits = [fit for model in self.models_ for fit in model.fits]
-        self.n_iter_ = max(fit.n_iter for fit in fits)
-        self.converged_ = all(fit.converged and not fit.unbounded for fit in fits)
         if any(fit.unbounded for fit in fits):
             message = f"{self._unbounded_cause}, so with no penalty the weights grow without limit. Use penalty='l2'."
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
-        elif not self.converged_:
+        elif not all(fit.converged for fit in fits):
             message = (
-                f"The fit did not converge in {self.n_iter_} steps: the penalty is too weak for columns this "
-                "alike or values this extreme. Use a larger alpha, or alpha='auto'."
+                f"The fit did not converge in {max(fit.n_iter for fit in fits)} steps: the penalty is too weak for "
+                "columns this alike or values this extreme. Use a larger alpha, or alpha='auto'."
             )
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        else:
+            return True
+        warnings.warn(message, ConvergenceWarning, stacklevel=stacklevel)
+        return False
 
     def _of_targets(self, values: list[Any]) -> Any:
         """A value for each target, as a fitted attribute shows them."""

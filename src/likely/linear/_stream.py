@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from likely.compute import Mapped, RowSample, Seen, Stream, length_of, take_rows
+from likely.compute import Mapped, RowSample, Seen, Stream, count_factor, length_of, positions_in, take_rows
 from likely.distributions import check_weights, validated
 from likely.errors import InputError
 from likely.linear._products import canonical
@@ -116,8 +116,7 @@ class LabelledStream:
     @property
     def as_copies(self) -> float:
         """The factor on the weights that `row_counts` would apply to them all."""
-        mean = self.total_weight / self.n_rows
-        return (1.0 if self.has_fractions else float(np.clip(mean, 1, 10))) / mean
+        return count_factor(self.total_weight / self.n_rows, self.has_fractions)
 
     def weighted(self, factor: float) -> "LabelledStream":
         sample = self.sample._replace(weight=self.sample.weight * factor)
@@ -196,4 +195,4 @@ def _read_again(reader: Reader, unit: float, items: tuple[Any, ...]) -> Chunk:
 
 
 def _coded(labels: np.ndarray, codes: np.ndarray, chunk: Chunk) -> Chunk:
-    return chunk._replace(y=codes.take(np.searchsorted(labels, chunk.y), mode="clip"))
+    return chunk._replace(y=codes.take(positions_in(labels, chunk.y), mode="clip"))

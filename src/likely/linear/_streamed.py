@@ -45,6 +45,17 @@ class Columns(NamedTuple):
         return Training(X, weight, self.scaling._replace(mean=weight @ X / weight.sum()))
 
 
+# From the columns and the penalty, what takes a target's number and its sample's fit to the fit of all rows.
+Refitter = Callable[[Columns, Penalty], Callable[[int, Fit], Fit]]
+
+
+def class_refitter(likelihood: Likelihood, n_classes: int) -> Refitter:
+    """For classes or levels. With only one, more rows have nothing to add."""
+    if n_classes == 1:
+        return lambda columns, penalty: lambda _, pilot: pilot
+    return lambda columns, penalty: lambda _, pilot: fit_all_rows(columns, likelihood, pilot, penalty)
+
+
 def sample_weights(stream: LabelledStream) -> np.ndarray:
     weight = stream.sample.weight * stream.stands_for
     return weight * (len(weight) / stream.n_rows)

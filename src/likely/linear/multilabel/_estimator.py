@@ -1,5 +1,6 @@
 """The multi-label estimator."""
 
+from functools import partial
 from typing import Any, Self
 
 import narwhals.stable.v2 as nw
@@ -9,10 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from likely.compute import parallel_map, threads
 from likely.distributions import Categorical, Classifier
-from likely.linear._average import Average
-from likely.linear._logistic import LogisticClassifier, moderated_logits
-from likely.linear._results import Fit
-from likely.linear._shell import LinearModel
+from likely.linear._fitting import Training, fit_design, make_design
+from likely.linear._likelihoods import Bernoulli
+from likely.linear._logistic import moderated_logits
+from likely.linear._results import Fit, Penalty
+from likely.linear._shell import LinearModel, by_target
 from likely.linear.multilabel._dependence import LabelDependence, parent_limit
 from likely.linear.multilabel._label_sets import LabelSets
 from likely.linear.multilabel._labels import read_labels
@@ -57,6 +59,7 @@ class MultiLabelClassifier(LinearModel, Classifier):
     """
 
     classes_: list[np.ndarray]  # type: ignore[assignment]
+    _unbounded_cause = "A label is separable, wholly or in part"
 
     def __init__(
         self,
@@ -80,20 +83,16 @@ class MultiLabelClassifier(LinearModel, Classifier):
         self.n_parents_ = parent_limit(self.n_parents, len(self.labels_))
         self._note_frame(X)
         X, Y, weight = self._weighted_rows(X, codes, sample_weight, multi_output=True, **self._input_options)
-        settings = {name: getattr(self, name) for name in LogisticClassifier().get_params()}
         counts = self._copies(weight, len(Y))
+        self.models_ = self._averages(X, weight, partial(_fit_labels, Y))
+        self._check_convergence(stacklevel=3)
 
-        def fit_label(y: np.ndarray) -> tuple[Average, np.ndarray]:
-            model = LogisticClassifier(**settings).fit(X, y, weight).models_[0]
-            if y.min() == y.max():  # Jeffreys' rule: half a row of the value that was never seen
-                intercept = np.array([(2 * y[0] - 1) * np.log(2 * counts.sum() + 1)])
-                model = model._replace(fits=[fit._replace(intercept=intercept) for fit in model.fits])
-            return model, model.mean(X, lambda fit, rows: _left_out(fit, rows, y, counts))
+        def left_out(j: int) -> np.ndarray:
+            return self.models_[j].mean(X, lambda fit, rows: _left_out(fit, rows, Y[:, j], counts))
 
         with threads(self.n_jobs):
-            models, held_out = zip(*parallel_map(fit_label, Y.T), strict=True)
-            self.models_ = list(models)
-            self.dependence_ = LabelDependence.fit(np.array(held_out).T, Y, counts, n_parents=self.n_parents_)
+            held_out = np.array(parallel_map(left_out, range(Y.shape[1]))).T
+            self.dependence_ = LabelDependence.fit(held_out, Y, counts, n_parents=self.n_parents_)
         return self
 
     def predict_dist(self, X: Any) -> LabelSets:
@@ -141,7 +140,7 @@ class MultiLabelClassifier(LinearModel, Classifier):
         return float(np.average(right, weights=sample_weight))
 
     def _of_targets(self, values: list[Any]) -> Any:
-        return np.array(values)
+        return by_target(values)
 
     def _outputs(self) -> tuple[str, Any]:
         return "label", self.labels_
@@ -151,6 +150,21 @@ class MultiLabelClassifier(LinearModel, Classifier):
         tags.target_tags.single_output, tags.target_tags.multi_output = False, True
         tags.classifier_tags.multi_class, tags.classifier_tags.multi_label = False, True
         return tags
+
+
+def _fit_labels(Y: np.ndarray, data: Training, penalty: Penalty) -> list[Fit]:
+    """The rows are scaled, and perhaps turned, once for all labels."""
+    design = make_design(data, np.arange(len(Y)), None, 1, penalty)
+
+    def fit_label(y: np.ndarray) -> Fit:
+        if y.min() == y.max():  # Jeffreys' rule: half a row of the value that was never seen
+            return Fit.constant(
+                data.X.shape[1], (2 * y[0] - 1) * np.log(2 * design.total_weight + 1), penalty
+            )
+        batches = [batch._replace(y=y[batch.y]) for batch in design.batches]
+        return fit_design(design._replace(batches=batches), Bernoulli(), penalty).fit
+
+    return parallel_map(fit_label, Y.T)
 
 
 def _left_out(fit: Fit, X: Any, y: np.ndarray, counts: np.ndarray) -> np.ndarray:

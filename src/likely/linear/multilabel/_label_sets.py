@@ -92,9 +92,8 @@ class LabelSets(MultiTarget):
         columns = [
             m.classes.take(column, mode="clip") for m, column in zip(self.marginals, codes, strict=True)
         ]
-        if (
-            len({column.dtype.kind for column in columns}) > 1
-        ):  # else True and 1 would turn to text beside "yes"
+        # Beside "yes", True and 1 would turn to text.
+        if len({column.dtype.kind for column in columns}) > 1:
             columns = [column.astype(object) for column in columns]
         return np.stack(columns, axis=-1)
 

@@ -15,7 +15,7 @@ from scipy import special
 
 from likely.compute import checkpoint
 
-_TOLERANCE = 1e-10  # on the logit of a marginal
+_TOLERANCE = 1e-5  # on the logit of a marginal, before a last Newton step that squares it
 
 
 class Link(NamedTuple):
@@ -74,18 +74,14 @@ def chance_on(pull: np.ndarray, offset: np.ndarray) -> np.ndarray:
 
 
 def match_marginal(
-    q: np.ndarray,
-    pull: np.ndarray,
-    logit: np.ndarray,
-    start: np.ndarray | None = None,
-    tolerance: float = _TOLERANCE,
+    q: np.ndarray, pull: np.ndarray, logit: np.ndarray, start: np.ndarray, tolerance: float
 ) -> np.ndarray:
     """The offset of each row at which the sum over states of q * expit(offset + pull) is expit(`logit`).
 
     Newton's method on the logit of that sum, with bisection where a step leaves the bracket.
     """
     low, high = logit - pull.max(), logit - pull.min()
-    offset = np.clip(logit - pull @ q if start is None else start, low, high)
+    offset = np.clip(start, low, high)
     result, rows, boost = offset.copy(), np.arange(len(logit)), np.exp(pull)
     for _ in range(100):
         odds = np.exp(offset)
@@ -116,9 +112,7 @@ def offsets(links: Sequence[Link], logits: np.ndarray) -> np.ndarray:
 
     def chances(position: int, q: np.ndarray) -> np.ndarray:
         label, pull = links[position].label, links[position].pull
-        result[label] = match_marginal(
-            q, pull, logits[label], tolerance=_TOLERANCE**0.5
-        )  # its last step squares it
+        result[label] = match_marginal(q, pull, logits[label], logits[label] - pull @ q, _TOLERANCE)
         return chance_on(pull, result[label])
 
     sweep(links, logits.shape[1], chances)

@@ -73,5 +73,5 @@ def log_likelihoods(
 
 
 def class_scores(models: list[Linear], features: list[Any]) -> list[np.ndarray]:
-    """Each kind's log likelihoods, (K, n): a short last axis is slow to reduce over."""
-    return [np.ascontiguousarray(model(F).T) for model, F in zip(models, features, strict=True)]
+    """Each kind's log likelihoods, (K, n)."""
+    return [model(F) for model, F in zip(models, features, strict=True)]

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from likely.errors import InputError
+from likely.linear._products import forward, with_values
 from likely.linear.naive_bayes._kinds import Columns, Linear, Tally
 
 
@@ -72,30 +73,33 @@ class MultinomialColumns(Columns):
     def features(self, X: Any) -> Any:
         own = self._own(X)
         F = sparse.csr_array(own) if sparse.issparse(own) else _flags_to_csr(own != 0)
-        counts = (F.data if sparse.issparse(own) else own[own != 0]).astype(float)
+        counts = (F.data if sparse.issparse(own) else own[own != 0]).astype(float, copy=False)
+        if counts.min(initial=0) >= 0:  # none is missing either
+            return with_values(F, counts)
         if np.any(negative := counts < 0):
             raise InputError(
                 f"Negative values in data: column {self.positions[F.indices[negative.argmax()]]} (from 0) is "
                 f'modelled as counts, but holds {counts[negative][0]:g}. Fit it with the kind "gaussian".'
             )
-        return sparse.csr_array((np.fmax(counts, 0, out=counts), F.indices, F.indptr), shape=F.shape)
+        return with_values(F, np.fmax(counts, 0))
 
     def log_likelihood(self, tally: Tally, smoothing: float) -> Linear:
-        return Linear(np.log(self.describe(tally, smoothing)["probability"]))
+        smoothed = np.add(tally.sums.T, smoothing, order="C")
+        smoothed /= smoothed.sum(axis=1, keepdims=True)
+        return Linear(np.log(smoothed, out=smoothed).T)
 
     def left_out(
         self, tally: Tally, F: Any, codes: np.ndarray, share: np.ndarray, smoothings: Sequence[float]
     ) -> Iterator[np.ndarray]:
-        row, length = _row_of_entries(F), F.sum(axis=1)
-        count = np.maximum(tally.sums[F.indices, codes[row]] - share[row] * F.data, 0)
+        n_entries, length = np.diff(F.indptr), F.sum(axis=1)
+        count = tally.sums.T.take((codes * F.shape[1]).repeat(n_entries) + F.indices)
+        count -= share.repeat(n_entries) * F.data
         total = np.maximum(tally.sums.sum(axis=0)[codes] - share * length, 0)
-        for alpha in smoothings:
-            entries = sparse.csr_array((F.data * np.log(count + alpha), F.indices, F.indptr), shape=F.shape)
-            yield entries.sum(axis=1) - length * np.log(total + alpha * F.shape[1])
+        alphas = np.array(smoothings)[:, None]
+        return iter(_sums_of_logs(F, count.clip(0), alphas) - length * np.log(total + alphas * F.shape[1]))
 
     def describe(self, tally: Tally, smoothing: float) -> dict[str, np.ndarray]:
-        smoothed = tally.sums + smoothing
-        return {"column": self.positions, "probability": smoothed / smoothed.sum(axis=0)}
+        return {"column": self.positions, "probability": np.exp(self.log_likelihood(tally, smoothing).slope)}
 
 
 @dataclass
@@ -143,6 +147,17 @@ class CategoricalColumns(Columns):
             "level": np.concatenate(self.levels),
             "probability": self._probability(tally, smoothing),
         }
+
+
+def _sums_of_logs(F: Any, count: np.ndarray, alphas: np.ndarray) -> np.ndarray:
+    """For each of `alphas` (m, 1), each row's sum of its entries times log(count + alpha), (m, n)."""
+    if (most := count.max(initial=0)) < len(count) and np.array_equal(
+        whole := count.astype(F.indices.dtype), count
+    ):
+        # Whole counts recur, so their logs come from a table.
+        by_count = sparse.csr_array((F.data, whole, F.indptr), (F.shape[0], int(most) + 1))
+        return forward(by_count, np.log(np.arange(most + 1) + alphas))
+    return np.array([with_values(F, F.data * np.log(count + alpha)).sum(axis=1) for alpha in alphas])
 
 
 def _flags_to_csr(flags: np.ndarray) -> Any:

@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Callable, Iterable
-from functools import cache, cached_property
+from copy import copy
+from functools import cached_property
 from numbers import Real
 from typing import Any, Self
 
@@ -10,7 +11,6 @@ import numpy as np
 from scipy import sparse, special
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from likely.compute import (
@@ -23,7 +23,7 @@ from likely.compute import (
     row_counts,
     threads,
 )
-from likely.distributions import Categorical, ClassCalibration, Classifier
+from likely.distributions import Categorical, ClassCalibration, Classifier, validated
 from likely.errors import InputError
 from likely.linear._products import canonical
 from likely.linear._stream import Reader, Summary, survey
@@ -155,14 +155,14 @@ class NaiveBayesClassifier(Classifier):
         self.selections_: dict[str, Curve] = {}
         self.unlabelled_weight_, self.n_iter_, self.converged_ = 0.0, 0, True
         self.calibration_: ClassCalibration | None = None
-        held = cache(hold_out)  # made only if something is chosen from it
-        self._choose_smoothing(statistics, held, for_em=unlabelled is not None)
+        left_out = _held_out.LeftOut(self.groups_, statistics, hold_out)
+        self.alpha_, self.var_smoothing_ = (
+            self._choose(name, left_out, for_em=unlabelled is not None) for name in _GRIDS
+        )
         if self.groups_ and unlabelled is not None:
-            statistics = self._learn_from(unlabelled, statistics, held())
+            statistics = self._learn_from(unlabelled, statistics, left_out.held)
         elif self.groups_ and self.calibrate:
-            self._calibrate(
-                _held_out.left_out_scores(self.groups_, statistics, held(), self._smoothing), held()
-            )
+            self._calibrate(left_out.scores(self._smoothing), left_out.held)
         self.selection_ = next(iter(self.selections_.values()), None)
         self.class_weight_, self.sums_ = statistics
         self._models = _core.log_likelihoods(self.groups_, statistics, self._smoothing)
@@ -223,7 +223,7 @@ class NaiveBayesClassifier(Classifier):
         frame = _frames.as_frame(X, force=bool(self.levels_))
         if frame is not None:
             X = _frames.to_matrix(self._aligned(frame), self.levels_)
-        X = check_array(X, input_name="X", **_ARRAY)
+        X = validated(copy(self), X, **_ARRAY)  # as if to fit a copy, since columns are already matched
         self._check_width(X.shape[1])
         return canonical(X)
 
@@ -253,20 +253,15 @@ class NaiveBayesClassifier(Classifier):
     def _chunks(self, X: Any) -> Rows:
         return _core.blocks(self.groups_, len(self.classes_), X)
 
-    def _choose_smoothing(
-        self, statistics: _core.Statistics, held: Callable[[], _held_out.HeldOut], *, for_em: bool
-    ) -> None:
-        def choose(name: str) -> float:
-            if (given := getattr(self, name)) != "auto":
-                return float(given)
-            if all(group.parameter != name for group in self.groups_):
-                return _USUAL[name]
-            # Heavier smoothing would blur EM's classes into one.
-            grid = [value for value in _GRIDS[name] if not for_em or value <= _USUAL[name]]
-            self.selections_[name] = _held_out.choose_smoothing(self.groups_, statistics, held(), name, grid)
-            return self.selections_[name].chosen
-
-        self.alpha_, self.var_smoothing_ = choose("alpha"), choose("var_smoothing")
+    def _choose(self, name: str, left_out: _held_out.LeftOut, *, for_em: bool) -> float:
+        if (given := getattr(self, name)) != "auto":
+            return float(given)
+        if all(group.parameter != name for group in self.groups_):
+            return _USUAL[name]
+        # Heavier smoothing would blur EM's classes into one.
+        grid = [value for value in _GRIDS[name] if not for_em or value <= _USUAL[name]]
+        self.selections_[name] = left_out.choose(name, grid)
+        return self.selections_[name].chosen
 
     @property
     def _smoothing(self) -> dict[str, float]:

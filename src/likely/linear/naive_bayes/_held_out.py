@@ -1,7 +1,7 @@
 """Leave-one-out scores, and the smoothing and calibration that are chosen from them."""
 
-from collections.abc import Iterator, Sequence
-from functools import reduce
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, reduce
 from itertools import accumulate
 from operator import mul
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from scipy import sparse
 
 from likely.compute import Rows, checkpoint, map_rows, threads, weighted_quantile
 from likely.distributions import ClassCalibration
-from likely.linear.naive_bayes._core import Statistics, class_scores, features_of
+from likely.linear.naive_bayes._core import Statistics, features_of
 from likely.linear.naive_bayes._kinds import Columns
 from likely.selection import Curve
 
@@ -31,7 +31,7 @@ class HeldOut(NamedTuple):
 
 def hold_out(groups: list[Columns], X: Any, codes: np.ndarray, weight: np.ndarray, n_classes: int) -> HeldOut:
     """Merge the copies of each row, so that weights and copies are the same, and sample if there are many."""
-    keys = _row_keys(X)
+    keys = _positions(X)
     order = np.argsort(keys)
     order = order[np.argsort(codes[order].astype(np.min_scalar_type(n_classes)), kind="stable")]
     starts = np.flatnonzero(np.r_[True, (np.diff(keys[order]) != 0) | (np.diff(codes[order]) != 0)])
@@ -50,8 +50,8 @@ def hold_out(groups: list[Columns], X: Any, codes: np.ndarray, weight: np.ndarra
     return HeldOut(features_of(groups, sample), codes, stands_for, np.minimum(merged, limit))
 
 
-def _row_keys(X: Any) -> np.ndarray:
-    """A number for each row, equal for equal rows."""
+def _positions(X: Any) -> np.ndarray:
+    """Each row's place along one random direction. Unlike a hash, it also spreads a sample over the inputs."""
     direction = np.random.default_rng(0).uniform(1, 2, X.shape[1])
 
     def of(chunk: tuple[Any, ...]) -> np.ndarray:
@@ -98,45 +98,53 @@ def _takes_few_values(rows: Any) -> bool:
     return all(count <= 4 * n for count in combinations)
 
 
-def _left_out_path(
-    groups: list[Columns], statistics: Statistics, held: HeldOut, index: int, smoothings: Sequence[float]
-) -> Iterator[np.ndarray]:
-    """For each smoothing, the leave-one-out log likelihoods (K, n) of the columns in `groups[index]`."""
-    group, tally, F = groups[index], statistics.tallies[index], held.features[index]
-    own_cells = held.codes * len(held.codes) + np.arange(len(held.codes))
-    for smoothing, own in zip(
-        smoothings, group.left_out(tally, F, held.codes, held.share, smoothings), strict=True
-    ):
-        checkpoint()
-        scores = class_scores([group.log_likelihood(tally, smoothing)], [F])[0]
-        scores.put(own_cells, own)
-        yield scores
+class LeftOut:
+    """Leave-one-out scores of some training rows, which are drawn only when first needed."""
 
+    def __init__(self, groups: list[Columns], statistics: Statistics, draw: Callable[[], HeldOut]) -> None:
+        self.groups, self.statistics, self._draw = groups, statistics, draw
+        self._chosen: dict[int, np.ndarray] = {}  # by group: its scores at the smoothing that was chosen
 
-def left_out_scores(
-    groups: list[Columns], statistics: Statistics, held: HeldOut, smoothing: dict[str, float]
-) -> list[np.ndarray]:
-    """Each kind's leave-one-out log likelihoods, (K, n)."""
-    return [
-        next(_left_out_path(groups, statistics, held, index, [smoothing[group.parameter]]))
-        for index, group in enumerate(groups)
-    ]
+    @cached_property
+    def held(self) -> HeldOut:
+        return self._draw()
 
+    def scores(self, smoothing: dict[str, float]) -> list[np.ndarray]:
+        """Each kind's log likelihoods, (K, n). `smoothing` includes whatever was chosen here."""
+        return [
+            self._chosen[index]
+            if index in self._chosen
+            else next(self._path(index, [smoothing[group.parameter]]))
+            for index, group in enumerate(self.groups)
+        ]
 
-@threads(1)  # many small products, which BLAS threads only slow down
-def choose_smoothing(
-    groups: list[Columns], statistics: Statistics, held: HeldOut, parameter: str, grid: Sequence[float]
-) -> Curve:
-    """The leave-one-out log loss of the columns that `parameter` smooths, each value at its best temperature."""
-    used = [index for index, group in enumerate(groups) if group.parameter == parameter]
-    losses, power = [], 0.5
-    for scores in zip(
-        *(_left_out_path(groups, statistics, held, index, grid) for index in used), strict=True
-    ):
-        loss, power = tempered_loss(reduce(np.add, scores), statistics.log_prior, held, power)
-        losses.append(loss)
-    best = len(grid) - 1 - int(np.argmin(np.round(losses, 7)[::-1]))  # a tie goes to the smoother
-    return Curve(parameter, np.array(grid), np.array(losses), "log_loss", grid[best])
+    @threads(1)  # many small products, which BLAS threads only slow down
+    def choose(self, parameter: str, grid: Sequence[float]) -> Curve:
+        """The log loss of the columns that `parameter` smooths, each value at its best temperature."""
+        used = [index for index, group in enumerate(self.groups) if group.parameter == parameter]
+        losses, power = [], 0.5
+        for value, *scores in zip(grid, *(self._path(index, grid) for index in used), strict=True):
+            loss, power = tempered_loss(reduce(np.add, scores), self.statistics.log_prior, self.held, power)
+            losses.append(loss)
+            if round(loss, 7) <= round(min(losses), 7):  # a tie goes to the smoother
+                chosen = value
+                self._chosen.update(zip(used, scores, strict=True))
+        return Curve(parameter, np.array(grid), np.array(losses), "log_loss", chosen)
+
+    def _path(self, index: int, smoothings: Sequence[float]) -> Iterator[np.ndarray]:
+        """For each smoothing, the log likelihoods (K, n) of the columns in `groups[index]`."""
+        group, tally, (features, codes, _, share) = (
+            self.groups[index],
+            self.statistics.tallies[index],
+            self.held,
+        )
+        own_cells = codes * len(codes) + np.arange(len(codes))
+        own_scores = group.left_out(tally, features[index], codes, share, smoothings)
+        for smoothing, own in zip(smoothings, own_scores, strict=True):
+            checkpoint()
+            scores = group.log_likelihood(tally, smoothing)(features[index])
+            scores.put(own_cells, own)
+            yield scores
 
 
 def tempered_loss(

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from likely.compute import map_reduce
 from likely.errors import InputError
+from likely.linear._products import column_sums, stored_range
 from likely.linear.naive_bayes._discrete import BernoulliColumns, CategoricalColumns, MultinomialColumns
 from likely.linear.naive_bayes._gaussian import GaussianColumns
 from likely.linear.naive_bayes._kinds import Columns
@@ -44,20 +45,18 @@ class Profile(NamedTuple):
 
     @classmethod
     def _of_sparse(cls, X: Any, weight: np.ndarray) -> "Profile":
-        (n, d), column, values = X.shape, X.indices.astype(np.intp), X.data.astype(float)
-        weights, seen = weight.repeat(np.diff(X.indptr)), np.full(d, weight.sum())
-        has_zero = np.bincount(column, minlength=d) < n
+        (n, d), column, values = X.shape, X.indices.astype(np.intp), X.data.astype(float, copy=False)
+        has_zero, seen, filled = np.bincount(column, minlength=d) < n, np.full(d, weight.sum()), values
         if (missing := np.isnan(values)).any():
-            seen -= np.bincount(column, weights * missing, d)
-            column, values, weights = column[~missing], values[~missing], weights[~missing]
-        low, high = np.where(has_zero, 0, np.inf), np.where(has_zero, 0, -np.inf)
-        np.minimum.at(low, column, values)
-        np.maximum.at(high, column, values)
+            seen -= column_sums(X, missing, weight)
+            filled, column, values = np.where(missing, 0, values), column[~missing], values[~missing]
+        low, high = stored_range(column, values, has_zero)
         between = has_zero & (low < 0) & (high > 0)
-        between[column[(values > low[column]) & (values < high[column])]] = True
+        between[column.compress((values > low.take(column)) & (values < high.take(column)))] = True
         low[np.isinf(low)], high[np.isinf(high)] = np.nan, np.nan
-        nonzero = np.bincount(column, weights * (values != 0), d)
-        return cls(low, high, between, seen, nonzero, np.bincount(column, weights * values, d))
+        return cls(
+            low, high, between, seen, column_sums(X, filled != 0, weight), column_sums(X, filled, weight)
+        )
 
     def merge(self, other: "Profile") -> "Profile":
         low, high = np.fmin(self.low, other.low), np.fmax(self.high, other.high)

@@ -13,6 +13,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from likely.linear._products import forward
+
 
 class Tally(NamedTuple):
     """What a fit keeps of one kind of column."""
@@ -28,7 +30,8 @@ class Linear(NamedTuple):
     offset: np.ndarray | float = 0.0
 
     def __call__(self, features: Any) -> np.ndarray:
-        return features @ self.slope + self.offset
+        """(K, n): a short last axis is slow to reduce over."""
+        return forward(features, self.slope.T) + np.reshape(self.offset, (-1, 1))
 
 
 @dataclass
