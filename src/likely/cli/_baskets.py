@@ -13,7 +13,7 @@ from likely.cli._terminal import aligned, progress_bar
 from likely.errors import counted
 
 _MOST_LINES = 10
-_MEMORY_OVER_FILE = 4
+_MEMORY_OVER_FILE = 6
 
 
 def baskets(

@@ -78,7 +78,7 @@ def check_outputs(*outputs: Path | None, inputs: Iterable[Path | None]) -> None:
         for source in [*folders, *patterns]:
             if output.suffix not in _OWN_SUFFIXES and _would_join(output, source):
                 raise InputError(
-                    f"Next time, {output} would be read as a part of '{source}'. Write it to another folder."
+                    f"Next time, {output} would be read as a part of '{source}'. Name a file elsewhere, as with -o."
                 )
         if any(_collide(output, earlier) for earlier in wanted[:position]):
             raise InputError(f"Two outputs would both be written to {output}. Give them different names.")

@@ -85,9 +85,9 @@ class Reading(Dialect):
 
     def side_table(self, path: Path | None) -> "Table | None":
         """A small table beside the main one, if one was named. It has a sheet and a separator of its own."""
-        return path and likely.read_table(
-            path, encoding=self.encoding, decimal=self.decimal, dates=self.dates
-        )
+        if path is None:
+            return None
+        return likely.read_table(path, encoding=self.encoding, decimal=self.decimal, dates=self.dates)
 
     def costs(self, path: Path | None) -> Any:
         from likely.tables import read_costs

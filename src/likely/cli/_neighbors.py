@@ -1,7 +1,7 @@
 """`likely neighbors`: the rows most like each row."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -12,7 +12,10 @@ from likely.cli._outputs import Outputs
 from likely.cli._terminal import note, progress_bar, say_json, tell
 from likely.errors import counted
 
-_WORK_OVER_TABLE = 4  # the table, its scaled copy, the index and the result
+if TYPE_CHECKING:
+    from likely.tables import TableStream
+
+_DEFAULT_K, _WORK_OVER_TABLE, _BYTES_OF_A_MATCH = 5, 2, 80
 
 
 def neighbors(
@@ -26,7 +29,9 @@ def neighbors(
     ] = None,
     k: Annotated[
         int | None,
-        Option("-k", "--neighbors", metavar="N", min=1, help="How many for each row.  [default: 5]"),
+        Option(
+            "-k", "--neighbors", metavar="N", min=1, help=f"How many for each row.  [default: {_DEFAULT_K}]"
+        ),
     ] = None,
     output: options.PrintedOutput = None,
     report: Annotated[
@@ -62,13 +67,12 @@ def neighbors(
     output = options.unless_stdout(output)
     report = report or named_after(table, "-neighbors.html")
     check_outputs(output, report, inputs=[table, like])
-    from likely import compute, reports
+    from likely import reports
     from likely.neighbors import match_rows
 
     with progress_bar("Searching"), limits.applied():
         streams = [reading.scan(path) for path in (table, like) if path]
-        n_bytes = sum(stream.estimated_bytes for stream in streams)
-        compute.working_memory(least=_WORK_OVER_TABLE * n_bytes, job="Comparing these rows")
+        _require_room(streams, k or _DEFAULT_K)
         data, *queries = (stream.read() for stream in streams)
         kept = [data.find(name, "column to keep") for name in keep or ()]
         matches = match_rows(data, *queries, k=k, drop=drop or (), metric=metric, recall=recall)
@@ -89,3 +93,12 @@ def neighbors(
     if output is not None:
         tell(f"Wrote {counted(k, 'neighbour')} for {counted(n_rows, 'row')} to {output}")
     tell(f"Report: {report}")
+
+
+def _require_room(streams: "list[TableStream]", k: int) -> None:
+    """The table, any queries (the last stream) and all the matches are held whole."""
+    from likely.compute import working_memory
+
+    n_matches = streams[-1].estimated_rows * min(k, streams[0].estimated_rows)
+    n_bytes = _WORK_OVER_TABLE * sum(stream.estimated_bytes for stream in streams)
+    working_memory(least=n_bytes + _BYTES_OF_A_MATCH * n_matches, job="Comparing these rows")
