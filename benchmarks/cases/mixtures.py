@@ -92,7 +92,10 @@ CASES += [
     Case(f"mixtures/rows-{n}", partial(simulated, n, 10, 8, 3.0), {"likely": likely_mixture}, score, few_rows)
     for n in (100_000, 1_000_000)
 ]
-CASES.append(Case("mixtures/gaps", partial(with_gaps, 20_000), {"likely": likely_mixture}, score, few_rows))
+CASES += [
+    Case(f"mixtures/{name}", partial(with_gaps, n), {"likely": likely_mixture}, score, few_rows)
+    for name, n in [("gaps", 20_000), ("gaps-200000", 200_000)]
+]
 CASES.append(
     Case(
         "mixtures/density",

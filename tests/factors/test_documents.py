@@ -139,6 +139,11 @@ def test_bad_documents_are_refused(model, X, message):
         model.fit(X)
 
 
+@pytest.mark.parametrize("model", [LSA(2), Topics(2)])
+def test_fit_transform_reads_its_texts_once(model):
+    np.testing.assert_array_equal(model.fit_transform(iter(TEXTS)), model.fit(TEXTS).transform(TEXTS))
+
+
 def test_texts_need_a_vocabulary(rng):
     with pytest.raises(InputError, match="fitted to counts"):
         LSA(2).fit(corpus(rng, 20, 2)[0]).transform(["text"])

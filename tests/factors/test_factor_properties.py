@@ -49,6 +49,16 @@ def test_order_origin_and_dtype_change_nothing(model, X):
 
 
 @pytest.mark.parametrize("model", DENSITIES)
+def test_huge_numbers_fit_or_are_refused(model, X):
+    huge = (X * 1e25).astype(np.float32)
+    assert model(2).fit(huge).score(huge) == pytest.approx(
+        model(2).fit(X).score(X) - 8 * np.log(1e25), abs=0.01
+    )
+    with np.errstate(all="ignore"), pytest.raises(InputError, match="squares overflow"):
+        model(2).fit(X * 1e200)
+
+
+@pytest.mark.parametrize("model", DENSITIES)
 def test_samples_have_the_datas_moments(model, X):
     drawn = model(2).fit(X).sample(50_000, random_state=0)
     np.testing.assert_allclose(drawn.mean(axis=0), X.mean(axis=0), atol=0.2)

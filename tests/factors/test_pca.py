@@ -42,6 +42,12 @@ def test_matches_scikit_learn(rng, kind, shape, whiten):
     np.testing.assert_allclose(ours.inverse_transform(scores), theirs.inverse_transform(scores), atol=1e-7)
 
 
+@pytest.mark.parametrize("shape", [(200, 50), (50, 200)])
+def test_a_nearly_empty_matrix_gives_the_fit_of_its_dense_form(rng, shape):
+    X = sparse.random_array(shape, density=0.03, rng=rng)
+    np.testing.assert_allclose(PCA(3).fit(X).components_, PCA(3).fit(X.toarray()).components_, atol=1e-8)
+
+
 @pytest.mark.parametrize("kind", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("shape", [(300, 130), (130, 300)])
 def test_iterating_finds_the_exact_axes(rng, monkeypatch, kind, shape):
@@ -56,8 +62,9 @@ def test_iterating_finds_the_exact_axes(rng, monkeypatch, kind, shape):
 
 def test_chunks_of_float32_far_from_the_origin_give_the_exact_covariance(rng, monkeypatch):
     monkeypatch.setattr(_spectrum, "_CHUNK_ROWS", 500)
+    monkeypatch.setattr(_spectrum, "_SMALL", 0)
     X = (low_rank(rng, 3000, 6, 2) + 50_000).astype(np.float32)
-    found = _spectrum.scatter_of(X)
+    found = _spectrum.Scatter.of(X).moments
     np.testing.assert_allclose(found.scatter / 2999, np.cov(X.astype(float).T), atol=1e-5)
 
 

@@ -102,10 +102,12 @@ def test_degenerate_tables_fit(X):
     ("alpha", "X", "message"),
     [
         (0, np.eye(3), "alpha must be"),
+        ("auto", np.eye(3) * 1e200, "squares overflow"),
         ("auto", np.ones((1, 3)), "at least two rows"),
         ("auto", np.ones((2, 5001)), "at most 5,000 columns"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:overflow", "ignore:invalid value")
 def test_bad_input_is_refused(alpha, X, message):
     with pytest.raises(InputError, match=message):
         GraphicalLasso(alpha).fit(X)

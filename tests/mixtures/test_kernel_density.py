@@ -45,6 +45,13 @@ def test_ties_and_constant_columns_do_not_shrink_it_to_nothing(rng):
     assert np.isfinite(model.score_samples(coarse)).all()
 
 
+@pytest.mark.parametrize("unit", [1e-200, 1e250])
+def test_units_change_nothing(rng, unit):
+    X = rng.normal(size=(60, 2))
+    expected = KernelDensity().fit(X).score(X) - 2 * np.log(unit)
+    assert KernelDensity().fit(X * unit).score(X * unit) == pytest.approx(expected, abs=1e-4)
+
+
 def test_samples_have_the_variance_of_the_rows_plus_the_kernel(rng):
     X = rng.normal(size=(200, 1))
     assert KernelDensity(2.0).fit(X).sample(20_000, random_state=0).var() == pytest.approx(

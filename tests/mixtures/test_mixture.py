@@ -47,6 +47,15 @@ def test_the_true_k_with_a_fifth_of_the_cells_blank(rng, n_columns, n_clusters):
     assert adjusted_rand_score(labels, model.predict(X)) > 0.9
 
 
+def test_many_rows_show_a_cluster_that_a_few_thousand_do_not(rng):
+    X = rng.normal(size=(100_000, 1)) + 1.5 * (np.arange(100_000) % 2)[:, None]
+    assert Mixture(max_components=5).fit(X[:3000]).n_components_ == 1
+    model = Mixture(max_components=5).fit(X)
+    assert model.n_components_ == 2
+    assert model.selection_.values.tolist() == [1, 2, 3, 4, 5]
+    np.testing.assert_allclose(np.sort(model.means_.ravel()), [0, 1.5], atol=0.1)
+
+
 def test_height_and_weight_are_two_groups(data_dir):
     frame = pd.read_csv(data_dir / "textbook/height_weight.csv").drop(columns="sex")
     assert Mixture().fit(frame).n_components_ == 2
@@ -196,6 +205,7 @@ def test_units_order_weights_and_threads_change_nothing(rng):
     ("settings", "X", "message"),
     [
         ({}, [[1.0, 2.0]], "at least two rows"),
+        ({}, [[np.inf], [1.0]], "infinity"),
         ({}, [[np.nan], [np.nan]], "Every cell is blank"),
         ({"n_components": 5}, [[1.0], [2.0]], "2 rows cannot form 5"),
         ({"n_components": 0}, [[1.0], [2.0]], "n_components must be"),

@@ -7,7 +7,7 @@ import pytest
 from scipy import special, stats
 
 from likely.mixtures._blocks import Block
-from likely.mixtures._components import Components, Space, _levels, maximise
+from likely.mixtures._components import Components, Estimate, Space, _levels, maximise
 from likely.mixtures._covariance import SHAPES, _wishart_occam
 from likely.mixtures._em import Problem
 from likely.mixtures._encoding import find_encoding
@@ -62,6 +62,18 @@ def test_em_climbs(rng, shape):
     # The prior follows the fit, which can cost a fraction of a nat at the top.
     assert all(after > before - 0.5 for before, after in pairwise(climbed))
     assert climbed[-1] > climbed[0] + 10
+
+
+@pytest.mark.parametrize("products", [True, False])
+def test_a_promised_likelihood_is_a_lower_bound_that_rises(gapped, rng, products):
+    space, shapes = Space(find_encoding(gapped, np.ones(60), []), products), [SHAPES[3]]
+    problem, components = Problem(space, [Block(space, gapped)], shapes), two_components(rng, products)
+    start = Estimate(components, space.natural(components), shapes[0], 0.0)
+    (fit,) = problem.expect([start])
+    promised = fit.promised(space, shapes)
+    again, reached = problem.expect([start, promised.estimate])
+    np.testing.assert_allclose(again.sums, fit.sums, atol=1e-9)
+    assert fit.log_likelihood + 10 < promised.log_likelihood < reached.log_likelihood
 
 
 def test_the_occam_factor_of_a_covariance_is_prior_over_posterior(rng):

@@ -9,6 +9,7 @@ from likely.factors._no_target import refuse_decisions
 from likely.factors._pca import PCA
 from likely.factors._reducer import Reducer
 from likely.factors._reduction import METHODS, Reduction, reduce_table
+from likely.factors._spectrum import refuse_overflow
 from likely.factors._topics import Topics
 
 SAVED_CLASSES = (ICA, LSA, PCA, FactorAnalysis, Reducer, TopicFinder, Topics)
@@ -28,4 +29,5 @@ __all__ = [
     "find_topics",
     "reduce_table",
     "refuse_decisions",
+    "refuse_overflow",
 ]

@@ -8,7 +8,7 @@ import numpy as np
 from likely.compute import Mapped, Rows, row_blocks
 from likely.factors._latent import Fit, Latent, chunk_rows, fit_with_gaps
 from likely.factors._path import choose_factors
-from likely.factors._spectrum import spectrum_of
+from likely.factors._spectrum import refuse_overflow, spectrum_of
 from likely.selection import Curve
 
 _MOST_CHECKED_ROWS, _FEWEST_TO_START = 5000, 2000
@@ -55,6 +55,7 @@ class GappedRows:
         filled = X - self.mean.astype(X.dtype)
         filled[gaps] = 0
         self.variance = np.einsum("ij,ij->j", filled, filled, dtype=np.float64) / (len(X) - gaps.sum(axis=0))
+        refuse_overflow(self.variance)
         typical = self.variance.mean() or 1.0
         self.unit = np.where(isotropic | (self.variance == 0), typical, self.variance)
         self.least_noise = least_noise * self.unit

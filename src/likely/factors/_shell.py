@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
 from likely.compute import Rows, map_reduce, map_rows, threads
 from likely.distributions import validated
@@ -87,7 +87,7 @@ class FactorModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     def _scores(self, Z: Any) -> np.ndarray:
         """The input of `inverse_transform`."""
         check_is_fitted(self)
-        Z = check_array(Z, dtype=FLOATS)
+        Z = validated(BaseEstimator(), Z, dtype=FLOATS)
         if Z.shape[1] != len(self.components_):
             raise InputError(
                 f"Expected a column for each of {len(self.components_)} components, not {Z.shape[1]}."

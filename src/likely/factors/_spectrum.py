@@ -14,6 +14,7 @@ _EPS = float(np.finfo(np.float64).eps)
 _CHUNK_ROWS = 8192  # enough for the product to outweigh the merging of its d x d result
 _BLOCK_CELLS = 1 << 21
 _SMALL = 1 << 20  # cells below which float32 saves nothing worth its rounding
+_DENSE_SHARE = 0.06  # of cells stored, above which dense products are the faster
 _LARGEST_DIRECT = 1500  # the side of the matrix above which a few axes are found faster by iterating
 
 
@@ -53,11 +54,12 @@ class Scatter(NamedTuple):
         """Of a dense or CSR matrix without gaps."""
         if sparse.issparse(X):
             n, (X, origin, mean, _) = X.shape[0], _near_origin(X, centre)
-            scatter = (X.T @ X).toarray() - n * np.outer(mean, mean)
+            scatter = _products(X) - n * np.outer(mean, mean)
             return cls(Moments(n, origin + mean, scatter), np.float64, np.float64)
         if X.size < _SMALL:
             return cls(Moments.of(X, full=True), X.dtype, np.float64)
-        return cls(scatter_of(X), X.dtype, X.dtype)
+        chunks = Rows(X, size=_CHUNK_ROWS)
+        return cls(map_reduce(lambda chunk: _scatter(chunk[0]), chunks, Moments.merge), X.dtype, X.dtype)
 
     def merge(self, other: "Scatter") -> "Scatter":
         dtypes = (
@@ -66,12 +68,8 @@ class Scatter(NamedTuple):
         return Scatter(self.moments.merge(other.moments), *dtypes)
 
 
-def scatter_of(X: np.ndarray) -> Moments:
-    """Full moments in one pass. Products are taken in the precision of X, and summed in float64."""
-    return map_reduce(lambda chunk: _scatter(chunk[0]), Rows(X, size=_CHUNK_ROWS), Moments.merge)
-
-
 def _scatter(X: np.ndarray) -> Moments:
+    """Full moments, with the products taken in the precision of X."""
     # Any point near the mean prevents cancellation, and this one is exact for a constant column.
     sample = X[:: max(1, len(X) // 128)] - X[0]
     origin = X[0] + sample.mean(axis=0)
@@ -137,10 +135,19 @@ def _of_gram(
 def _of_wide_sparse(X: Any, centre: bool) -> Spectrum:
     X, origin, mean, variance = _near_origin(X, centre)
     along = X @ mean
-    gram = (X @ X.T).toarray() - along - along[:, None] + mean @ mean
+    gram = _products(X.T) - along - along[:, None] + mean @ mean
     return _of_gram(
         gram, origin + mean, variance, lambda left: (X.T @ left).T - np.outer(left.sum(axis=0), mean), 0.0
     )
+
+
+def _products(X: Any) -> np.ndarray:
+    """X'X of a sparse matrix, as a dense one."""
+    n, d = X.shape
+    if X.nnz < _DENSE_SHARE * n * d:
+        return (X.T @ X).toarray()
+    chunks = Rows(X.tocsr(), size=max(256, _BLOCK_CELLS // d))
+    return map_reduce(lambda chunk: (rows := chunk[0].toarray()).T @ rows, chunks)
 
 
 def _near_origin(X: Any, centre: bool) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
@@ -167,6 +174,7 @@ def _leading(X: Any, k: int, centre: bool) -> Spectrum:
         columns = moments(Rows(X))
         origin, mean, variance = columns.mean, np.zeros(d), columns.scatter / (n - 1)
         X = X - origin
+    refuse_overflow(variance)
     if not variance.any():
         return Spectrum(n, origin + mean, variance, np.zeros(0), lambda _: np.zeros((0, d)), True)
 
@@ -187,9 +195,14 @@ def _leading(X: Any, k: int, centre: bool) -> Spectrum:
     return Spectrum(n, origin + mean, variance, values / (n - 1), lambda j: signed(axes[:j]), len(real) < k)
 
 
-def _falling(symmetric: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    if not np.isfinite(np.trace(symmetric)):
+def refuse_overflow(variance: np.ndarray) -> None:
+    """A model whose variances cannot be written down has nothing to say."""
+    if not np.isfinite(variance.sum()):
         raise InputError("X holds numbers whose squares overflow. Put its columns in larger units.")
+
+
+def _falling(symmetric: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    refuse_overflow(np.diagonal(symmetric))
     values, vectors = linalg.eigh(symmetric, driver="evd", overwrite_a=True, check_finite=False)
     return values[::-1], vectors[:, ::-1]
 

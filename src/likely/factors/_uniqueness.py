@@ -5,7 +5,7 @@ from scipy import linalg, optimize
 
 from likely.compute import Rows, checkpoint, moments, require_memory
 from likely.factors._latent import Fit, Latent
-from likely.factors._spectrum import scatter_of
+from likely.factors._spectrum import Scatter, refuse_overflow
 
 # As a share of a column's variance. Left free, the likelihood often drives one to zero (a Heywood case).
 LEAST_UNIQUENESS = 1e-4
@@ -26,7 +26,8 @@ class CompleteRows:
     def __init__(self, X: np.ndarray) -> None:
         (self.n_rows, d), self.is_wide = X.shape, len(X) < X.shape[1]
         require_memory(32 * min(X.shape) ** 2, f"Factor analysis of {d:,} columns", "Use fewer columns.")
-        summary = moments(Rows(X)) if self.is_wide else scatter_of(X)
+        summary = moments(Rows(X)) if self.is_wide else Scatter.of(X).moments
+        refuse_overflow(summary.variance)
         self.mean, self.varying = summary.mean, np.flatnonzero(summary.variance > 0)
         self.sd = np.sqrt(summary.variance[self.varying])
         # R itself, or for wide data the rows Z for which R = Z'Z.

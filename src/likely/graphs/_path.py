@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likely.compute import Moments, parallel_map, progress
+from likely.factors import refuse_overflow
 from likely.graphs._solver import Solution, solve
 from likely.selection import Curve
 
@@ -18,6 +19,7 @@ _FLAT = 1e-4  # a gain in nats for each column that is not worth a denser graph
 
 def scale_of(moments: Moments) -> np.ndarray:
     """Each column's standard deviation, and 1 for a constant one."""
+    refuse_overflow(moments.variance)
     return np.sqrt(np.where(moments.variance > 0, moments.variance, 1.0))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from likely.compute import Rows, map_rows, row_blocks
 
 _QUERY_ROWS, _POINT_ROWS = 32, 2048  # a tile of distances that stays in cache
+_RATIO, _MOST_MULTIPLES = 2**0.5, 24
 _MOST_STEPS, _TOLERANCE = 15, 1e-3
 
 
@@ -52,7 +53,7 @@ def log_density(points: Points, bandwidth: np.ndarray, queries: np.ndarray) -> n
     return map_rows(of_chunk, Rows(queries, size=_QUERY_ROWS)) - np.log(points.weight.sum())
 
 
-def leave_one_out(
+def _leave_one_out(
     points: Points, left_out: np.ndarray, bandwidth: np.ndarray, *, step: bool = False
 ) -> tuple[float, np.ndarray]:
     """The mean log density of the rows `left_out`, each given all that differ from it.
@@ -80,11 +81,24 @@ def leave_one_out(
     return score, np.sqrt(np.maximum(share @ (second - 2 * first * own + own**2), 0))
 
 
+def try_multiples(
+    points: Points, left_out: np.ndarray, start: float, least: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Bandwidths that all columns share, and their scores: down from `start`, then up, to two past the best."""
+    scores: dict[float, float] = {}
+    for ratio, first in (1 / _RATIO, 0), (_RATIO, 1):
+        for multiple in start * ratio ** np.arange(first, _MOST_MULTIPLES):
+            scores[multiple] = _leave_one_out(points, left_out, np.maximum(multiple, least))[0]
+            if np.log(multiple / max(scores, key=scores.__getitem__)) / np.log(ratio) > 1.5:
+                break
+    return np.array(list(scores)), np.array(list(scores.values()))
+
+
 def refine(points: Points, left_out: np.ndarray, bandwidth: np.ndarray, least: np.ndarray) -> np.ndarray:
     """A bandwidth for each column, by EM steps on the leave-one-out likelihood, each lengthened by half."""
     last, best = -np.inf, bandwidth
     for _ in range(_MOST_STEPS):
-        score, stepped = leave_one_out(points, left_out, bandwidth, step=True)
+        score, stepped = _leave_one_out(points, left_out, bandwidth, step=True)
         best = bandwidth if score > last else best
         if score < last + _TOLERANCE:
             break

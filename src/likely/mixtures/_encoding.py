@@ -71,7 +71,7 @@ def find_encoding(X: np.ndarray, weight: np.ndarray, categorical: Sequence[int])
             if j in named or _is_flag(distinct, weights.sum()):
                 coded[j] = _levels(j, distinct, values, weights)
             else:
-                measured[j] = _measure(distinct, values, weights)
+                measured[j] = measure(distinct, values, weights)
     centre, scale, floor = np.array(list(measured.values())).reshape(-1, 3).T
     coded = {j: found for j, found in coded.items() if len(found[0])}
     return Encoding(
@@ -103,15 +103,16 @@ def _levels(
     return distinct, counts / counts.sum()
 
 
-def _measure(distinct: np.ndarray, values: np.ndarray, weight: np.ndarray) -> tuple[float, float, float]:
+def measure(distinct: np.ndarray, values: np.ndarray, weight: np.ndarray) -> tuple[float, float, float]:
+    """The mean and standard deviation of a column that varies, and its least variance in those units."""
     reach = distinct[-1] / 2 - distinct[0] / 2  # within it, no square overflows
     chunks = Rows(values[:, None], weight, size=_BLOCK_CELLS)
     moments = map_reduce(lambda chunk: Moments.of(chunk[0] / reach, chunk[1]), chunks, Moments.merge)
     scale = float(np.sqrt(moments.variance[0]) * reach)
-    return float(moments.mean[0] * reach), scale, rounding_variance(distinct, scale)
+    return float(moments.mean[0] * reach), scale, _rounding_variance(distinct, scale)
 
 
-def rounding_variance(distinct: np.ndarray, scale: float) -> float:
+def _rounding_variance(distinct: np.ndarray, scale: float) -> float:
     """The variance, in units of `scale`, at which a Gaussian gives one recorded value a probability of 1.
 
     Anything narrower would claim a density that comes only from how the values were rounded.

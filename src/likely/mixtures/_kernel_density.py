@@ -6,16 +6,15 @@ import numpy as np
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
-from likely.compute import Rows, moments, row_counts, threads
+from likely.compute import row_counts, threads
 from likely.distributions import check_weights, validated
 from likely.errors import InputError
-from likely.mixtures._bandwidth import Points, leave_one_out, log_density, refine
-from likely.mixtures._encoding import FARTHEST, rounding_variance
+from likely.mixtures._bandwidth import Points, log_density, refine, try_multiples
+from likely.mixtures._encoding import FARTHEST, measure
 from likely.mixtures._shell import check_count, generator
 from likely.selection import Curve
 
 _LEFT_OUT_TO_START, _MOST_LEFT_OUT, _MOST_POINTS = 500, 2000, 20_000
-_STEP, _MOST_STEPS = 2**0.5, 24
 _ROWS_FOR_A_BANDWIDTH = 20
 _WIDTH_OF_CONSTANT = 1e-3
 
@@ -61,11 +60,12 @@ class KernelDensity(DensityMixin, BaseEstimator):
         self.rows_, copy_of = np.unique(X, axis=0, return_inverse=True)
         self.row_weights_ = np.bincount(copy_of.ravel(), row_counts(weight, len(X)))
         self.selection_: Curve | None = None
+        self.centre_ = self.rows_[0] + np.average(
+            self.rows_ - self.rows_[0], axis=0, weights=self.row_weights_
+        )
         with threads(self.n_jobs):
-            summary = moments(Rows(self.rows_, self.row_weights_))
-            self.centre_ = summary.mean
             is_auto = isinstance(self.bandwidth, str) and self.bandwidth == "auto"
-            self.bandwidth_ = self._search(np.sqrt(summary.variance)) if is_auto else self._given()
+            self.bandwidth_ = self._search() if is_auto else self._given()
         return self
 
     def _given(self) -> np.ndarray:
@@ -80,31 +80,27 @@ class KernelDensity(DensityMixin, BaseEstimator):
             )
         return np.full(d, given, float)
 
-    def _search(self, sd: np.ndarray) -> np.ndarray:
-        n, varies = len(self.rows_), sd > 0
+    def _search(self) -> np.ndarray:
+        n, varies = len(self.rows_), (self.rows_ != self.rows_[0]).any(axis=0)
         if n < 2:
             raise InputError(
                 "No bandwidth can be chosen from 1 sample, or copies of it. Give bandwidth a number."
             )
-        columns, sd = self.rows_.T[varies], sd[varies]
-        least = np.sqrt(
-            [rounding_variance(np.unique(column), s) for column, s in zip(columns, sd, strict=True)]
-        )
-        kept = np.random.default_rng(0).permutation(n)[:_MOST_POINTS]
-        points = Points((columns.T[kept] - self.centre_[varies]) / sd, self.row_weights_[kept])
+        columns = self.rows_.T[varies]
+        centre, sd, floor = np.array(
+            [measure(np.unique(each), each, self.row_weights_) for each in columns]
+        ).T
+        kept, least = np.random.default_rng(0).permutation(n)[:_MOST_POINTS], np.sqrt(floor)
+        points = Points((columns.T[kept] - centre) / sd, self.row_weights_[kept])
         left_out, rate = np.arange(min(n, _MOST_LEFT_OUT)), -1 / (len(sd) + 4)
         is_refined = n >= _ROWS_FOR_A_BANDWIDTH * len(sd)
         tried_on = left_out[:_LEFT_OUT_TO_START] if is_refined else left_out
-        scores: dict[float, float] = {}
-        for step in (1 / _STEP, _STEP):  # from Scott's rule, until two steps past the best
-            for multiple in len(kept) ** rate * step ** np.arange(step > 1, _MOST_STEPS):
-                scores[multiple] = leave_one_out(points, tried_on, np.maximum(multiple, least))[0]
-                chosen = max(scores, key=scores.__getitem__)
-                if np.log(multiple / chosen) / np.log(step) > 1.5:
-                    break
-        multiples, log_densities = np.array(sorted(scores.items())).T
-        log_densities -= np.log(sd).sum()
-        self.selection_ = Curve("bandwidth / sd", multiples, log_densities, "log_density", float(chosen))
+        multiples, scores = try_multiples(points, tried_on, len(kept) ** rate, least)  # from Scott's rule
+        chosen = float(multiples[scores.argmax()])
+        order = multiples.argsort()
+        self.selection_ = Curve(
+            "bandwidth / sd", multiples[order], scores[order] - np.log(sd).sum(), "log_density", chosen
+        )
         found = np.maximum(chosen, least)
         if is_refined:
             found = refine(points, left_out, found, least)
@@ -116,7 +112,8 @@ class KernelDensity(DensityMixin, BaseEstimator):
         """The log density of each row."""
         check_is_fitted(self)
         X = validated(self, X, dtype=np.float64, reset=False)
-        reach = FARTHEST * self.bandwidth_
+        with np.errstate(over="ignore"):
+            reach = FARTHEST * self.bandwidth_
         with threads(self.n_jobs):
             points = Points(self.rows_ - self.centre_, self.row_weights_)
             return log_density(points, self.bandwidth_, (X - self.centre_).clip(-reach, reach))
