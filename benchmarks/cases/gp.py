@@ -29,7 +29,7 @@ def friedman(n_rows):
     return X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:]
 
 
-def few_rows(data):
+def first_rows(data):
     return data[0][:100], data[1][:100], data[2][:10], data[3][:10]
 
 
@@ -148,7 +148,7 @@ def sklearn_classification(data):
 def class_scores(data, proba):
     codes = np.searchsorted(np.unique(data[1]), data[3])
     return {
-        "log_loss": -np.mean(np.log(proba[np.arange(len(codes)), codes])),
+        "log_loss": -np.mean(np.log(np.maximum(proba[np.arange(len(codes)), codes], 1e-7))),
         "error": np.mean(proba.argmax(axis=1) != codes),
     }
 
@@ -164,12 +164,12 @@ REGRESSION = {
 CLASSIFICATION = {"likely": likely_classification, "sklearn": sklearn_classification}
 
 CASES = [
-    Case("gp/kin8nm-1000", partial(sample, "kin8nm", 1000), REGRESSION, regression_scores, few_rows),
-    Case("gp/kin8nm-3000", partial(sample, "kin8nm", 3000), REGRESSION, regression_scores, few_rows),
-    Case("gp/concrete", partial(sample, "concrete"), REGRESSION, regression_scores, few_rows),
-    Case("gp/protein", partial(sample, "protein"), OURS, regression_scores, few_rows),
-    Case("gp/rows-100000", partial(friedman, 100_000), OURS, regression_scores, few_rows),
-    Case("gp/rows-1000000", partial(friedman, 1_000_000), OURS, regression_scores, few_rows),
-    Case("gp/class-spambase", partial(sample, "spambase", 1500), CLASSIFICATION, class_scores, few_rows),
-    Case("gp/class-satellite", partial(sample, "satellite", 1000), CLASSIFICATION, class_scores, few_rows),
+    Case("gp/kin8nm-1000", partial(sample, "kin8nm", 1000), REGRESSION, regression_scores, first_rows),
+    Case("gp/kin8nm-3000", partial(sample, "kin8nm", 3000), REGRESSION, regression_scores, first_rows),
+    Case("gp/concrete", partial(sample, "concrete"), REGRESSION, regression_scores, first_rows),
+    Case("gp/protein", partial(sample, "protein"), OURS, regression_scores, first_rows),
+    Case("gp/rows-100000", partial(friedman, 100_000), OURS, regression_scores, first_rows),
+    Case("gp/rows-1000000", partial(friedman, 1_000_000), OURS, regression_scores, first_rows),
+    Case("gp/class-spambase", partial(sample, "spambase", 1500), CLASSIFICATION, class_scores, first_rows),
+    Case("gp/class-satellite", partial(sample, "satellite", 1000), CLASSIFICATION, class_scores, first_rows),
 ]

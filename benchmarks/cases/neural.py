@@ -6,6 +6,7 @@ import numpy as np
 
 from benchmarks import data
 from benchmarks.case import Case
+from benchmarks.cases.gp import class_scores, friedman, regression_scores
 
 TABLES = ("adult", "letter", "satellite", "spambase")
 
@@ -46,12 +47,6 @@ def sklearn_classifier(task, *, scale):
     return MLPClassifier(early_stopping=True, random_state=0).fit(X, codes).predict_proba(X_test)
 
 
-def score_classes(task, proba):
-    codes = np.searchsorted(np.unique(task[1]), task[3])
-    p = np.maximum(proba[np.arange(len(codes)), codes], 1e-7)
-    return {"log_loss": -np.log(p).mean(), "error": np.mean(proba.argmax(axis=1) != codes)}
-
-
 def few_rows(task):
     step = len(task[0]) // 400
     return task[0][::step], task[1][::step], task[2][:100], task[3][:100], *task[4:]
@@ -64,7 +59,7 @@ def class_case(name, load, *, scale):
         "likely ensemble": likely_classifier,
         "sklearn": partial(sklearn_classifier, scale=scale),
     }
-    return Case(f"neural/{name}", load, contenders, score_classes, few_rows)
+    return Case(f"neural/{name}", load, contenders, class_scores, few_rows)
 
 
 def likely_regressor(task, **settings):
@@ -87,15 +82,6 @@ def sklearn_regressor(task):
     return Normal(y.mean() + y.std() * model.predict(X_test), y.std() * np.std(z - model.predict(X)))
 
 
-def score_numbers(task, dist):
-    y, (low, high) = task[3], dist.interval(0.9)
-    return {
-        "nll": -dist.logpdf(y).mean(),
-        "rmse": np.sqrt(np.mean((dist.mean() - y) ** 2)),
-        "coverage90": np.mean((low <= y) & (y <= high)),
-    }
-
-
 def number_case(name):
     contenders = {
         "likely one": partial(likely_regressor, n_networks=1),
@@ -103,27 +89,19 @@ def number_case(name):
         "likely ensemble": likely_regressor,
         "sklearn": sklearn_regressor,
     }
-    return Case(f"neural/{name}", partial(data.arrays, name), contenders, score_numbers, few_rows)
-
-
-def simulated(n_rows):
-    """Ten columns, of which five matter, and noise of standard deviation 1 (Friedman's first function)."""
-    from sklearn.datasets import make_friedman1
-
-    X, y = make_friedman1(n_rows + 10_000, noise=1.0, random_state=0)
-    return X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:]
+    return Case(f"neural/{name}", partial(data.arrays, name), contenders, regression_scores, few_rows)
 
 
 def size_case(n_rows):
     contenders = {"likely one": partial(likely_regressor, n_networks=1)}
-    return Case(f"neural/rows_{n_rows}", partial(simulated, n_rows), contenders, score_numbers, few_rows)
+    return Case(f"neural/rows_{n_rows}", partial(friedman, n_rows), contenders, regression_scores, few_rows)
 
 
 def predict_case(n_rows):
     def load():
         from likely import NeuralRegressor
 
-        X, y, *_ = simulated(5000)
+        X, y, *_ = friedman(5000)
         return NeuralRegressor().fit(X, y), np.resize(X, (n_rows, X.shape[1]))
 
     contenders = {"likely ensemble": lambda task: task[0].predict_dist(task[1])}

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.case import Case
-from benchmarks.cases.gp import class_scores, regression_scores, sample
+from benchmarks.cases.gp import class_scores, first_rows, regression_scores, sample
 from benchmarks.data import arrays, mnist, split_rows, table, threads
 
 
@@ -106,10 +106,6 @@ def intelex_regression(data, C):
     machine, z = SVR(C=C, gamma=1 / X.shape[1], cache_size=1024), (y - y.mean()) / y.std()
     spread = np.std(z - cross_val_predict(machine, X, z))
     return y.mean() + y.std() * machine.fit(X, z).predict(X_test), y.std() * spread
-
-
-def first_rows(data):
-    return tuple(part[:100] for part in data)
 
 
 def at_given(C):

@@ -7,7 +7,7 @@ from sklearn.gaussian_process import kernels as reference
 from benchmarks.data import arrays
 from likely.distributions import coverage, log_loss
 from likely.errors import InputError
-from likely.kernels import RBF, GPRegressor, Linear, Matern, Periodic
+from likely.kernels import RBF, Constant, GPRegressor, Linear, Matern, Periodic
 from likely.kernels._evidence import Hyperparameters
 from likely.kernels._gp_regression import inducing_fit
 
@@ -49,6 +49,26 @@ def test_leave_one_out_is_a_refit_without_the_row(n_inducing, rng):
         gain = np.linalg.solve(C[np.ix_(rest, rest)], C[rest, i])
         assert left_out.mean()[i] == pytest.approx(y.mean() + gain @ (y[rest] - y.mean()), abs=tolerance)
         assert left_out.std()[i] ** 2 == pytest.approx(C[i, i] - gain @ C[rest, i], abs=tolerance)
+
+
+@pytest.mark.parametrize("n_inducing", [None, 280])
+@pytest.mark.parametrize(
+    "kernel", [RBF(1.0), Matern(1.0, 2.0) + Constant(), Matern(1.0, 0.5, nu=1.5), Matern(1.0, 2.0, nu=0.5)]
+)
+def test_float32_predictions_are_those_of_float64(kernel, n_inducing, rng):
+    X = rng.normal(size=(300, 5))
+    model = GPRegressor(kernel, noise_var=0.1, optimize=False, n_inducing=n_inducing).fit(X, np.sin(X[:, 0]))
+    Q = np.vstack([X[:50], rng.normal(size=(50, 5)), np.full(5, 1e200)])
+    dist, exact = model.predict_dist(Q), model.function_dist(Q)
+    assert 0 < np.abs(dist.mean() - exact.mean()).max() < 1e-4
+    np.testing.assert_allclose(dist.std() ** 2, exact.std() ** 2 + 0.1, atol=1e-4)
+    np.testing.assert_array_equal(model.predict(Q), dist.mean())
+
+
+def test_float32_is_not_used_where_the_noise_would_not_hide_it(rng):
+    X = rng.normal(size=(300, 2))
+    model = GPRegressor(RBF(1.0), noise_var=1e-9, optimize=False).fit(X, np.sin(X[:, 0]))
+    np.testing.assert_array_equal(model.predict(X), model.function_dist(X).mean())
 
 
 def test_left_out_rows_skip_those_of_zero_weight(rng):

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from sklearn.datasets import make_blobs, make_classification, make_moons
 from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR
 
@@ -8,6 +9,7 @@ from benchmarks.data import arrays
 from likely.distributions import calibration_error, coverage, log_loss
 from likely.errors import InputError
 from likely.kernels import SVMClassifier, SVMRegressor
+from likely.kernels._machines import RBFMachines
 from likely.kernels._rbf_rows import RowCache
 from likely.kernels._svm_problem import Problem, Setting
 
@@ -119,6 +121,19 @@ def test_a_narrower_tube_is_chosen_for_quiet_data(rng):
     X = rng.uniform(0, 6, (150, 1))
     model = SVMRegressor().fit(X, np.sin(X[:, 0]))
     assert model.epsilon_ < 0.03 and model.score(X, np.sin(X[:, 0])) > 0.999
+
+
+def test_a_fit_to_one_class_keeps_no_rows_of_an_earlier_fit():
+    X, y = overlapping(40)
+    assert not hasattr(SVMClassifier(1.0).fit(X, y).fit(X, 0 * y), "support_vectors_")
+
+
+@pytest.mark.parametrize(("size", "dtype"), [(1.0, np.float32), (1e4, np.float64)])
+def test_float32_predicts_only_where_its_rounding_is_small(size, dtype, rng):
+    X, coef = rng.normal(size=(300, 3)).astype(np.float32), size * rng.normal(size=(300, 1))
+    machines = RBFMachines(0.3, X, np.array([0, 300]), coef, np.zeros((1, 1), int), np.zeros(1))
+    np.testing.assert_allclose(machines.decide(X), np.exp(-0.3 * cdist(X, X) ** 2) @ coef, atol=1e-4)
+    assert machines._parts[1].dtype == dtype
 
 
 def test_too_many_classes_are_refused():

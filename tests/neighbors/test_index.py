@@ -176,6 +176,26 @@ def test_radius(method, rng, metric, d):
         np.testing.assert_allclose(found_distances, line[found])
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", HARD_ROWS)
+def test_rounding_never_loses_a_row_within_a_radius(rng, kind):
+    X, Q = HARD_ROWS[kind](rng, 300), HARD_ROWS[kind](rng, 30)
+    truth, index = cdist(Q, X), NeighborIndex().fit(X)
+    for radius in (np.quantile(truth, 0.1, method="lower") * (1 + 1e-11), np.inf):
+        assert list(map(len, index.query(Q, radius=radius)[1])) == np.sum(truth <= radius, axis=1).tolist()
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_radius_among_sparse_rows(rng, metric):
+    X = sparse.random_array((100, 200), density=0.08, format="csr", rng=rng)
+    truth = cdist(X[:9].toarray(), X.toarray(), METRICS[metric])
+    radius = np.quantile(truth, 0.2)
+    distances, _ = NeighborIndex(metric).fit(X).query(X[:9], radius=radius)
+    np.testing.assert_allclose(
+        np.concatenate(distances), np.sort(truth)[np.sort(truth) <= radius], atol=1e-14
+    )
+
+
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 def test_the_radius_is_inclusive(metric):
     index = NeighborIndex(metric).fit([[1, 0], [0, 1], [1, 1], [3, 4], [-5, 1]])

@@ -44,11 +44,11 @@ def test_fixed_k_matches_scikit_learn(rng, metric, n_classes):
     np.testing.assert_allclose(ours.fit(X, X[:, 0]).neighbor_mean(Q), theirs.fit(X, X[:, 0]).predict(Q))
 
 
-@BOTH
-def test_the_curve_is_leave_one_out_with_shared_ties(rng, model):
+@pytest.mark.parametrize(("model", "n_values"), [(KNNClassifier, 3), (KNNClassifier, 40), (KNNRegressor, 3)])
+def test_the_curve_is_leave_one_out_with_shared_ties(rng, model, n_values):
     X = np.unique(rng.integers(3, size=(90, 7)), axis=0)
-    y = rng.integers(3, size=len(X))
-    values = np.eye(3)[y] if model is KNNClassifier else y[:, None]
+    y = rng.permutation(len(X)) % n_values
+    values = np.eye(n_values)[y] if model is KNNClassifier else y[:, None]
     distances = cdist(X, X) + np.diag(np.full(len(X), np.inf))
     curve = model(weights="uniform").fit(X, y).selection_
     votes = np.array([[shared_vote(line, values, k) for line in distances] for k in curve.values])
@@ -56,6 +56,18 @@ def test_the_curve_is_leave_one_out_with_shared_ties(rng, model):
     assert len(curve.values) == len(X) - 1
     np.testing.assert_allclose(curve.scores, expected)
     assert curve.chosen == curve.values[expected.argmin()]
+
+
+def test_new_rows_share_their_tied_votes(rng):
+    X, Q = np.unique(rng.integers(3, size=(90, 7)), axis=0), rng.integers(3, size=(40, 7))
+    y = rng.normal(size=len(X))
+    expected = [shared_vote(line, y, 4) for line in cdist(Q, X)]
+    np.testing.assert_allclose(KNNRegressor(4, weights="uniform").fit(X, y).neighbor_mean(Q), expected)
+
+
+def test_copies_are_merged_and_rows_that_only_share_a_key_are_not():
+    X = np.array([[1e30, 0], [1e30, 1], [1e30, 1], [1e30, 0], [1e30, 2]])
+    assert KNNRegressor(1).fit(X, np.arange(5)).first_rows_.tolist() == [0, 1, 4]
 
 
 def test_the_weighted_curve_is_leave_one_out(rng):
@@ -214,6 +226,7 @@ def test_saving_and_sparse_storage_change_nothing(rng, reloaded, model, store):
         ({"n_neighbors": 5}, "n_neighbors is 5"),
         ({"n_neighbors": "best"}, "whole number"),
         ({"weights": "x"}, "weights"),
+        ({"weights": [1, 2]}, "weights"),
     ],
 )
 def test_bad_settings(model, settings, message):

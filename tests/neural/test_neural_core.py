@@ -117,6 +117,13 @@ def test_curves_follow_ranks_and_outliers_are_bounded(rng):
     assert extremes.slots[:, 0].tolist() == [0, GRID - 1]
 
 
+def test_a_value_gets_the_slot_nearest_to_its_place_on_the_curve(rng):
+    X = np.column_stack([rng.normal(size=600), np.arange(600) % 3, rng.poisson(2, 600)])
+    encoding, Q = DenseEncoding.fit(X, NO_COLUMNS, rng), np.vstack([X, 4 * rng.normal(size=(600, 3))])
+    places = np.column_stack([np.interp(Q[:, i], *curve) for i, *curve in encoding.curves])
+    np.testing.assert_array_equal(encoding(Q).slots, 3 * np.rint(places) + np.arange(3))
+
+
 def test_a_column_that_varies_only_outside_the_sample_is_still_scaled(rng):
     X = np.zeros((6000, 1100), np.float32)
     X[np.arange(1100), np.arange(1100)] = 50

@@ -8,7 +8,7 @@ from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 # With fewer points than this, predicting in float64 costs little, and a row's answer is the same in any batch.
 FLOAT32_POINTS = 256
-MOST_DECAY = 40.0  # of an exponential kernel; it keeps slow denormal numbers out of later products
+FLOAT32_DECAY = 40.0  # the most; it keeps slow denormal numbers out of later products
 
 
 class SquaresTo:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from likely.kernels._covariance import Constant, Kernel, Sum
-from likely.kernels._distances import FLOAT32_POINTS, MOST_DECAY, SquaresTo, float32_error
+from likely.kernels._distances import FLOAT32_DECAY, FLOAT32_POINTS, SquaresTo, float32_error
 from likely.kernels._shapes import RBF, Matern
 
 _FAR = 1e12  # in length scales; its square, summed over columns, is still a float32
@@ -41,10 +41,10 @@ class Float32Kernel:
     def __call__(self, A: np.ndarray) -> np.ndarray:
         K, variance = self._squares(self._scaled(A)).astype(np.float32, copy=False), self._kernel.variance
         if self._nu == np.inf:
-            np.exp(K.clip(-MOST_DECAY, 0, out=K), out=K)
+            np.exp(K.clip(-FLOAT32_DECAY, 0, out=K), out=K)
             K *= variance
         else:
-            s = np.sqrt(K.clip(0, MOST_DECAY**2, out=K), out=K)
+            s = np.sqrt(K.clip(0, FLOAT32_DECAY**2, out=K), out=K)
             growth = np.exp(s)
             if self._nu == 0.5:
                 np.divide(variance, growth, out=K)

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from likely.compute import n_threads, require_memory
 from likely.errors import InputError
 from likely.kernels._covariance import Kernel
-from likely.kernels._posterior import CHUNK_ROWS
+from likely.kernels._posterior import CHUNK_ROWS, ExactPosterior, Posterior
 from likely.kernels._rows import centre_and_spread
 from likely.kernels._settings import number_or_auto, require_one_of
 from likely.kernels._shapes import Matern
@@ -71,6 +71,12 @@ class GaussianProcess:
 
     def _centred(self, X: np.ndarray) -> np.ndarray:
         return centred(X, self.centre_, self.varies_)
+
+    def _keep_posterior(self, posterior: Posterior) -> None:
+        is_exact = isinstance(posterior, ExactPosterior)
+        self.posterior_, self.kernel_ = posterior, posterior.kernel
+        self.inference_ = "exact" if is_exact else "inducing"
+        self.n_inducing_ = None if is_exact else len(posterior.points)
 
     def _warn_unless(self, converged: bool, what: str) -> None:
         if not converged:

@@ -81,18 +81,16 @@ class GPClassifier(GaussianProcess, Classifier):
             self._learn_centre(rows.X)
             signs = np.where(rows.y[:, None] == modelled, 1, -1).astype(np.int8)
             data = self._centred(rows.X), signs, rows.counts, blank_sites(signs)
-            self.kernel_ = self._fitted_kernel(*data, block_rows)
+            kernel = self._fitted_kernel(*data, block_rows)
             if n_points == n_rows:
-                fit = exact_fit(self.kernel_, *data)
+                fit = exact_fit(kernel, *data)
             else:
-                fit = inducing_fit(choose_basis(self.kernel_, data[0], n_points, negligible=1e-4), *data)
+                fit = inducing_fit(choose_basis(kernel, data[0], n_points, negligible=1e-4), *data)
             self.calibration_ = None
             if n_classes > 2:
                 self.calibration_ = ClassCalibration.fit(_log_odds(fit.left_out), rows.y, rows.counts)
         self._warn_unless(fit.converged, "Expectation propagation")
-        self.posterior_ = fit.posterior
-        self.inference_ = "exact" if n_points == n_rows else "inducing"
-        self.n_inducing_ = None if n_points == n_rows else len(fit.posterior.points)
+        self._keep_posterior(fit.posterior)
         return self
 
     def _fitted_kernel(

@@ -17,7 +17,6 @@ from likely.kernels._evidence import Hyperparameters, regression_evidence
 from likely.kernels._gp_base import FLOATS, GaussianProcess, centred
 from likely.kernels._gp_regression import Chunk, Fit, exact_fit, inducing_fit, residual_shape
 from likely.kernels._gp_search import Objective, levels, search
-from likely.kernels._posterior import ExactPosterior
 from likely.kernels._rows import Distinct, distinct_rows, target_scale
 from likely.kernels._settings import number_or_auto
 
@@ -150,10 +149,7 @@ class GPRegressor(GaussianProcess, Regressor):
         # Where copies are separate observations, leaving them all out says nothing of a new one.
         if model.fit_noise and not rows.inputs_recur:
             self.residual_scale_, self.residual_df_ = residual_shape(fit, *data[1:], self.df_)
-        self.posterior_, self.kernel_ = fit.posterior, model.kernel
-        is_exact = isinstance(fit.posterior, ExactPosterior)
-        self.inference_ = "exact" if is_exact else "inducing"
-        self.n_inducing_ = None if is_exact else len(fit.posterior.points)
+        self._keep_posterior(fit.posterior)
         self.relative_noise_var_ = fit.noise_var
         self.log_evidence_ = fit.log_evidence - float(fit.total * np.log(self.y_scale_))
 

@@ -24,9 +24,8 @@ _MOST_SWEEPS = 60
 # On the mean squared gap between the marginals and their tilted versions, in standard deviations.
 _TOLERANCE = 1e-4
 
-Weights = tuple[
-    np.ndarray, np.ndarray
-]  # of one function: the inverse factor of their precision, and their mean
+# Of one function: the inverse factor of their precision, and their mean.
+Weights = tuple[np.ndarray, np.ndarray]
 
 
 class Sweep(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from likely.compute import parallel_map, row_blocks
-from likely.kernels._distances import MOST_DECAY, SquaresTo
+from likely.kernels._distances import FLOAT32_DECAY, SquaresTo
 
 # A task this large is worth a hand-over to the pool, and keeps its block of the kernel in the cache.
 _TASK_CELLS, _TASK_ROWS = 1 << 18, 64
@@ -19,7 +19,7 @@ class RBFTo:
 
     def __call__(self, A: Any) -> np.ndarray:
         K = self._exponents(A)
-        return np.exp(K.clip(-MOST_DECAY, 0, out=K), out=K)
+        return np.exp(K.clip(-FLOAT32_DECAY, 0, out=K), out=K)
 
 
 class RowCache:

@@ -86,6 +86,8 @@ class SVMClassifier(SupportVectorMachine, Classifier):
                 f"y has {n_classes:,} classes, and a machine for each pair allows at most {_MOST_CLASSES}. "
                 "Use LogisticClassifier or KNNClassifier."
             )
+        for name in ("machines_", "sigmoids_", "calibration_"):  # a fit to one class replaces none of them
+            vars(self).pop(name, None)
         rng = np.random.default_rng(self.random_state)
         with threads(self.n_jobs):
             rows = distinct_rows(canonical(X), codes, weight, rng)

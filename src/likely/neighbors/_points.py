@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from likely.compute import Rows, map_rows
+from likely.compute import Rows, map_rows, row_blocks
 from likely.selection import copy_groups
 
 _FEW_POINTS, _MANY_ROWS_EACH = 30, 10
@@ -32,10 +32,14 @@ def distinct_rows(X: Any) -> tuple[np.ndarray, np.ndarray]:
     probe = np.random.default_rng(0).uniform(0.5, 1, X.shape[1]).astype(X.dtype)
     # Not BLAS, whose rounding depends on a row's position.
     keys = X @ probe if sparse.issparse(X) else map_rows(lambda c: np.einsum("ij,j->i", c[0], probe), Rows(X))
-    _, key_of_row, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-    first, seen = np.arange(X.shape[0]), dict[bytes, int]()
-    for row in np.flatnonzero(sizes[key_of_row] > 1).tolist():
-        first[row] = seen.setdefault(_content(X, row), row)
+    _, first_with_key, key_of_row = np.unique(keys, return_index=True, return_inverse=True)
+    first, seen = first_with_key[key_of_row], dict[bytes, int]()
+    later = np.flatnonzero(first != np.arange(len(first)))
+    # Rows that share a key are nearly always equal. The others are told apart one by one.
+    for block in row_blocks(len(later), 2**19 * len(first) // max(X.size, 1)):
+        rows = later[block]
+        for row in rows[(X[rows] != X[first[rows]]).sum(axis=1) > 0].tolist():
+            first[row] = seen.setdefault(_content(X, row), row)
     return np.unique(first, return_inverse=True)
 
 

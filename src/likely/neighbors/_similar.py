@@ -61,9 +61,8 @@ class Matches(NamedTuple):
             [*(column.name for column in self.schema.identifiers), *map(self.table.find, keep)]
         )
         own = {"rank": np.tile(np.arange(1, k + 1), n_queries), "neighbor_row": neighbors + 1}
-        last = {
-            "distance": self.distances.ravel().astype(np.float32)
-        }  # the scaled columns have no more digits
+        # The scaled columns have no more digits than float32.
+        last = {"distance": self.distances.ravel().astype(np.float32)}
         if self.queries is not None:
             last["note"] = np.array([self.notes.get(row, "") for row in range(n_queries)], object)[queries]
         taken = {"row", *own, *last}
@@ -129,9 +128,8 @@ def similar_rows(table: Any, queries: Any = None, *, keep: Sequence[str] = (), *
     """
     columns = match_rows(table, queries, **options).columns([keep] if isinstance(keep, str) else keep)
     frame = to_frame(columns, like=table)
-    return (
-        frame.reset_index(drop=True) if hasattr(frame, "reset_index") else frame
-    )  # its lines are pairs, not rows
+    # Its lines are pairs, so the table's own index would mislead.
+    return frame.reset_index(drop=True) if hasattr(frame, "reset_index") else frame
 
 
 class _Encoder:

@@ -29,10 +29,21 @@ class Neighborhoods(NamedTuple):
     groups: np.ndarray  # (reach, q): the group of tied points at each rank
     group_sums: Any  # (n_groups, m): each group's mean line of sums; CSR where the points' sums are
 
-    def sums(self) -> np.ndarray:
-        """(reach, m, q): queries come last, because m is often tiny and short axes are slow."""
-        dense = self.group_sums.toarray() if sparse.issparse(self.group_sums) else self.group_sums
-        return np.ascontiguousarray(dense.take(self.groups, axis=0).transpose(0, 2, 1))
+    def sums(self, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The sums, (reach, m, q), and `truth`, (m - 1 or less, q). Queries come last: short axes are slow.
+
+        Of many classes, each query keeps only its own and its neighbours', numbered afresh.
+        """
+        if not sparse.issparse(self.group_sums):
+            return np.ascontiguousarray(self.group_sums.take(self.groups, axis=0).transpose(0, 2, 1)), truth.T
+        cells = self.group_sums[self.groups.ravel()].tocoo()
+        rank, query = np.divmod(cells.row, len(truth))
+        is_met = np.column_stack([np.ones(len(truth), bool), truth])
+        is_met[query, cells.col] = True
+        place = np.cumsum(is_met, axis=1) - 1
+        sums = np.zeros((len(self.groups), place[:, -1].max() + 1, len(truth)))
+        sums[rank, place[query, cells.col], query] = cells.data
+        return sums, np.arange(1, sums.shape[1])[:, None] == place[:, 1:][truth]
 
     def average(self, k: int, power: int, softening: float) -> np.ndarray:
         """(q, m - 1): the average over the k nearest; 0 where there is no neighbour."""
@@ -139,9 +150,9 @@ def squared_errors(
 
     `truth` is (q, m), of which the first m columns of the averages are estimates.
     """
-    sums = block.sums()
+    sums, truth = block.sums(truth)
     # The average's error is the average of the neighbours' errors.
-    weight, misses = sums[:, 0], sums[:, 1 : 1 + truth.shape[1]] - sums[:, :1] * truth.T
+    weight, misses = sums[:, 0], sums[:, 1 : 1 + len(truth)] - sums[:, :1] * truth
     errors, running = np.empty((len(powers), len(sums))), np.empty(misses.shape)
     for line, power in enumerate(powers):
         closeness = _closeness(block.distances, power, softening)
