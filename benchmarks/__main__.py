@@ -15,18 +15,31 @@ from benchmarks.case import Case, find
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 
 
-def run(case: Case, contender: str, python: str, threads: int) -> dict | str:
-    """The contender's measurements, or why there are none."""
+def run(names: list[str], contender: str, python: str, threads: int) -> list[dict | str]:
+    """For each of the cases, in one process, the contender's measurements or why there are none."""
     done = subprocess.run(
-        [python, "-m", "benchmarks.measure", case.name, contender],
+        [python, "-m", "benchmarks.measure", *names, contender],
         env=os.environ | dict.fromkeys(THREAD_VARIABLES, str(threads)),
         cwd=Path(__file__).parent.parent,
         capture_output=True,
         text=True,
     )
-    if done.returncode != 0:
-        return (done.stderr.strip().splitlines() or [f"exit status {done.returncode}"])[-1]
-    return json.loads(done.stdout.splitlines()[-1])
+    results = [json.loads(line) for line in done.stdout.splitlines()]
+    last_words = (done.stderr.strip().splitlines() or [f"exit status {done.returncode}"])[-1]
+    return results + [last_words] * (len(names) - len(results))
+
+
+def run_together(cases: list[Case], arguments: argparse.Namespace) -> dict[str, dict[str, dict | str]]:
+    """Results by case and contender, from one process for each contender."""
+    pythons = dict(setting.split("=", 1) for setting in arguments.python)
+    results = {case.name: {} for case in cases}
+    for contender in dict.fromkeys(name for case in cases for name in case.contenders):
+        if fnmatch(contender, arguments.only):
+            names = [case.name for case in cases if contender in case.contenders]
+            found = run(names, contender, pythons.get(contender, sys.executable), arguments.threads)
+            for name, result in zip(names, found, strict=True):
+                results[name][contender] = result
+    return results
 
 
 def with_kept(results: dict[str, dict | str], path: Path, key: str) -> dict[str, dict | str]:
@@ -70,7 +83,7 @@ def print_totals(cases: list[dict[str, dict | str]]) -> None:
         print(f"  {name:<26} {sum(result['seconds'] for result in results):8.3f} s  {means}")
 
 
-def main() -> int:
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("patterns", nargs="*", help="cases, such as main or 'main/a*'; none lists them")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
@@ -88,6 +101,16 @@ def main() -> int:
         metavar="FILE",
         help="add the results to this JSON file, and show its others beside them",
     )
+    parser.add_argument(
+        "--together",
+        action="store_true",
+        help="give each contender one process for all the cases: quicker, but the peak includes earlier cases' imports",
+    )
+    return parser
+
+
+def main() -> int:
+    parser = make_parser()
     arguments = parser.parse_args()
     if not arguments.patterns:
         print("\n".join(case.name for case in find("*")))
@@ -95,18 +118,17 @@ def main() -> int:
     cases = [case for pattern in arguments.patterns for case in find(pattern)]
     if not cases:
         parser.error("no case matches; run with no arguments to list them")
-    pythons = dict(setting.split("=", 1) for setting in arguments.python)
     print(
         f"{arguments.threads} threads; x is the fastest peer's time over this one's; + is memory added by the run"
     )
     finished = []
-    for case in cases:
-        print(case.name, flush=True)
-        names = [name for name in case.contenders if fnmatch(name, arguments.only)]
-        finished.append({n: run(case, n, pythons.get(n, sys.executable), arguments.threads) for n in names})
-        if arguments.keep is not None:
-            finished[-1] = with_kept(finished[-1], arguments.keep, f"{case.name} on {arguments.threads}")
-        print_case(finished[-1])
+    for batch in [cases] if arguments.together else [[case] for case in cases]:
+        for name, results in run_together(batch, arguments).items():
+            if arguments.keep is not None:
+                results = with_kept(results, arguments.keep, f"{name} on {arguments.threads}")
+            print(name)
+            print_case(results)
+            finished.append(results)
     if len(finished) > 1:
         print("total time, and geometric means")
         print_totals(finished)

@@ -4,8 +4,9 @@ import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatch
+from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import Any, Literal
 
 from benchmarks import cases
 
@@ -21,10 +22,10 @@ class Case:
     load: Callable[[], Any]  # makes the data; not timed
     contenders: dict[str, Callable[[Any], Any]]  # data to result; timed; ours start with "likely"
     score: Callable[[Any, Any], dict[str, float]]  # data and result to quality; not timed
-    warm_up: Callable[[Any], Any] | None = (
-        None  # cuts the data down for one untimed run that imports and compiles
-    )
-    repeats: int = 1  # the fastest run counts
+    # Cuts the data down for one untimed run that imports and compiles.
+    warm_up: Callable[[Any], Any] | None = None
+    # The fastest run counts. "auto" repeats a quick run, and does not count a first one that imported anything.
+    repeats: int | Literal["auto"] = 1
 
 
 def find(pattern: str) -> list[Case]:
@@ -35,3 +36,22 @@ def find(pattern: str) -> list[Case]:
     ]
     found = [case for module in modules for case in import_module(f"{cases.__name__}.{module}").CASES]
     return [case for case in found if fnmatch(case.name.partition("/")[2], case_pattern or "*")]
+
+
+def named(name: str) -> Case:
+    (case,) = find(name)
+    return case
+
+
+def two_sizes(
+    name: str,
+    size: int,
+    make: Callable[[int], Any],
+    contenders: dict[str, Callable[[Any], Any]],
+    score: Callable[[Any, Any], dict[str, float]] = lambda data, result: {},
+    repeats: int | Literal["auto"] = "auto",
+) -> list[Case]:
+    """The cases `<name>-<size>` on a usual input and on one ten times larger."""
+    return [
+        Case(f"{name}-{n}", partial(make, n), contenders, score, repeats=repeats) for n in (size, 10 * size)
+    ]
