@@ -108,9 +108,14 @@ def test_binary_files(tmp_path, suffix):
     path = tmp_path / f"in.{suffix}"
     write_table(dict(zip(["order", "item"], zip(*PAIRS, strict=True), strict=True)), path)
     assert contents(read_baskets(path)) == list(map(set, BASKETS))
-    write_table(dict(zip(["jam", "tea", "milk"], zip(*PADDED, strict=True), strict=True)), path)
+    write_table(dict(zip(["ham", "egg", "oil"], zip(*PADDED, strict=True), strict=True)), path)
     with pytest.raises(InputError, match="may be a basket or a header"):
         read_baskets(path, layout="lines")
+
+
+def test_an_item_may_have_the_name_of_a_pandas_attribute():
+    frame = pd.DataFrame({"sparse": [True, False], "dense": [True, True]})
+    assert contents(read_baskets(frame)) == [{"sparse", "dense"}, {"dense"}]
 
 
 @pytest.mark.parametrize("name", ["padded", "pairs"])

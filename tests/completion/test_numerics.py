@@ -18,9 +18,9 @@ def positive_definite(rng, count, size):
     return roots @ roots.transpose(0, 2, 1) / size
 
 
-@pytest.mark.parametrize("size", [0, 1, 7, 45])
-def test_stacked_inverse(rng, size):
-    A = positive_definite(rng, 5, size) if size else np.zeros((5, 0, 0))
+@pytest.mark.parametrize(("count", "size"), [(5, 0), (50, 1), (50, 7), (5, 7), (5, 45)])
+def test_stacked_inverse(rng, count, size):
+    A = positive_definite(rng, count, size) if size else np.zeros((count, 0, 0))
     inverse, logdet = invert_stack(A.transpose(1, 2, 0).copy())
     np.testing.assert_allclose(
         inverse.transpose(2, 0, 1) @ A, np.broadcast_to(np.eye(size), A.shape), atol=1e-9

@@ -36,7 +36,7 @@ class BasketAnalysis:
         """The rules, or else the itemsets, with each set of items as text."""
         columns = self.itemsets if self.rules is None else self.rules
         name, sets = next(iter(columns.items()))
-        return columns | {name: objects(list(map(_listed, sets)))}
+        return columns | {name: objects(list(map(_as_csv, sets)))}
 
 
 def analyse_baskets(
@@ -61,7 +61,7 @@ def analyse_baskets(
     return BasketAnalysis(data, min_count, min_confidence, alpha, kind or "all", itemsets, rules, model)
 
 
-def _listed(items: Sequence[Any]) -> str:
+def _as_csv(items: Sequence[Any]) -> str:
     """As a line of CSV, so that an item with a comma in it stays one item."""
     names = map(str, items)
     return ", ".join(

@@ -31,7 +31,7 @@ class Frontier(NamedTuple):
     def blocks(self) -> list["Frontier"]:
         """The same pivots in runs whose joins take a bounded amount of memory."""
         words = (self.stops - self.starts) * (self.bits.shape[1] + 8)
-        return list(map(self.some, _runs(words, _BLOCK_WORDS)))
+        return [self] if words.sum() < _BLOCK_WORDS else list(map(self.some, _runs(words, _BLOCK_WORDS)))
 
     def some(self, pivots: slice | np.ndarray) -> "Frontier":
         return Frontier(self.bits, self.items, *(field[pivots] for field in self[2:]))

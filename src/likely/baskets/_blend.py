@@ -153,15 +153,11 @@ def _choose_smoothing(blocks: list[_Questions]) -> Curve | None:
 
 def _candidates(block: _Questions, rng: np.random.Generator, smoothing: float) -> _Candidates:
     """Every hidden item, and a sample of the others that favours likely ones, weighted to stand for them all."""
-    clues, hidden, is_open = (
-        block.evidence.clues(block.given, smoothing),
-        block.hidden.toarray(),
-        _open_items(block),
-    )
+    clues = block.evidence.clues(block.given, smoothing)
+    hidden, is_open = block.hidden.toarray(), _open_items(block)
     likely = np.exp(clues[0] + clues[1:].max(axis=0)) * is_open
-    share = 0.8 * likely / likely.sum(axis=1, keepdims=True) + 0.2 * is_open / is_open.sum(
-        axis=1, keepdims=True
-    )
+    evenly = 0.2 * is_open / is_open.sum(axis=1, keepdims=True)
+    share = 0.8 * likely / likely.sum(axis=1, keepdims=True) + evenly
     chance = np.where(hidden, 1, np.minimum(1, _N_CANDIDATES * share))
     chance[np.arange(len(chance)), share.argmax(axis=1)] = 1
     taken = rng.random(chance.shape) < chance

@@ -102,9 +102,8 @@ def from_marks(table: Table, guessed: bool, known: Collection[Any]) -> Baskets:
     items: list[str] = []
     holders: list[np.ndarray] = []
     keys, notices = None, list(table.notices)
-    trained = {
-        str(item).partition("=")[0] for item in known
-    }  # in a few new rows, any column may differ in all
+    # In a few new rows, a column of the training table may differ in every one, and still be no key.
+    trained = {str(item).partition("=")[0] for item in known}
     for name in table.names:
         marked = _marked(table, name)
         if marked is None and keys is None and name not in trained and _is_key(table, name):

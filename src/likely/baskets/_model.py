@@ -95,7 +95,7 @@ class BasketModel(BaseEstimator):
 
     def predict_dist(self, X: Any) -> Categorical:
         """For each partial basket, which item one more would be. Items already in it have probability 0."""
-        proba = self._matrix(self._warned(X)[1], 0)
+        proba = self._matrix(self._warned(X)[1], lambda next_item, *_: next_item)
         return Categorical(proba, self.items_)
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -109,7 +109,7 @@ class BasketModel(BaseEstimator):
 
     def chances(self, X: Any) -> np.ndarray:
         """(baskets, items): the probability that the whole basket holds each item, which may be no more."""
-        return self._matrix(self._warned(X)[1], 1)
+        return self._matrix(self._warned(X)[1], lambda _, chances, __: chances)
 
     def suggest(self, X: Any, n: int = 5) -> Any:
         """A table of each basket's `n` likeliest further items: `basket`, `rank`, `item` and `chance`."""
@@ -217,12 +217,12 @@ class BasketModel(BaseEstimator):
                 Rows(given, *more, size=self.evidence_.block_rows),
             )
 
-    def _matrix(self, given: sparse.csr_array, which: int) -> np.ndarray:
+    def _matrix(self, given: sparse.csr_array, pick: Callable[..., np.ndarray]) -> np.ndarray:
         n, m = given.shape
         require_memory(
             16 * n * m, f"A probability for {m:,} items in {n:,} baskets", "Use suggest, or fewer baskets."
         )
-        return self._map(given, lambda *answers: answers[which])
+        return self._map(given, pick)
 
     def _best(self, given: sparse.csr_array, n: int) -> tuple[np.ndarray, np.ndarray]:
         """The likeliest items and their chances, which are NaN where a basket lacks fewer than n."""

@@ -7,16 +7,12 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
+from narwhals.dependencies import is_pandas_dataframe
 from scipy import sparse
 
 from likely.baskets._baskets import Baskets, from_amounts, from_collections, objects
 from likely.baskets._files import Wanted, from_bare_pairs, from_files, from_table
-from likely.baskets._layout import (
-    LAYOUTS,
-    ambiguous,
-    basket_names,
-    item_names,
-)
+from likely.baskets._layout import LAYOUTS, ambiguous, basket_names, item_names
 from likely.errors import InputError
 from likely.tables import RawTable, Table, read_table
 
@@ -93,15 +89,21 @@ def _from_number_frame(source: Any, wanted: Wanted) -> Baskets | None:
     """A frame of booleans, or of 0 and 1, without the cost of reading it column by column."""
     if isinstance(source, Table) or wanted.layout not in (None, "table"):
         return None
-    if hasattr(source, "sparse"):  # pandas has this only where every column is sparse
-        values = sparse.csr_array(source.sparse.to_coo())
-        return from_amounts(values, list(source.columns)) if _all_marks(values.data) else None
-    frame = source if hasattr(source, "iloc") else nw.from_native(source, pass_through=True)
-    if not (hasattr(frame, "iloc") or isinstance(frame, nw.DataFrame)):
+    if is_pandas_dataframe(source):
+        import pandas as pd
+
+        frame, names, dtypes = source, source.columns.tolist(), set(source.dtypes.tolist())
+        if dtypes and all(isinstance(dtype, pd.SparseDtype) for dtype in dtypes):
+            values = sparse.csr_array(source.sparse.to_coo())
+            return from_amounts(values, names) if _all_marks(values.data) else None
+    elif isinstance(frame := nw.from_native(source, pass_through=True), nw.DataFrame):
+        names, dtypes = frame.columns, set()
+    else:
         return None
-    names = frame.columns.tolist() if frame is source else frame.columns
     # Converting a long frame of text would be slow, so its first row is tried first.
-    if len(set(names)) < len(names) or not _all_marks(frame.head(1).to_numpy()):
+    if len(set(names)) < len(names) or not (
+        dtypes == {np.dtype(bool)} or _all_marks(frame.head(1).to_numpy())
+    ):
         return None
     return from_amounts(values, names) if _all_marks(values := frame.to_numpy()) else None
 

@@ -97,9 +97,8 @@ def _mine(
                 scrambled(some(examples.negatives, 96, stream), stream),
             ]
         )
-        return np.concatenate([alarms, spoilt]), np.r_[
-            scores[rows, columns][best], network.score_windows(spoilt)
-        ]
+        own_scores = scores[rows, columns][best], network.score_windows(spoilt)
+        return np.concatenate([alarms, spoilt]), np.concatenate(own_scores)
 
     found = parallel_map(candidates, rng.spawn(max(2, round(_SCENES_PER_STEP * n_steps))))
     if len(earlier):

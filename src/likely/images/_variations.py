@@ -79,9 +79,8 @@ def _relit(windows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     windows = windows + each(-1, 1.5) * (windows - smooth)
     shading = rng.standard_normal((n, 6), np.float32) @ _terms(height, width)
     light = np.exp(shading.reshape(windows.shape) * each(0, 0.35))
-    windows = (windows.clip(1e-3, np.inf) ** np.exp(each(-0.5, 0.5)) * light * np.exp(each(-0.9, 0.1))).clip(
-        0, 1
-    )
+    gamma, exposure = np.exp(each(-0.5, 0.5)), np.exp(each(-0.9, 0.1))
+    windows = (windows.clip(1e-3, np.inf) ** gamma * light * exposure).clip(0, 1)
     grain = windows.std(axis=(1, 2), keepdims=True) * each(0, 1) ** 2 * 0.6
     return windows + grain * (rng.random(windows.shape, np.float32) - 0.5)
 

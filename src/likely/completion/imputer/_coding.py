@@ -27,18 +27,9 @@ class NumberCoding(NamedTuple):
         found = Scaling.fit(known[None].copy(), None, squash=False, normalise_skew=True)
         anchor, knee = (float(found.anchor[0]), float(found.knee[0])) if len(found.skewed) else (0.0, 0.0)
         levels = np.unique(known)
-        span, is_stepped = (
-            (float(levels[0]), float(levels[-1])),
-            len(levels) <= min(_MOST_STEPS, len(known) / 4),
-        )
-        return cls(
-            float(found.centre[0]),
-            float(found.scale[0]),
-            anchor,
-            knee,
-            span,
-            levels[: len(levels) * is_stepped],
-        )
+        span = float(levels[0]), float(levels[-1])
+        steps = levels if len(levels) <= min(_MOST_STEPS, len(known) / 4) else np.zeros(0)
+        return cls(float(found.centre[0]), float(found.scale[0]), anchor, knee, span, steps)
 
     @property
     def width(self) -> int:

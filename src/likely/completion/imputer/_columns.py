@@ -30,24 +30,28 @@ class Layout(NamedTuple):
     targets: list[Target]
     unfilled: dict[str, str]  # why each other column is left as it is
 
-    def name_in(self, table: Table, name: str) -> str | None:
-        """What `table` calls a column of the training table; None if it lacks it."""
-        if table.named and (self.schema.named or name in table.columns):
-            return next(iter(table.matches(name)), None)
-        return table.names[[column.name for column in self.schema.columns].index(name)]
+    def names_in(self, table: Table) -> dict[str, str]:
+        """What `table` calls each column of the training table that it has."""
+        names, in_order = {}, table.names
+        for j, column in enumerate(self.schema.columns):
+            by_name = table.named and (self.schema.named or column.name in table.columns)
+            if found := table.matches(column.name) if by_name else in_order[j : j + 1]:
+                names[column.name] = found[0]
+        return names
 
     def blanks(self, table: Table, values: np.ndarray) -> np.ndarray:
         """The cells to fill. One that holds something unreadable, or a new category, is not blank."""
         blank, columns = np.zeros(values.shape, bool), {column.name: column for column in self.schema.columns}
+        names = self.names_in(table)
         for target in self.targets:
             missing = np.isnan(values[:, target.position])
             if missing.any():
-                name, column = self.name_in(table, target.name) or target.name, columns[target.name]
+                name, column = names[target.name], columns[target.name]
                 if target.labels is None:
-                    style = column.style or "."
-                    missing &= ~table.conventions.numbers(
-                        name, table.columns[name], style, column.span
-                    ).unreadable
+                    parsed = table.conventions.numbers(
+                        name, table.columns[name], column.style or ".", column.span
+                    )
+                    missing &= ~parsed.unreadable
                 else:
                     missing &= table.codes(name) < 0
                 blank[:, target.position] = missing
@@ -70,10 +74,8 @@ def lay_out(table: Table, drop: Sequence[str], categorical: Sequence[str]) -> tu
             f"The table has {len(table.names):,} columns, and the limit is {_MOST_COLUMNS:,}. Split it."
         )
     inferred = infer_schema(table, exclude=drop, as_is=is_array(table))
-    found, coded = (
-        {column.name: column for column in inferred.columns},
-        {table.find(name) for name in categorical},
-    )
+    found = {column.name: column for column in inferred.columns}
+    coded = {table.find(name) for name in categorical}
     columns = [_settled(found.get(name), name, table, name in coded) for name in table.names]
     schema = Schema(columns, inferred.notices, table.named)
     features = schema.read(table)

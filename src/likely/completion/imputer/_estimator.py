@@ -107,7 +107,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
-        return self._completed(X, self._fit(X))
+        reading = self._fit(X)
+        return self._completed(X, reading, self._fills(reading, None))
 
     def _fit(self, X: Any) -> _Reading:
         finest = fixed_size("n_components", self.n_components, _MOST_COMPONENTS)
@@ -139,12 +140,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         for reading in readings:
             census.add(reading.table, reading.values, reading.blank)
         self.n_blanks_, gaps = census.n_blanks, census.unfilled_notices()
-        self.findings_ = [
-            *self.layout_.schema.notices,
-            *gaps,
-            *census.sparse_notices(),
-            *census.kept_notices(),
-        ]
+        others = census.sparse_notices() + census.kept_notices()
+        self.findings_ = [*self.layout_.schema.notices, *gaps, *others]
         return gaps
 
     @property
@@ -167,7 +164,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         An array gives an array, a data frame one of its own kind and types, and a path pandas. Columns are
         matched by name and come in the order of training.
         """
-        return self._completed(X, self._read(X))
+        reading = self._read(X)
+        return self._completed(X, reading, self._fills(reading, None))
 
     def predict_cells(self, X: Any) -> dict[str, Blanks]:
         """For each column that has blanks, their `rows` and their distributions `dist`."""
@@ -187,13 +185,11 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         `random_state` defaults to the estimator's.
         """
         reading, n_draws = self._read(X), whole_number("The number of draws", n_draws)
-        table, names = reading.table, self._names_in(reading.table)
-        n_bytes = 16 * n_draws * len(table) * len(table.names)
+        n_bytes = 16 * n_draws * len(reading.table) * len(reading.table.names)
         require_memory(n_bytes, f"Drawing {n_draws:,} copies of the table", "Ask for fewer draws.")
         rng = np.random.default_rng(self.random_state if random_state is None else random_state)
-        return [
-            like_input(X, table, names, self._drawn(reading, self._redrawn(rng), rng)) for _ in range(n_draws)
-        ]
+        draws = (self._drawn(reading, self._redrawn(rng), rng) for _ in range(n_draws))
+        return [self._completed(X, reading, fills) for fills in draws]
 
     def filled_chunks(
         self,
@@ -219,9 +215,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                     fills[name] = drawn._replace(doubts=fills[name].doubts) if interval else drawn
                 columns = as_columns(reading.table, fills, as_text=as_text)
                 if n_draws:
-                    columns = {
-                        unused_name("draw", set(columns)): np.full(len(reading.table), number)
-                    } | columns
+                    name = unused_name("draw", set(columns))
+                    columns = {name: np.full(len(reading.table), number)} | columns
                 yield columns
 
     def prediction_columns(
@@ -246,12 +241,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         values = features.values[:, self.layout_.inputs]
         return _Reading(table, values, self.layout_.blanks(table, values), row_notices(features))
 
-    def _names_in(self, table: Table) -> list[str]:
-        names = (self.layout_.name_in(table, column.name) for column in self.layout_.schema.columns)
-        return [name for name in names if name is not None]
-
-    def _completed(self, X: Any, reading: _Reading) -> Any:
-        return like_input(X, reading.table, self._names_in(reading.table), self._fills(reading, None))
+    def _completed(self, X: Any, reading: _Reading, fills: dict[str, Fill]) -> Any:
+        return like_input(X, reading.table, list(self.layout_.names_in(reading.table).values()), fills)
 
     def _distributions(self, values: np.ndarray, blank: np.ndarray) -> dict[int, Distribution]:
         return {j: dist for group in self.groups_ for j, dist in group.distributions(values, blank).items()}
@@ -261,9 +252,9 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def _targets(self, reading: _Reading) -> Iterator[tuple[str, Target, np.ndarray]]:
         """Each column that has blanks, here or in another chunk: the table's name for it, and their rows."""
+        names = self.layout_.names_in(reading.table)
         for target in self.layout_.targets:
-            name = self.layout_.name_in(reading.table, target.name) or target.name
-            rows = np.flatnonzero(reading.blank[:, target.position])
+            name, rows = names[target.name], np.flatnonzero(reading.blank[:, target.position])
             if len(rows) or is_blank_elsewhere(reading.table, name, target):
                 yield name, target, rows
 
@@ -281,7 +272,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def _redrawn(self, rng: np.random.Generator) -> list[Group]:
         with threads(self.n_jobs):
-            return [Group.redrawn(group, rng) for group in self.groups_]
+            return [group.redrawn(rng) for group in self.groups_]
 
     def _drawn(self, reading: _Reading, groups: list[Group], rng: np.random.Generator) -> dict[str, Fill]:
         values = reading.values.copy()

@@ -60,10 +60,6 @@ class Mixtures:
     covariances: np.ndarray  # (K, d, d)
 
     @cached_property
-    def starts(self) -> np.ndarray:
-        return self.sizes.cumsum() - self.sizes
-
-    @cached_property
     def _natural(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """P (d, d, K), P mu (d, K), and each component's log weight and density at the origin."""
         precision = np.linalg.inv(self.covariances)
@@ -74,32 +70,31 @@ class Mixtures:
     def posterior(self, chunk: Alike) -> Posterior:
         precision, slope, constant = self._natural
         (d, K), (m, r), patterns = slope.shape, chunk.blanks.shape, chunk.patterns
-        push = (chunk.values @ precision.reshape(d, d * K)).reshape(r, d, K)
-        log_joint = chunk.values @ slope - (chunk.values[:, None] @ push)[:, 0] / 2 + constant
+        pull = (chunk.values @ precision.reshape(d, d * K)).reshape(r, d, K)
+        np.subtract(slope, pull, out=pull)
+        twice_log = chunk.values @ slope + np.einsum("rd,rdk->rk", chunk.values, pull)
         within = precision.reshape(d * d, K).take(patterns[:, None] * d + patterns, axis=0)
         C, logdet = invert_stack(within.reshape(m, m, patterns.shape[1] * K))
         C, logdet = C.reshape(within.shape), logdet.reshape(-1, K)
         if patterns.shape[1] < r:
             C, logdet = C.take(chunk.pattern, axis=2), logdet.take(chunk.pattern, axis=0)
-        pull = slope.take(chunk.blanks, axis=0) - push.reshape(-1, K).take(chunk.blanks + d * np.arange(r), 0)
+        pull = pull.reshape(-1, K).take(chunk.blanks + d * np.arange(r), axis=0)
         means = np.einsum("ijrk,jrk->irk", C, pull)
-        log_joint += (np.einsum("irk,irk->rk", pull, means) - logdet) / 2
-        for start, size in zip(self.starts.tolist(), self.sizes.tolist(), strict=True):
-            own = log_joint[:, start : start + size]
-            own -= own.max(axis=1, keepdims=True)
-        # exp is slow where it underflows.
-        resp = np.exp(np.maximum(log_joint, -60, out=log_joint), out=log_joint)
-        resp /= resp @ self._membership @ self._membership.T
-        return Posterior(resp, means, C)
+        twice_log += np.einsum("irk,irk->rk", pull, means) - logdet
+        return Posterior(self._shares(np.add(twice_log.T / 2, constant[:, None], order="C")).T, means, C)
 
-    @cached_property
-    def _membership(self) -> np.ndarray:
-        return np.eye(len(self.sizes)).repeat(self.sizes, axis=0)
+    def _shares(self, log_joint: np.ndarray) -> np.ndarray:
+        """The softmax within each mixture, in place. It is (K, r), since reducing along short rows is slow."""
+        for own in np.split(log_joint, self.sizes.cumsum()[:-1]):
+            own -= own.max(axis=0)
+            np.exp(own.clip(-60, 0, out=own), out=own)  # exp is slow where it underflows
+            own /= own.sum(axis=0)
+        return log_joint
 
     def moments(self, Z: np.ndarray) -> np.ndarray:
         """Each mixture's mean and mean square of each blank, (2, blanks, mixtures), blanks in row order."""
         sizes = np.isnan(Z).sum(axis=1)
-        firsts, membership = sizes.cumsum() - sizes, self._membership
+        firsts, membership = sizes.cumsum() - sizes, np.eye(len(self.sizes)).repeat(self.sizes, axis=0)
 
         def of_chunk(chunk: Alike) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             resp, means, covariances = self.posterior(chunk)

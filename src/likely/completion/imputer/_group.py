@@ -152,20 +152,14 @@ def _fit_group(
     )
 
     def fit_head(j: int) -> Head:
-        coding = codings[j]
-        found = (
-            np.concatenate([fold[j] for fold in truths]),
-            np.concatenate([fold[j] for fold in moments], axis=1),
-        )
-        return (
-            NumberHead.fit(coding, *found)
-            if isinstance(coding, NumberCoding)
-            else LevelHead.fit(coding, *found)
-        )
+        coding, truth = codings[j], np.concatenate([fold[j] for fold in truths])
+        found = np.concatenate([fold[j] for fold in moments], axis=1)
+        if isinstance(coding, NumberCoding):
+            return NumberHead.fit(coding, truth, found)
+        return LevelHead.fit(coding, truth, found)
 
-    return Group(
-        columns, parallel_map(fit_head, range(len(columns))), list(folds), 1 - np.isnan(Z).mean(axis=0)
-    )
+    heads = parallel_map(fit_head, range(len(columns)))
+    return Group(columns, heads, list(folds), 1 - np.isnan(Z).mean(axis=0))
 
 
 def _probes(known: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

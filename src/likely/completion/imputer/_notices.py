@@ -30,9 +30,9 @@ class Census:
         for target in self._layout.targets:
             self.n_blanks[target.name] += n_blank[target.position]
             self._n_kept += n_missing[target.position] - n_blank[target.position]
+        names = self._layout.names_in(table)
         for name, reason in self._layout.unfilled.items():
-            own = self._layout.name_in(table, name)
-            if own is not None and reason != LEFT_OUT and table.codes(own).min(initial=0) < 0:
+            if name in names and reason != LEFT_OUT and table.codes(names[name]).min(initial=0) < 0:
                 self._left_blank.add(name)
 
     def unfilled_notices(self) -> list[str]:

@@ -124,24 +124,21 @@ def _like_pandas(frame: Any, table: Table, names: list[str], fills: dict[str, Fi
             dtype = column.cat.add_categories(new).dtype if len(new) else dtype
         elif len(fill.rows) == len(column):
             dtype = None  # a wholly blank column has no type to keep
-        result.isetitem(
-            j,
-            pd.Series(values, frame.index).infer_objects()
-            if dtype is None
-            else pd.Series(values, frame.index, dtype),
-        )
+        series = pd.Series(values, frame.index, dtype)
+        result.isetitem(j, series.infer_objects() if dtype is None else series)
     return result
 
 
 def _like_frame(frame: nw.DataFrame, table: Table, names: list[str], fills: dict[str, Fill]) -> Any:
-    own = dict(zip(table.names, frame.columns, strict=True))
+    own, schema = dict(zip(table.names, frame.columns, strict=True)), frame.schema
     columns = []
     for name, fill in fills.items():
-        dtype = frame.schema[own[name]]
+        dtype = schema[own[name]]
         values = filled_column(table, name, fill, as_text=False)
         if dtype.is_float() and fill.target.labels is None:
             values[fill.rows] = fill.values
-        column = nw.new_series(own[name], values.tolist(), backend=frame.implementation)
+        cells = values if values.dtype.kind == "f" else values.tolist()
+        column = nw.new_series(own[name], cells, backend=frame.implementation)
         columns.append(column if len(fill.rows) == len(frame) else column.cast(dtype))
     return frame.with_columns(columns).select(nw.col([own[name] for name in names])).to_native()
 

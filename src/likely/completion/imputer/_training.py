@@ -60,9 +60,8 @@ def _fit_single(Z: np.ndarray, batch: np.ndarray, floor: np.ndarray) -> Mixtures
     for _ in range(_MOST_SINGLE_STEPS):
         before, single = single, maximise(expected_sums(single, chunks), _ONE, floor)
         # A step goes only the known share of the way, so the way that is left is longer than the last step.
-        moves = np.abs(single.means - before.means)[0] + np.abs(single.covariances - before.covariances)[
-            0
-        ].max(0)
+        moves = np.abs(single.covariances - before.covariances)[0].max(axis=0)
+        moves += np.abs(single.means - before.means)[0]
         if np.max(moves / (known.mean(axis=0) + 0.05)) < _TOLERANCE:
             break
     return single
@@ -92,20 +91,23 @@ def _split(
 def _completed(mixtures: Mixtures, chunk: Alike) -> tuple[np.ndarray, ...]:
     """A row (1, x) for each component that shares in it, times the root of its share, and the blanks' spread."""
     d, (resp, means, covariances) = chunk.values.shape[1], mixtures.posterior(chunk)
-    rows, components = np.nonzero(resp > _LEAST_RESP)
-    share, blanks = resp[rows, components], chunk.blanks[:, rows]
-    filled = np.column_stack([np.ones(len(resp)), chunk.values])[rows]
-    filled[np.arange(len(rows)), 1 + blanks] = means[:, rows, components]
+    (r, K), m, shares = resp.shape, len(means), resp.T.ravel()
+    kept = np.flatnonzero(shares > _LEAST_RESP)
+    (components, rows), share = np.divmod(kept, r), shares[kept]
+    blanks, pairs = chunk.blanks.take(rows, axis=1), rows * K + components
+    filled = np.column_stack([np.ones(r), chunk.values]).take(rows, axis=0)
+    filled.put(blanks + np.arange(1, filled.size, 1 + d), means.reshape(m, r * K).take(pairs, axis=1))
+    filled *= np.sqrt(share)[:, None]
     places = (components * d + blanks[:, None]) * d + blanks
-    spread = covariances[:, :, rows, components] * share
-    return components, filled * np.sqrt(share)[:, None], places.ravel(), spread.ravel()
+    spread = covariances.reshape(m * m, r * K).take(pairs, axis=1) * share
+    return components, filled, places.ravel(), spread.ravel()
 
 
 def expected_sums(mixtures: Mixtures, chunks: Iterable[Alike]) -> np.ndarray:
     """The E step: each component's expected sum of (1, x)(1, x)', (K, 1 + d, 1 + d)."""
     (K, d), parts = mixtures.means.shape, parallel_map(partial(_completed, mixtures), chunks)
     components, filled, places, spread = map(np.concatenate, zip(*parts, strict=True))
-    filled = filled[np.argsort(components.astype(np.int16), kind="stable")]
+    filled = filled.take(np.argsort(components.astype(np.int16), kind="stable"), axis=0)
     ends = np.bincount(components, minlength=K).cumsum()
     sums = np.array([own.T @ own for own in np.split(filled, ends[:-1])])
     sums[:, 1:, 1:] += np.bincount(places, spread, K * d * d).reshape(K, d, d)
@@ -132,9 +134,8 @@ def perturbed(mixtures: Mixtures, known_share: np.ndarray, rng: np.random.Genera
     """
     d, order = len(known_share), np.argsort(-known_share, kind="stable")
     n = mixtures.counts[0] * known_share[order] + 2 * _PRIOR_ROWS * d
-    factor = (np.tril(rng.standard_normal((d, d)), -1) + np.diag(np.sqrt(rng.chisquare(n)))) / np.sqrt(n)[
-        :, None
-    ]
+    factor = np.tril(rng.standard_normal((d, d)), -1) + np.diag(np.sqrt(rng.chisquare(n)))
+    factor /= np.sqrt(n)[:, None]
     L = np.linalg.cholesky(mixtures.covariances[0][np.ix_(order, order)])[np.argsort(order)]
     stretch, centre = np.linalg.solve(L.T, (L @ factor).T).T, mixtures.means[0]
     means = centre + L @ (rng.standard_normal(d) / np.sqrt(n)) + (mixtures.means - centre) @ stretch.T

@@ -40,7 +40,7 @@ class ClickModel(NamedTuple):
     def n_factors(self) -> int:
         return self.appeal.shape[1]
 
-    def _terms(self, users: np.ndarray, rows: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    def terms(self, users: np.ndarray, rows: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
         """The terms that theta multiplies, each (users, items)."""
         shares = np.maximum(
             (rows @ self.projection + self.user_columns[users] @ self.column_coef) @ self.appeal.T, 0
@@ -51,7 +51,7 @@ class ClickModel(NamedTuple):
 
     def logits(self, users: np.ndarray, seen: Interactions) -> np.ndarray:
         rows, theta = seen.rows(users), self.theta.astype(np.float32)
-        logits, fame = self._terms(users, rows)
+        logits, fame = self.terms(users, rows)
         logits *= theta[0]
         logits += theta[1] * fame + np.log(self.popularity)
         logits[rows.nonzero()] = -np.inf
@@ -133,10 +133,8 @@ def fit_clicks(
     if not len(held.users):
         rank = rank or max(2, smaller_side // 2)
         return _filtered(_unfiltered(data, spectrum, columns), spectrum.values, rank), None, {}
-    held, whole = (
-        _of_some_users(held, _MOST_SCORES // data.n_items, rng),
-        _unfiltered(train, spectrum, columns),
-    )
+    held = _of_some_users(held, _MOST_SCORES // data.n_items, rng)
+    whole = _unfiltered(train, spectrum, columns)
     progress("Choosing how many to keep", 0.5)
     curve = None if rank else _rank_curve(whole, spectrum.values[: most + 1], train, held)
     best = curve.chosen if curve else rank or most
@@ -186,7 +184,7 @@ def _calibration(model: ClickModel, train: Interactions, held: HeldOut) -> np.nd
     """theta by Newton's method on the held-out clicks' log likelihood, with a weak prior at (1, 0)."""
     users, rows, picks = np.unique(held.users, return_inverse=True, return_counts=True)
     seen = train.rows(users)
-    terms, base = np.array(model._terms(users, seen)), np.tile(np.log(model.popularity), (len(users), 1))
+    terms, base = np.array(model.terms(users, seen)), np.tile(np.log(model.popularity), (len(users), 1))
     base[seen.nonzero()] = -np.inf
     theta, observed, precision = model.theta.copy(), terms[:, rows, held.items].sum(axis=1), 4.0
     for _ in range(20):

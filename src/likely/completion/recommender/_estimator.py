@@ -87,10 +87,8 @@ class Recommender(Regressor):
         any numbers, dates and categories. Those that are listed but in no pair are served from their columns.
         """
         most = _MOST_CLICK_FACTORS if ratings is None else _MOST_RATING_FACTORS
-        n_factors, rng = (
-            fixed_size("n_factors", self.n_factors, most),
-            np.random.default_rng(self.random_state),
-        )
+        n_factors = fixed_size("n_factors", self.n_factors, most)
+        rng = np.random.default_rng(self.random_state)
         self.__dict__.pop("_item_points", None)
         with threads(self.n_jobs):
             given = read_training(pairs, ratings, users, items)
@@ -101,11 +99,8 @@ class Recommender(Regressor):
             else:
                 fitted = fit_ratings(data, scale, columns, n_factors or default_factors(data), rng)
                 self.model_, self.selection_, self.held_out_ = fitted
-        self.seen_, self.n_factors_, self.n_features_in_ = (
-            data._replace(values=None),
-            self.model_.n_factors,
-            2,
-        )
+        self.seen_ = data._replace(values=None)
+        self.n_factors_, self.n_features_in_ = self.model_.n_factors, 2
         self.known_users_, self.known_items_, self.pair_names_ = given.users, given.items, given.names
         self.item_counts_, self.user_description_ = data.item_counts(), given.user_description
         self.findings_ = given.notices
@@ -186,10 +181,8 @@ class Recommender(Regressor):
                 described = self._described(codes[rows], items, interval, ())
                 # The spread moves a mean a little, so the order within a list follows the mean itself.
                 order = np.lexsort((-described["mean"], rows))
-                items, described = (
-                    items[order],
-                    {name: described[name][order] for name in ("mean", "lower", "upper")},
-                )
+                items = items[order]
+                described = {name: described[name][order] for name in ("mean", "lower", "upper")}
             else:
                 described = {"probability": np.exp(best.astype(float))}
         listed = {"user": asked[rows], "rank": ranks, "item": self.items_[items]}
@@ -268,9 +261,8 @@ class Recommender(Regressor):
         return dict(zip(names, map_rows(of_block, row_blocks(len(users), 20_000)), strict=True))
 
     def _notes(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        return np.array(["", "new user", "new item", "new user; new item"], object)[
-            self._is_new(users, items) @ [1, 2]
-        ]
+        notes = np.array(["", "new user", "new item", "new user; new item"], object)
+        return notes[self._is_new(users, items) @ [1, 2]]
 
     def prediction_columns(
         self,

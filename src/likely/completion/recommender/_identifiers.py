@@ -129,17 +129,13 @@ def _refuse_blanks(rows: np.ndarray, role: str) -> None:
         raise InputError(f"Row {rows[0] + 1} names no {role}. Fill it in, or leave the row out.")
 
 
-def is_table(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike | Mapping | Table) or hasattr(source, "columns")
-
-
 def read_pairs(pairs: Any, names: Sequence[str] | None) -> tuple[Mentions, Mentions, list[str] | None]:
     """The users, the items and, from a table, their columns' names. `names` are those of training."""
     if isinstance(pairs, Pairs):
         return pairs.users, pairs.items, pairs.names
     if sparse.issparse(pairs):
         raise InputError("Give (user, item) rows, not a sparse matrix: np.column_stack(matrix.nonzero()).")
-    if is_table(pairs):
+    if isinstance(pairs, str | os.PathLike | Mapping | Table) or hasattr(pairs, "columns"):
         table = read_table(pairs)
         if not (names and (len(table.names) != 2 or any(table.matches(name) for name in names))):
             _require_two(len(table.names))

@@ -145,17 +145,15 @@ def _require_header(table: Table) -> None:
 
 def _place_the_rest(table: Table, found: dict[str, str], clicks: bool) -> None:
     """By place where there is no other column to take, or no header: user, item, rating."""
-    rest, roles = [name for name in table.names if name not in found.values()], ["user", "item"]
-    roles, is_unnamed = (
-        [role for role in roles if role not in found],
-        table.names[:2] == ["column_1", "column_2"],
-    )
+    rest = [name for name in table.names if name not in found.values()]
+    roles = [role for role in ("user", "item") if role not in found]
+    is_unnamed = table.names[:2] == ["column_1", "column_2"]
     if len(rest) < len(roles):
         raise InputError("The table needs a column of users and a column of items, and has too few columns.")
     if roles and len(rest) > len(roles) and not is_unnamed:
         flags = " and ".join(f"--{role}" for role in roles)
         raise InputError(
-            f"It is unclear which of {_listed(rest)} holds the {roles[0]}s. Name it with {flags}."
+            f"It is unclear which of {_either(rest)} holds the {roles[0]}s. Name it with {flags}."
         )
     found |= dict(zip(roles, rest, strict=False))
     rest = rest[len(roles) :]
@@ -167,10 +165,10 @@ def _place_the_rest(table: Table, found: dict[str, str], clicks: bool) -> None:
         and 1 <= table.codes(rest[0]).max() < _MOST_UNNAMED_LEVELS
     ):
         raise InputError(
-            f"It is unclear whether {_listed(rest)} holds ratings. Name that column with --rating, or give --clicks."
+            f"It is unclear whether {_either(rest)} holds ratings. Name that column with --rating, or give --clicks."
         )
     found["rating"] = rest[0]
 
 
-def _listed(names: list[str]) -> str:
+def _either(names: list[str]) -> str:
     return " or ".join(repr(name[:40]) for name in names[:6]) + (" or another" if len(names) > 6 else "")

@@ -154,10 +154,8 @@ class RatingModel(NamedTuple):
             return tuple(beliefs)
 
         users = Beliefs(*map_rows(of_block, data.blocks()))
-        users.variances[counts == 0], users.weights[counts == 0] = (
-            self.users.variances[-1],
-            self.users.weights[-1],
-        )
+        users.variances[counts == 0] = self.users.variances[-1]
+        users.weights[counts == 0] = self.users.weights[-1]
         return self._replace(users=users)
 
 
