@@ -5,7 +5,7 @@ the training table did.
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -39,19 +39,19 @@ class Conventions:
 
     def __init__(
         self,
-        witnesses: Iterable[tuple[Cells, str | None]],
+        witnesses: Mapping[Cells, str | None],
         sep: str | None,
         decimal: str | None,
         dates: str | None,
     ) -> None:
-        self._witnesses = list(witnesses)
+        self._witnesses = witnesses
         self.sep, self.decimal, self.dates = sep, decimal, dates
 
-    def among(self, witnesses: Iterable[tuple[Cells, str | None]]) -> "Conventions":
+    def among(self, witnesses: Mapping[Cells, str | None]) -> "Conventions":
         return Conventions(witnesses, self.sep, self.decimal, self.dates)
 
     def _evidence(self) -> Iterator[tuple[Cells, str | None]]:
-        return ((cells.evidence, trained) for cells, trained in self._witnesses)
+        return ((cells.evidence, trained) for cells, trained in self._witnesses.items())
 
     def numbers(
         self, name: str, cells: Cells, trained: str | None = None, span: Sequence[float] = ()

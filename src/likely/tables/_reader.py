@@ -260,9 +260,7 @@ class Reader:
         lasts = [part.last for part in self._filled]
         seps = [last.sep for last in lasts if last.sep]
         sep = ";" if ";" in seps else min(seps, default=None)
-        conventions = Conventions(
-            [(c, None) for c in columns], sep, self.settings.decimal, self.settings.dates
-        )
+        conventions = Conventions(dict.fromkeys(columns), sep, self.settings.decimal, self.settings.dates)
         notices = list(dict.fromkeys(notice for last in lasts for notice in last.notices))
         by_name = dict(zip(self.names, columns, strict=True))
         return Table(by_name, n_rows, conventions, self.name, self.named, self._header[1], notices)

@@ -68,10 +68,12 @@ class Schema:
     def read(self, table: Any) -> Features:
         """The table as numbers and texts. Columns are matched by name, and extra ones are ignored."""
         table, used = read_table(table), self.used
-        found = list(zip(used, self._locate(table, used), strict=True))
+        located = self._locate(table, used)
         # Only the columns known to be numbers or dates are evidence of how this table writes them.
-        witnesses = [(cells, column.style) for column, cells in found if column.kind in ("number", "date")]
-        conventions = table.conventions.among(witnesses)
+        witnesses = zip(located, used, strict=True)
+        conventions = table.conventions.among(
+            {cells: column.style for cells, column in witnesses if column.kind in ("number", "date")}
+        )
         notes: dict[int, list[str]] = defaultdict(list)
 
         def note(rows: np.ndarray, message: Callable[[int], str]) -> None:
@@ -79,29 +81,25 @@ class Schema:
                 if len(notes[row]) < _MOST_NOTES:
                     notes[row].append(message(row))
 
-        outputs: list[tuple[Column, str, np.ndarray]] = []
+        outputs: list[np.ndarray] = []
+        sources: list[Column] = []
+        parts: list[str] = []
         texts = {}
-        for (column, cells), values in zip(found, _usual_numbers(found), strict=True):
-            if values is not None:
-                outputs.append((column, "", values))
-            elif column.kind == "text":
+        for column, cells, usual in zip(used, located, _usual_numbers(used, located), strict=True):
+            if column.kind == "text":
                 texts[column.name] = cells.words.respelled(_as_text).strings()
-            elif column.kind == "picture":
-                outputs += [
-                    (column, *part) for part in zip(PICTURE_PARTS, _read_pictures(cells), strict=True)
-                ]
-            elif column.kind == "date":
-                seconds = _read_dates(column, cells, conventions, note)
-                outputs += [(column, part, date_part(seconds, part)) for part in column.parts]
-            elif column.kind == "category":
-                outputs.append((column, "", _read_category(column, cells, note)))
-            else:
-                outputs.append((column, "", _read_numbers(column, cells, conventions, note)))
+                continue
+            own_parts = (
+                PICTURE_PARTS if column.kind == "picture" else column.parts if column.kind == "date" else [""]
+            )
+            outputs += _read_column(column, cells, conventions, note) if usual is None else [usual]
+            sources += [column] * len(own_parts)
+            parts += own_parts
         return Features(
-            np.array([values for _, _, values in outputs]).reshape(len(outputs), len(table)).T,
-            [column.name for column, _, _ in outputs],
-            parts=[part for _, part, _ in outputs],
-            levels=[column.levels for column, _, _ in outputs],
+            np.array(outputs).reshape(len(outputs), len(table)).T,
+            [column.name for column in sources],
+            parts=parts,
+            levels=[column.levels for column in sources],
             texts=texts,
             notes={row: "; ".join(notes[row]) for row in sorted(notes)},
         )
@@ -137,7 +135,7 @@ def _match(table: Table, name: str, own: set[str]) -> str:
     return found
 
 
-def _usual_numbers(found: list[tuple[Column, Cells]]) -> list[np.ndarray | None]:
+def _usual_numbers(columns: list[Column], located: list[Cells]) -> list[np.ndarray | None]:
     """The values of each column that needs no closer look and no note, else None.
 
     Short columns are checked all at once, since for them the calls would cost more than the cells.
@@ -151,14 +149,26 @@ def _usual_numbers(found: list[tuple[Column, Cells]]) -> list[np.ndarray | None]
         and cells.whole is None
         and cells.marks != POINT_IN_DOUBT
         else None
-        for column, cells in found
+        for column, cells in zip(columns, located, strict=True)
     ]
     if places := [place for place, values in enumerate(usual) if values is not None]:
         block = np.array([usual[place] for place in places])
         for row in np.flatnonzero(~np.isfinite(block).all(axis=1)).tolist():
-            if not found[places[row]][0].has_blanks or np.isinf(block[row]).any():
+            if not columns[places[row]].has_blanks or np.isinf(block[row]).any():
                 usual[places[row]] = None
     return usual
+
+
+def _read_column(column: Column, cells: Cells, conventions: Conventions, note: Note) -> list[np.ndarray]:
+    """The values of each of its parts."""
+    if column.kind == "picture":
+        return list(_read_pictures(cells))
+    if column.kind == "date":
+        seconds = _read_dates(column, cells, conventions, note)
+        return [date_part(seconds, part) for part in column.parts]
+    if column.kind == "category":
+        return [_read_category(column, cells, note)]
+    return [_read_numbers(column, cells, conventions, note)]
 
 
 def _read_category(column: Column, cells: Cells, note: Note) -> np.ndarray:

@@ -40,8 +40,19 @@ def from_block(block: np.ndarray) -> list[Cells]:
     )
     if whole is None or whole.values is None:
         return list(map(from_masked, block))
-    pairs = zip(whole.values.reshape(block.shape), block, strict=True)
-    return [Cells(len(given), values, partial(array_words, given), given) for values, given in pairs]
+    given = list(block)
+    values = given if block.dtype == float else whole.values.reshape(block.shape)
+    return list(map(_Numbers, values, given))
+
+
+class _Numbers(Cells):
+    """Made for each column of a wide frame whenever it is predicted, so as cheap to make as can be."""
+
+    def __init__(self, values: np.ndarray, given: np.ndarray) -> None:
+        self.n_rows, self.values, self.given = len(given), values, given
+
+    def _spell(self) -> Words:
+        return array_words(np.asarray(self.given))
 
 
 def from_masked(array: np.ndarray) -> Cells:
