@@ -87,6 +87,13 @@ def simulated(n, d, kind, n_used=None, density=None):
     return Split(X[:n], y[:n], X[n:], y[n:], scaled=True)
 
 
+def many_targets(n=20_000, d=20, n_targets=100):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n + 2000, d))
+    Y = X @ rng.standard_normal((d, n_targets)) + rng.standard_normal((len(X), n_targets))
+    return Split(X[:n], Y[:n], X[n:], Y[n:], scaled=True)
+
+
 def large_sparse(kind):
     return simulated(100_000, 50_000, kind, 500, 0.001)
 
@@ -218,6 +225,7 @@ CASES = [
         ("ridge-ames", partial(one_hot, "ames"), RIDGE, score_real),
         ("ridge-tall", partial(simulated, 200_000, 100, "real"), RIDGE, score_real),
         ("ridge-wide", partial(simulated, 60, 100_000, "real"), WIDE_RIDGE, score_real),
+        ("ridge-targets", many_targets, RIDGE, score_real),
         ("ridge-sparse", partial(messages, numbers=True), RIDGE, score_real),
         ("logistic-small", partial(one_hot, "credit_g"), NARROW, score_classes),
         ("logistic-adult", partial(one_hot, "adult"), NARROW, score_classes),

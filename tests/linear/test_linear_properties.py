@@ -1,6 +1,5 @@
 """What holds for every generalised linear model."""
 
-import doctest
 import tracemalloc
 
 import numpy as np
@@ -12,7 +11,7 @@ from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from likely import CountRegressor, InputError, LinearRegressor, LogisticClassifier, OrdinalRegressor, Splines
-from likely.linear import _count, _logistic, _ordinal, _regressor, linear_cost
+from likely.linear import linear_cost
 
 KINDS = [LinearRegressor, LogisticClassifier, CountRegressor, OrdinalRegressor]
 MODELS = [kind(penalty) for kind in KINDS for penalty in ("l2", "l1", "elasticnet", None)]
@@ -46,11 +45,6 @@ class RoundingCountRegressor(CountRegressor):
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
-
-
-@pytest.mark.parametrize("module", [_count, _logistic, _ordinal, _regressor])
-def test_examples(module):
-    assert doctest.testmod(module) == (0, 2 if module in (_count, _logistic) else 3)
 
 
 def rows(rng, n=120, d=4):

@@ -225,6 +225,13 @@ def test_several_targets_have_a_joint_distribution(rng, reloaded):
     assert list(model.summary()["target"]) == ["a"] * 4 + ["b"] * 4
 
 
+def test_heavy_tailed_targets_have_the_correlation_of_their_copula(rng):
+    X, scores = rng.normal(size=(4000, 1)), rng.multivariate_normal([0, 0], [[1, 0.7], [0.7, 1]], 4000)
+    Y = np.c_[X + stats.t(2.5).ppf(stats.norm.cdf(scores)), np.ones(4000)]
+    correlation = LinearRegressor().fit(X, Y).correlation_
+    assert correlation[0, 1:] == pytest.approx([np.corrcoef(scores.T)[0, 1], 0], abs=0.005)
+
+
 @pytest.mark.parametrize("noise", ["auto", "varying", "student"])
 @pytest.mark.parametrize("penalty", ["l2", "l1", "elasticnet", None])
 def test_predictions_scale_with_the_target(penalty, noise, rng):

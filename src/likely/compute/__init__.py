@@ -30,7 +30,7 @@ from likely.compute._stopping import (
     time_left,
     time_limit,
 )
-from likely.compute._stream import Seen, Stream, length_of, require_rereadable, require_same_rows
+from likely.compute._stream import Seen, Stream, length_of, require_same_rows
 
 __all__ = [
     "Cluster",
@@ -70,7 +70,6 @@ __all__ = [
     "progress",
     "progress_between",
     "require_memory",
-    "require_rereadable",
     "require_same_rows",
     "row_blocks",
     "row_counts",

@@ -55,7 +55,7 @@ class Stream:
         merge: Callable[[Any, Any], Any],
         unpack: Callable[[Any], Any] = _one_table,
     ) -> None:
-        require_rereadable(source)
+        _require_rereadable(source)
         self._source, self._unpack, self._passes = source, unpack, Passes()
         seen = self._pass(see, partial(_merge_seen, merge))
         if seen is None:
@@ -83,7 +83,7 @@ class Stream:
         return map_reduce(_itself, self.mapped(function, None), partial(_either, merge))
 
 
-def require_rereadable(source: Any) -> None:
+def _require_rereadable(source: Any) -> None:
     """Refuse what is not a stream of chunks, or could be read only once."""
     while isinstance(source, Mapped):
         source = source.source

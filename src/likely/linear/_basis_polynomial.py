@@ -122,10 +122,11 @@ def raw_terms(basis: Polynomial) -> Any:
     for parent, column in zip((basis.parents_ + 1).tolist(), basis.factors_.tolist(), strict=True):
         mean, scale = float(basis.mean_[column]), float(basis.scale_[column])
         monomials.append((*monomials[parent], column))
-        terms.append(term := defaultdict(float))
+        term: dict[tuple[int, ...], float] = defaultdict(float)
         for monomial, coef in terms[parent].items():
             term[*monomial, column] += coef / scale
             term[monomial] -= coef * mean / scale
+        terms.append(term)
     position, sizes = {monomial: i for i, monomial in enumerate(monomials)}, list(map(len, terms))
     rows = [position[monomial] for term in terms for monomial in term]
     coefs = np.array([coef for term in terms for coef in term.values()])

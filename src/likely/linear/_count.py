@@ -181,7 +181,7 @@ def _log_exposure(exposure: Any, n_rows: int) -> np.ndarray | None:
 
 
 def _mean(fit: Fit, X: Any, offset: np.ndarray | None) -> np.ndarray:
-    log_mean = fit.predictor(X)[:, 0] + fit.intercept[0]
+    log_mean = fit.full_predictor(X)
     return np.exp(np.minimum(log_mean if offset is None else log_mean + offset, 300))
 
 

@@ -14,6 +14,7 @@ _DEGREE = 3  # of the log scale, as a polynomial in the predicted mean
 _REACH = 2.5  # standard deviations of the predicted mean, beyond which that polynomial is constant
 _TAILS = np.array([2.1, 2.5, 3, 3.5, 4, 5, 6, 8, 11, 16, 30, 1e6])
 _BINS_PER_OCTAVE = 8
+_LARGEST_SCORE = 8.0
 
 # From a target for the training rows, the coefficients of its ridge fit; None without evidence for any.
 Regress = Callable[[np.ndarray], np.ndarray | None]
@@ -50,9 +51,20 @@ class Noise(NamedTuple):
 
 
 def predictive(fit: Fit, X: Any) -> StudentT:
-    mean, noise = fit.predictor(X)[:, 0] + fit.intercept[0], fit.noise
+    mean, noise = fit.full_predictor(X), fit.noise
     variance = noise.row_variance(X, mean) + noise.weight_variance * fit.spread.variance(X)
     return StudentT(max(min(noise.df, noise.tail_df), 1.01), mean, np.sqrt(variance))
+
+
+def residual_scores(fit: Fit, X: Any, y: np.ndarray) -> np.ndarray:
+    """Where each training row's residual falls in the noise, on the scale of a standard normal.
+
+    Student's t goes to that scale by a closed form, at a tenth of the cost of its distribution function.
+    """
+    mean, df = fit.full_predictor(X), min(fit.noise.tail_df, _TAILS[-1])
+    t = (y - mean) / np.sqrt(np.maximum(fit.noise.row_variance(X, mean), 1e-300))
+    size = (8 * df + 1) / (8 * df + 3) * np.sqrt(df * np.log1p(t.clip(-1e100, 1e100) ** 2 / df))
+    return np.copysign(np.minimum(size, _LARGEST_SCORE), t)
 
 
 def fit_trend(

@@ -44,13 +44,13 @@ class RealFitter:
         found = self.noise_round(fit, y)
         if found.trend is not None and fit.errors is not None and fit.spread.axes is not None:
             X, weight, scaling = self.data
-            chunks = [(X, y - _fitted(fit, self.data), weight)]
+            chunks = [(X, y - fit.full_predictor(self.data.X), weight)]
             fit = fit._replace(robust_errors=robust_errors(chunks, self.n, scaling, fit, fit.spread.axes))
         return fit._replace(noise=found)
 
     def noise_round(self, fit: Fit, y: np.ndarray) -> Noise:
         """Of a size that varies, and with heavy tails, where the residuals show that."""
-        return self._noise(fit, y, _fitted(fit, self.data), "auto")[0]
+        return self._noise(fit, y, fit.full_predictor(self.data.X), "auto")[0]
 
     def fit_mean(self, y: np.ndarray) -> Fit:
         """With normal noise of one size."""
@@ -142,7 +142,7 @@ class RealFitter:
         """Refit with each row weighted by its precision. For Student-t noise this is EM."""
         X, weight, scaling = self.data
         penalty, curve = self.penalty, fit.curve
-        noise, precision = self._noise(fit, y, _fitted(fit, self.data), kind)
+        noise, precision = self._noise(fit, y, fit.full_predictor(self.data.X), kind)
         for done in range(1, _MAX_ROUNDS + 1):
             used = weight * precision * (self.n / (weight @ precision))
             data = Training(X, used, scaling._replace(mean=used @ X / self.n))
@@ -150,7 +150,7 @@ class RealFitter:
             curve = fit.curve or curve
             if done == _ROUNDS_TO_CHOOSE:
                 penalty = penalty._replace(alpha=fit.alpha)
-            noise, precision = self._noise(fit, y, _fitted(fit, self.data), kind)
+            noise, precision = self._noise(fit, y, fit.full_predictor(self.data.X), kind)
             # Two rounds of varying noise get nearly all that reweighting can give.
             settled = weight @ (precision - previous) ** 2 < 1e-7 * self.n if kind == "student" else done == 2
             if settled:
@@ -177,10 +177,6 @@ def in_target_units(fit: Fit, mean: float, unit: float, n: float) -> Fit:
         held_out_loss=fit.held_out_loss + n * np.log(unit),
         log_evidence=None,
     )
-
-
-def _fitted(fit: Fit, data: Training) -> np.ndarray:
-    return fit.predictor(data.X)[:, 0] + fit.intercept[0]
 
 
 def _echoes_noise(mean: np.ndarray, y: np.ndarray, weight: np.ndarray) -> bool:

@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from likely.compute import threads
-from likely.distributions import Distribution, Joint, MixtureDistribution, Regressor, normal_scores
+from likely.distributions import Distribution, Joint, MixtureDistribution, Regressor
 from likely.errors import InputError
 from likely.linear._average import Average
 from likely.linear._fitting import Training
-from likely.linear._noise import predictive
+from likely.linear._noise import predictive, residual_scores
 from likely.linear._real import RealFitter
 from likely.linear._results import Fit, Penalty
 from likely.linear._shell import LinearModel, by_target
@@ -143,7 +143,10 @@ class LinearRegressor(LinearModel, Regressor):
         """Of the residuals' normal scores, with as many made-up independent rows as keep it invertible."""
         with threads(self.n_jobs):
             scores = np.array(
-                [normal_scores(_dist(model, X), y) for model, y in zip(self.models_, targets, strict=True)]
+                [
+                    residual_scores(*next(model.each(X)), y)
+                    for model, y in zip(self.models_, targets, strict=True)
+                ]
             )
         weight = self._copies(weight, targets.shape[1])
         products = (scores * weight) @ scores.T
@@ -168,10 +171,7 @@ class LinearRegressor(LinearModel, Regressor):
         """The predictive mean, without the cost of the spread."""
         X = self._query(X)
         with threads(self.n_jobs):
-            means = [
-                model.mean(X, lambda fit, rows: fit.predictor(rows)[:, 0] + fit.intercept)
-                for model in self.models_
-            ]
+            means = [model.mean(X, Fit.full_predictor) for model in self.models_]
         return means[0] if self.target_names_ is None else np.column_stack(means)
 
     def _of_targets(self, values: list[Any]) -> Any:

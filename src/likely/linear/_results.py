@@ -106,6 +106,10 @@ class Fit(NamedTuple):
         )
         return self._replace(alpha=self.alpha * factor, curve=curve)
 
+    def full_predictor(self, X: Any) -> np.ndarray:
+        """The linear predictor (n,) of a fit with one output, intercept included."""
+        return self.predictor(X)[:, 0] + self.intercept[0]
+
     def predictor(self, X: Any) -> np.ndarray:
         """(n, outputs), without the intercepts."""
         if X.dtype == np.float64:

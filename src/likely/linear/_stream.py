@@ -141,11 +141,13 @@ class LabelledStream:
 def survey(chunks: Any, reader: Reader, summary: Summary | None = None) -> LabelledStream:
     """Make the first pass."""
     source = Stream(chunks, partial(_see, reader, summary), partial(_merge, summary), reader.unpack)
+    found: _Found = source.summary
     arrays, strata = source.sample.drawn()
-    rows, weights, source.sample = Chunk(*arrays), source.sample.totals[0], None
+    rows, weights = Chunk(*arrays), source.sample.totals[0]
+    source.sample = None  # it holds up to twice the rows that were drawn
     stands_for = (weights / np.bincount(strata, rows.weight))[strata]
     stand_in = Chunk(*take_rows(rows, [0]))._replace(weight=np.zeros(1))
-    return LabelledStream(source, reader, *source.summary, float(weights.sum()), rows, stands_for, stand_in)
+    return LabelledStream(source, reader, *found, float(weights.sum()), rows, stands_for, stand_in)
 
 
 def _see(reader: Reader, summary: Summary | None, items: tuple[Any, ...]) -> Seen:

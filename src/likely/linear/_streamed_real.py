@@ -121,4 +121,4 @@ def _standardised(target: int, origin: float, unit: float, chunk: Chunk) -> Chun
 
 
 def _residuals(fit: Fit, target: int, chunk: Chunk) -> tuple[Any, np.ndarray, np.ndarray]:
-    return chunk.X, chunk.y[:, target] - fit.predictor(chunk.X)[:, 0] - fit.intercept[0], chunk.weight
+    return chunk.X, chunk.y[:, target] - fit.full_predictor(chunk.X), chunk.weight

@@ -169,6 +169,6 @@ def _fit_labels(Y: np.ndarray, data: Training, penalty: Penalty) -> list[Fit]:
 
 def _left_out(fit: Fit, X: Any, y: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Each training row's probability under the fit without one copy of it, by one Newton step."""
-    logit = fit.predictor(X)[:, 0] + fit.intercept[0]
+    logit = fit.full_predictor(X)
     p, variance = special.expit(logit), fit.spread.variance(X) * np.minimum(counts, 1)
     return special.expit(logit - variance * (y - p) / np.maximum(1 - variance * p * (1 - p), 0.01))
