@@ -7,7 +7,7 @@ from scipy import special
 
 import likely
 from likely.auto import _loading
-from likely.linear import _sample
+from likely.linear import _stream
 
 N, N_TEST = 6000, 1500
 
@@ -16,7 +16,7 @@ N, N_TEST = 6000, 1500
 def small_limits(monkeypatch):
     monkeypatch.setattr(_loading, "_MOST_FOLDED_ROWS", 2000)
     monkeypatch.setattr(_loading, "_MOST_SAMPLE", 900)
-    monkeypatch.setattr(_sample, "_MOST_CELLS", 600 * _sample._LEAST_ROW_CELLS)
+    monkeypatch.setattr(_stream, "_SAMPLE_CELLS", 600 * _stream._LEAST_ROW_CELLS)
 
 
 @pytest.fixture(scope="module")

@@ -172,3 +172,10 @@ def test_a_coarse_scale_gets_a_smooth_density(rng, n_wild):
     on, between = (dist.logpdf(marks + shift).mean() for shift in (0, rng.uniform(-0.5, 0.5, 3000)))
     assert on - between < 0.2
     assert dist.std().mean() == pytest.approx(np.std(marks - mean), rel=0.05)
+
+
+@pytest.mark.parametrize("floor", [-np.inf, 0.0])
+def test_a_shapes_mean_is_that_of_its_distributions(rng, floor):
+    mean, scale = rng.normal(size=900), rng.uniform(0.5, 2, 900)
+    shape = ResidualShape.fit(np.maximum(mean + scale * (rng.gamma(2, size=900) - 2), floor), mean, scale)
+    np.testing.assert_allclose(shape.mean(2 * mean, scale), shape(2 * mean, scale).mean(), atol=1e-12)

@@ -1,7 +1,7 @@
 """How well predictions did on rows that the model had not seen."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -47,10 +47,12 @@ class Assessment:
     base_scores: dict[str, float]  # of predicting the training rows' base rate for every row
     beats_base_rate: bool  # by more than chance
     gain_error: float  # the standard error of the headline's gain over the base rate
-    reliability: Reliability | None = None  # one target only
-    classes: np.ndarray | None = None
-    confusion: np.ndarray | None = None  # (true class, predicted class), in rows or their weight
-    examples: Examples | None = None  # numbers and counts only
+    reliability: Reliability | None = field(default=None, repr=False)  # one target only
+    classes: np.ndarray | None = field(default=None, repr=False)
+    confusion: np.ndarray | None = field(
+        default=None, repr=False
+    )  # (true class, predicted class), in rows or their weight
+    examples: Examples | None = field(default=None, repr=False)  # numbers and counts only
 
     @property
     def headline(self) -> str:

@@ -11,7 +11,7 @@ from likely.auto._all_rows import AllRows
 from likely.auto._roles import Roles, row_groups, row_times, row_weights
 from likely.auto._targets import NUMBER_TASKS, Target, choose_task, make_target
 from likely.distributions import check_weights
-from likely.errors import InputError, counted
+from likely.errors import InputError, counted, listed
 from likely.selection import Fold, copy_groups, make_folds, merge_groups
 from likely.tables import (
     Features,
@@ -66,7 +66,7 @@ def order_of(given: Any, task: str | None, declared: list[Any]) -> Any:
     return declared[0] if given is None and len(declared) == 1 and task in (None, "ordinal") else given
 
 
-def listed(items: Any) -> list[Any]:
+def as_list(items: Any) -> list[Any]:
     """None, one item, or any collection of them, such as a pandas index, as a plain list."""
     if items is None or np.isscalar(items):
         return [] if items is None else [items]
@@ -159,7 +159,7 @@ def prepare(
 
 def _left_out(table: Table, roles: Roles, targets: list[str]) -> dict[str, str]:
     """Why each column with a role is no input. The time column stays one: it may carry a trend or a season."""
-    named = [(name, "column to drop", "dropped as asked") for name in listed(roles.drop)]
+    named = [(name, "column to drop", "dropped as asked") for name in as_list(roles.drop)]
     named += [
         (roles.group, "group column", "it names the groups"),
         (roles.weight, "weight column", "it holds the weights"),
@@ -217,7 +217,7 @@ def _findings(data: Dataset) -> list[str]:
                 f"{target.classes[k]!s:.40} ({counted(sizes[k], 'row')})" for k in np.flatnonzero(sizes < 5)
             ]
             if rare:
-                cases = ", ".join(rare[:8]) + (f" and {len(rare) - 8} more" if len(rare) > 8 else "")
+                cases = listed(rare, 8)
                 findings.append(
                     f"Too rare to learn or to score well, as a class of {target.name!r}: {cases}."
                 )

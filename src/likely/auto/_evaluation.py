@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,10 +34,11 @@ class Evaluation:
     """`costs` is the mean realised cost of the model's decisions, then of always taking each action."""
 
     assessment: Assessment
-    by_target: dict[str, Assessment]
+    by_target: dict[str, Assessment] = field(repr=False)
     by_group: dict[str, Assessment]
     costs: dict[str, float] | None
-    trade: Trade | None  # one target only
+    trade: Trade | None = field(repr=False)  # one target only
+    n_abstained: int = 0  # with several targets, each counts
     n_blank: int = 0
     notices: Sequence[str] = ()
 
@@ -63,7 +64,7 @@ def evaluation_of(
     """`by` holds the members of each group to be scored by itself."""
     assessment, by_target = _assessments(rows, targets, np.arange(len(rows.table)))
     by_group = {name: _assessments(rows, targets, members)[0] for name, members in by.items()}
-    paid, pairs = None, list(zip(rows.marginals, rows.answers, strict=True))
+    paid, n_abstained, pairs = None, 0, list(zip(rows.marginals, rows.answers, strict=True))
     if costs is not None or abstain is not None:
         each = [_realised_costs(dist, y, rows.table, costs, abstain) for dist, y in pairs]
         means = [
@@ -71,8 +72,12 @@ def evaluation_of(
             for part in each
         ]
         paid = {name: sum(part.get(name, math.nan) for part in means) for name in means[0]}
+    if abstain is not None:
+        n_abstained = sum(
+            int(decision(dist, rows.table, costs, abstain).abstained.sum()) for dist in rows.marginals
+        )
     trade = _trade(*pairs[0], rows.table, costs, rows.weight) if len(targets) == 1 else None
-    return Evaluation(assessment, by_target, by_group, paid, trade)
+    return Evaluation(assessment, by_target, by_group, paid, trade, n_abstained)
 
 
 def _assessments(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from likely.auto._dataset import listed
+from likely.auto._dataset import as_list
 from likely.auto._loading import load_dataset
 from likely.auto._model import AutoClassifier, AutoRegressor, deadline_of, seed_of
 from likely.auto._roles import Roles
@@ -74,7 +74,7 @@ def fit(
     True
     """
     deadline = deadline_of(budget)
-    drop, order = tuple(listed(drop)), None if order is None else listed(order)
+    drop, order = tuple(as_list(drop)), None if order is None else as_list(order)
     options: dict[str, Any] = {
         "task": task,
         "drop": drop,
@@ -102,7 +102,7 @@ def fit(
 
 
 def _target_names(table: TableStream, target: Any) -> list[str]:
-    names = listed(target)
+    names = as_list(target)
     if not names and table.names not in (["file", "text", "label"], ["file", "picture", "label"]):
         raise InputError(
             f"Name the column to predict with --target. The columns are: {', '.join(table.names[:20])}."

@@ -1,13 +1,12 @@
 """The rows whose labels would teach the model most."""
 
 from collections.abc import Sequence
-from numbers import Integral
 
 import numpy as np
 from scipy import stats
 
 from likely.auto._target_model import TargetModel
-from likely.errors import InputError
+from likely.errors import whole_number
 from likely.tables import DenseEncoder, Features
 
 _CANDIDATES_EACH = 5
@@ -16,8 +15,7 @@ _MOST_SPREAD = 2000  # the rest of a larger batch is varied enough as it comes
 
 def rows_to_label(targets: Sequence[TargetModel], features: Features, count: int) -> np.ndarray:
     """Rows that the model is unsure of and that are unlike each other, the most useful first."""
-    if not (isinstance(count, Integral) and count > 0):
-        raise InputError(f"The number of rows to label must be a whole number above 0, not {count!r}.")
+    count = whole_number("The number of rows to label", count)
     if not len(features):
         return np.arange(0)
     unsure = np.mean([stats.rankdata(target.uncertainty(features)) for target in targets], axis=0)

@@ -9,6 +9,7 @@ from scipy import linalg
 from likely.auto._assessment import Assessment
 from likely.auto._dataset import Dataset
 from likely.auto._targets import Target
+from likely.errors import listed
 from likely.selection import row_keys
 from likely.tables import Features
 
@@ -74,8 +75,7 @@ def confirmed(columns: dict[str, str], loss_ratio: float | None, without: Assess
 
 def leak_finding(leak: Leak, assessment: Assessment, is_headline: bool) -> str:
     """`assessment` is that of the same folds with the columns, and may not be the model's headline."""
-    reasons = "; ".join(f"{name!r} {why}" for name, why in list(leak.columns.items())[:8])
-    reasons += f"; and {len(leak.columns) - 8} more" * (len(leak.columns) > 8)
+    reasons = listed((f"{name!r} {why}" for name, why in leak.columns.items()), 8, "; ")
     them, they = ("it", "it is") if len(leak.columns) == 1 else ("them", "they are")
     finding = f"Possible leak: {reasons}. "
     if leak.without is not None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from likely.errors import listed
 from likely.tables import Features
 
 N_TYPICAL = 12
@@ -84,9 +85,8 @@ def _how(change: np.ndarray, is_category: bool) -> str:
 def drift_notices(drifted: dict[str, str]) -> list[str]:
     if not drifted:
         return []
-    named = ", ".join(f"{name} ({how})" for name, how in list(drifted.items())[:6])
-    more = f" and {len(drifted) - 6} more columns" if len(drifted) > 6 else ""
+    named = listed((f"{name} ({how})" for name, how in drifted.items()), 6)
     return [
-        f"This table has drifted from the training table in {named}{more}. "
+        f"This table has drifted from the training table in {named}. "
         "The held-out score may not hold for it: check with evaluate, or fit again on rows like these."
     ]

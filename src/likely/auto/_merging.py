@@ -27,6 +27,7 @@ def merge_evaluations(parts: Sequence[Evaluation]) -> Evaluation:
         _merged_by_name([part.by_group for part in parts]),
         costs and _means([part.costs for part in parts], weights),
         trade,
+        sum(part.n_abstained for part in parts),
     )
 
 

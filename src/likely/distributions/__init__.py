@@ -10,12 +10,10 @@ from likely.distributions._decide import Asymmetric, Decision, decide
 from likely.distributions._estimators import (
     Classifier,
     Regressor,
-    check_weights,
     own_dist,
     predict_dist,
     scorer,
     unwrap,
-    validated,
 )
 from likely.distributions._joint import Joint, MultiTarget, normal_scores
 from likely.distributions._mixture import MixtureDistribution
@@ -33,6 +31,7 @@ from likely.distributions._scores import (
     reliability,
     score_table,
 )
+from likely.distributions._validation import check_weights, validated
 from likely.distributions._warp import Warp
 
 SAVED_CLASSES = (ClassCalibration, Pile, Reliability, ResidualShape, Warp)

@@ -13,7 +13,7 @@ from likely.compute import map_rows, row_blocks
 from likely.errors import InputError
 
 N_NODES = 1024
-_ROWS_PER_BLOCK = 512
+_ROWS_PER_BLOCK = 128
 
 
 class Distribution(ABC):
@@ -99,12 +99,11 @@ class Distribution(ABC):
     def _half_mean_gap(self) -> np.ndarray:
         """E|Y - Y'| / 2 for independent Y and Y', which is the integral of F (1 - F)."""
 
-        def integrate(rows: slice) -> np.ndarray:
-            outcomes, mass = self[rows].nodes()
+        def integrate(outcomes: np.ndarray, mass: np.ndarray, rows: slice) -> np.ndarray:
             below = np.cumsum(mass, axis=0)[:-1]
             return np.sum(below * (1 - below) * np.diff(outcomes, axis=0), axis=0)
 
-        return map_rows(integrate, row_blocks(len(self), _ROWS_PER_BLOCK))
+        return self.over_nodes(integrate)
 
     def nodes(self) -> tuple[np.ndarray, np.ndarray]:
         """Rising outcomes (m, n) and their masses (m, n) or (m, 1): a stand-in to take expectations over."""
@@ -115,12 +114,13 @@ class Distribution(ABC):
 
     def expect(self, function: Callable[[np.ndarray, slice], np.ndarray]) -> np.ndarray:
         """E[function(Y)] for each row. `function(outcomes, rows)` gets the (m, k) outcomes of k rows."""
+        return self.over_nodes(lambda outcomes, mass, rows: np.sum(mass * function(outcomes, rows), axis=0))
 
-        def integrate(rows: slice) -> np.ndarray:
-            outcomes, mass = self[rows].nodes()
-            return np.sum(mass * function(outcomes, rows), axis=0)
-
-        return map_rows(integrate, row_blocks(len(self), _ROWS_PER_BLOCK))
+    def over_nodes(self, function: Callable[[np.ndarray, np.ndarray, slice], np.ndarray]) -> np.ndarray:
+        """`function(outcomes, mass, rows)` for the `nodes` of each block of rows, joined along its first axis."""
+        return map_rows(
+            lambda rows: function(*self[rows].nodes(), rows), row_blocks(len(self), _ROWS_PER_BLOCK)
+        )
 
 
 def row_parameters(**parameters: ArrayLike) -> list[np.ndarray]:

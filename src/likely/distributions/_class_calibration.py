@@ -97,11 +97,11 @@ def _loss_terms(
     excess, weighted_p = (p - target) * counts, p * counts
     S = S - np.einsum("jkn,kn->jn", S, p)[:, None, :]
     weighted_S = S * weighted_p
-    cross = weighted_S.sum(axis=2)
+    cross, rooted = weighted_S.sum(axis=2), p * np.sqrt(counts)
     hessian = np.block(
         [
             [weighted_S.reshape(m, -1) @ S.reshape(m, -1).T, cross],
-            [cross.T, np.diag(weighted_p.sum(axis=1)) - weighted_p @ p.T],
+            [cross.T, np.diag(weighted_p.sum(axis=1)) - rooted @ rooted.T],
         ]
     )
     gradient = np.concatenate([S.reshape(m, -1) @ excess.ravel(), excess.sum(axis=1)])
@@ -112,7 +112,11 @@ def _projected_newton_step(
     theta: np.ndarray, gradient: np.ndarray, hessian: np.ndarray, m: int
 ) -> np.ndarray:
     """The step to the minimum of the quadratic model that keeps the first `m` parameters non-negative."""
-    L, _ = stable_cholesky(hessian)
-    lowest = np.concatenate([-theta[:m], np.full(len(theta) - m, -np.inf)])
-    goal = -linalg.solve_triangular(L, gradient, lower=True)
-    return optimize.lsq_linear(L.T, goal, bounds=(lowest, np.inf), method="bvls").x
+    # With those last, the factor's corner is the model of them alone, the others being at their best.
+    L, _ = stable_cholesky(np.roll(hessian, -m, axis=(0, 1)))
+    goal = -linalg.solve_triangular(L, np.roll(gradient, -m), lower=True)
+    corner = L[-m:, -m:].T
+    goal[-m:] = corner @ (
+        optimize.nnls(corner, goal[-m:] + corner @ theta[:m], maxiter=100 * m)[0] - theta[:m]
+    )
+    return np.roll(linalg.solve_triangular(L, goal, lower=True, trans="T"), m)

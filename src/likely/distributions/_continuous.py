@@ -1,5 +1,7 @@
 """The normal and Student-t distributions."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
@@ -88,6 +90,9 @@ class StudentT(_LocationScale):
         # stdtrit is slow, and rows nearly always share their degrees of freedom.
         df = self.df[:1] if np.all(self.df == self.df[:1]) else self.df
         return self.loc + self.scale * np.where(p == 0, -np.inf, special.stdtrit(df, p))
+
+    def sample(self, m: int = 1, random_state: Any = None) -> np.ndarray:
+        return self.loc + self.scale * np.random.default_rng(random_state).standard_t(self.df, (m, len(self)))
 
     def shortfall(self, y: ArrayLike) -> np.ndarray:
         z, df = self._standardise(y), self.df

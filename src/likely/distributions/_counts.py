@@ -1,6 +1,7 @@
 """Distributions over the counts 0, 1, 2, ..."""
 
 from abc import abstractmethod
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -57,6 +58,11 @@ class _Counts(Distribution):
         return ends - np.maximum(np.diff(ends, axis=0, prepend=ends[:1]) - 1, 0) / 2, mass
 
 
+def _poisson_draws(mu: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """As floats. NumPy refuses means so large that a draw is the mean to nine digits."""
+    return np.where(mu < 1e18, rng.poisson(np.minimum(mu, 1e18)), mu)
+
+
 class Poisson(_Counts):
     """Poisson distributions with mean `mu`."""
 
@@ -74,6 +80,9 @@ class Poisson(_Counts):
 
     def mode(self) -> np.ndarray:
         return np.floor(self.mu)
+
+    def sample(self, m: int = 1, random_state: Any = None) -> np.ndarray:
+        return _poisson_draws(np.broadcast_to(self.mu, (m, len(self))), np.random.default_rng(random_state))
 
     def _cdf(self, k: np.ndarray) -> np.ndarray:
         return special.gammaincc(k + 1, self.mu)
@@ -107,6 +116,10 @@ class NegativeBinomial(_Counts):
 
     def mode(self) -> np.ndarray:
         return np.floor(np.maximum(self.mu * (1 - 1 / self.size), 0))
+
+    def sample(self, m: int = 1, random_state: Any = None) -> np.ndarray:
+        rng = np.random.default_rng(random_state)
+        return _poisson_draws(rng.gamma(self.size, self.mu / self.size, (m, len(self))), rng)
 
     def _cdf(self, k: np.ndarray) -> np.ndarray:
         return special.betainc(self.size, k + 1, self.size / (self.size + self.mu))

@@ -90,7 +90,7 @@ def _best(dist: Distribution, loss: Any, actions: Any, inputs: Any) -> tuple[np.
             raise InputError("A loss function needs the actions to choose from: pass actions=[...].")
         actions = dist.classes.tolist() if actions is None else actions  # type: ignore[attr-defined]
         if not isinstance(dist, Categorical):
-            return _cheapest(actions, [_expect(dist, loss, action) for action in actions])
+            return _cheapest(actions, _expected_losses(dist, loss, list(actions)))
         loss = [[loss(label, action) for action in actions] for label in dist.classes.tolist()]
     if not isinstance(dist, Categorical):
         raise InputError(
@@ -130,14 +130,19 @@ def _named_loss(
     return lambda: dist.quantile(costs.under / (costs.over + costs.under)), expected_loss
 
 
-def _expect(dist: Distribution, loss: Callable[[Any, Any], Any], action: Any) -> np.ndarray:
-    def losses(outcomes: np.ndarray, rows: slice) -> np.ndarray:
+def _expected_losses(dist: Distribution, loss: Callable[[Any, Any], Any], actions: list[Any]) -> np.ndarray:
+    """(actions, n)."""
+
+    def losses(outcomes: np.ndarray, action: Any) -> np.ndarray:
         try:
             return np.broadcast_to(loss(outcomes, action), outcomes.shape)
         except (TypeError, ValueError):  # written for one number at a time, with `if` or `max`
             return np.vectorize(lambda y: loss(y, action), otypes=[float])(outcomes)
 
-    return dist.expect(losses)
+    def integrate(outcomes: np.ndarray, mass: np.ndarray, rows: slice) -> np.ndarray:
+        return np.array([np.sum(mass * losses(outcomes, action), axis=0) for action in actions]).T
+
+    return dist.over_nodes(integrate).T if actions else np.empty(0)
 
 
 def _cheapest(actions: Any, expected: Any) -> tuple[np.ndarray, np.ndarray]:

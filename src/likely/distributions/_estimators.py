@@ -4,18 +4,16 @@ import inspect
 from dataclasses import dataclass
 from typing import Any
 
-import narwhals as nw
 import numpy as np
-from narwhals.dependencies import is_into_dataframe
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from likely.distributions._base import Distribution
 from likely.distributions._categorical import Categorical
 from likely.distributions._continuous import Normal
 from likely.distributions._scores import brier, calibration_error, coverage, crps, log_loss
+from likely.distributions._validation import check_weights, validated
 from likely.errors import InputError
 
 
@@ -78,46 +76,6 @@ class Regressor(RegressorMixin, _Supervised):
     def predict(self, X: Any) -> np.ndarray:
         """The mean of each row's predictive distribution."""
         return self.predict_dist(X).mean()
-
-
-def validated(estimator: Any, X: Any, y: Any = "no_validation", *, reset: bool = True, **options: Any) -> Any:
-    """scikit-learn's `validate_data`, except that a fitted estimator finds a data frame's columns by name."""
-    if not reset and hasattr(estimator, "feature_names_in_") and is_into_dataframe(X):
-        frame, names = nw.from_native(X, eager_only=True), estimator.feature_names_in_.tolist()
-        if frame.columns != names and set(names) <= set(frame.columns):
-            X = frame.select(nw.col(names)).to_native()
-    try:
-        return validate_data(estimator, X, y, reset=reset, **options)
-    except ValueError as error:
-        message = str(error)
-        if message.startswith(("Input X contains NaN", "could not convert string")):
-            cause = message.splitlines()[0].rstrip(".")
-            message = (
-                f"{cause}. {type(estimator).__name__} takes only numbers, without gaps: for a table with blanks or "
-                "text, use likely.fit or likely.TableModel."
-            )
-        raise InputError(message) from error
-
-
-def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
-    """Row weights as a float array, or None for none."""
-    if sample_weight is None:
-        return None
-    if np.isscalar(sample_weight):
-        sample_weight = np.full(n_rows, sample_weight)
-    weight = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
-    if weight.shape != (n_rows,):
-        raise InputError(
-            f"sample_weight has shape {weight.shape}, but there are {n_rows} rows. Give each one weight."
-        )
-    if weight.min() < 0:
-        row = weight.argmin()
-        raise InputError(
-            f"Weights cannot be negative, but row {row + 1} has {weight[row]:g}. Use 0 to leave a row out."
-        )
-    if not weight.any():
-        raise InputError("Every weight is zero, which leaves no rows. At least one weight must be non-zero.")
-    return weight
 
 
 def unwrap(model: Any, X: Any) -> tuple[Any, Any]:

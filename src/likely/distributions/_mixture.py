@@ -1,6 +1,7 @@
 """Weighted averages of distributions."""
 
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,15 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from likely.distributions._base import Distribution, invert_by_bisection
+from likely.distributions._continuous import Normal
 from likely.errors import InputError
 
 
 class MixtureDistribution(Distribution):
     """A mixture of `components`, all continuous or all counts, with `weights` (k,) or (n, k).
 
-    `mode` is searched on a grid, and `crps` is integrated numerically to about four digits.
+    `mode` is searched on a grid, and unless all components are normal, `crps` is integrated numerically to about
+    four digits.
     """
 
     _row_fields = ("weights", "components")
@@ -66,6 +69,16 @@ class MixtureDistribution(Distribution):
 
     def shortfall(self, y: ArrayLike) -> np.ndarray:
         return self._average(lambda part: part.shortfall(y))
+
+    def _half_mean_gap(self) -> np.ndarray:
+        normals = [(weight, part) for weight, part in self._parts() if isinstance(part, Normal)]
+        if len(normals) < len(self.components):
+            return super()._half_mean_gap()
+        gaps = (
+            u * v * np.where(u * v > 0, Normal(a.loc - b.loc, np.hypot(a.scale, b.scale)).shortfall(0), 0)
+            for (u, a), (v, b) in product(normals, repeat=2)
+        )
+        return np.asarray(sum(gaps))
 
     def nodes(self) -> tuple[np.ndarray, np.ndarray]:
         own = [part.nodes() for part in self.components]

@@ -1,6 +1,7 @@
 """Calibrated distributions for numbers, from held-out residuals."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -81,6 +82,22 @@ class ResidualShape:
             dist = pile.added_to(dist, mean - self.warp(np.array(pile.value)), scale)
         return dist
 
+    def mean(self, mean: np.ndarray, scale: np.ndarray | None = None) -> np.ndarray:
+        """`self(mean, scale).mean()`, without each row's quantiles where nothing bends or cuts them."""
+        if (
+            self.piles
+            or self.least_positive
+            or self.warp != Warp()
+            or self.ceiling < np.inf
+            or self.floor > -np.inf
+        ):
+            return self(mean, scale).mean()
+        return mean + _usable(scale, len(mean)) * np.interp(mean, self.anchors, self._anchor_means)
+
+    @cached_property
+    def _anchor_means(self) -> np.ndarray:
+        return Quantiles(self.levels, self.quantiles).mean()
+
 
 def _unrounded(y: np.ndarray, mean: np.ndarray, scale: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """(y - mean) / scale. Where y is on a coarse scale, each value is spread over its step, at the same variance.
@@ -129,53 +146,62 @@ def _anchor_quantiles(
     total = counts.sum()
     # Its scale matches the mean absolute residual, which an outlier moves less than the standard deviation.
     student = special.stdtrit(np.clip(total, 2, 8), levels) * 1.13 * np.average(np.abs(z), weights=counts)
-    pooled = _blend(z, counts, levels, student, _STUDENT_PRIOR)
-    if len(sizes) == 1:
-        return spread[:, None] * pooled
-    return spread[:, None] * np.array(
-        [_blend(z, local, levels, pooled, _SHAPE_PRIOR) for local in local_counts]
+    pooled = _blend(z, counts[None], levels, student, _STUDENT_PRIOR)
+    return spread[:, None] * (
+        pooled if len(sizes) == 1 else _blend(z, local_counts, levels, pooled[0], _SHAPE_PRIOR)
     )
 
 
 def _blend(
     z: np.ndarray, counts: np.ndarray, levels: np.ndarray, prior: np.ndarray, prior_rows: float
 ) -> np.ndarray:
-    """Smoothed quantiles of the sorted `z`, shrunk towards `prior`, whose steps they follow beyond the data."""
-    z, passed = z[counts > 0], np.cumsum(counts[counts > 0])
+    """For each row of `counts`, smoothed quantiles of the sorted `z`, shrunk towards `prior`.
+
+    Beyond the data they follow the prior's steps.
+    """
     is_last = np.append(z[1:] != z[:-1], True)
-    z, passed, total = z[is_last], passed[is_last], passed[-1]
-    counts = np.diff(passed, prepend=0)
-    # A row of count c stands where its c copies would: at the ranks from passed - c + 1 to passed.
-    first = np.minimum(passed - counts + 1, passed - counts / 2 + 0.5)
-    ranks = np.column_stack([first, np.maximum(passed, first)]).ravel()
-    scores = special.ndtri(levels)
-    seen = np.clip(levels, 1 / (total + 2), 1 - 1 / (total + 2))
-    gap = np.interp(seen * (total + 1), ranks, np.repeat(z, 2)) - np.interp(
-        special.ndtri(seen), scores, prior
-    )
+    z, passed = z[is_last], np.zeros((len(counts), 1 + is_last.sum()))
+    passed[:, 1:] = counts.cumsum(axis=1)[:, is_last]
+    total, scores = passed[:, -1:], special.ndtri(levels)
+    seen = levels.clip(1 / (total + 2), 1 - 1 / (total + 2))
+    gap = np.array([_at_ranks(ranks, z, own) for ranks, own in zip(seen * (total + 1), passed, strict=True)])
+    gap = (gap - np.interp(special.ndtri(seen), scores, prior))[..., None]
     smoother = _local_linear(scores, bandwidth=1.1 * total**-0.25)
-    gap = smoother @ (
-        2 * gap - smoother @ gap
-    )  # smoothing what the first pass missed removes most of its bias
+    # Smoothing what the first pass missed removes most of its bias.
+    gap = (smoother @ (2 * gap - smoother @ gap))[..., 0]
     # The prior gives way where the rows plainly contradict it. By chance alone, the surprise averages 1.
-    below = np.append(0, passed)[np.searchsorted(z, prior)] / total
-    surprise = total * np.average(
-        (below - levels) ** 2 / (levels * (1 - levels)), weights=np.exp(-(scores**2) / 2)
-    )
-    blended = prior + gap * max(total / (total + prior_rows), 1 - 1.5 / max(surprise, 1))
+    below, density = passed[:, np.searchsorted(z, prior)] / total, np.exp(-(scores**2) / 2)
+    surprise = total * ((below - levels) ** 2 / (levels * (1 - levels))) @ (density / density.sum())[:, None]
+    blended = prior + gap * np.maximum(total / (total + prior_rows), 1 - 1.5 / np.maximum(surprise, 1))
     # No step shrinks to nothing, so that the density has no spikes.
-    steps = np.maximum(np.diff(blended), 0.05 * np.diff(prior))
-    rising = np.concatenate([[0], np.cumsum(steps)])
-    return rising + (blended - rising)[len(levels) // 2]
+    rising = np.zeros_like(blended)
+    rising[:, 1:] = np.maximum(np.diff(blended), 0.05 * np.diff(prior)).cumsum(axis=1)
+    return rising + (blended - rising)[:, [len(levels) // 2]]
 
 
-def _local_linear(x: np.ndarray, bandwidth: float) -> np.ndarray:
-    """The matrix that smooths values at `x` and leaves a straight line as it is."""
-    gaps = x[None, :] - x[:, None]
-    kernel = np.exp(-0.5 * (gaps / max(bandwidth, 0.05)) ** 2)
-    first, second = (np.sum(kernel * gaps**power, axis=1, keepdims=True) for power in (1, 2))
-    weights = kernel * (second - gaps * first)
-    return weights / weights.sum(axis=1, keepdims=True)
+def _at_ranks(ranks: np.ndarray, z: np.ndarray, passed: np.ndarray) -> np.ndarray:
+    """Interpolates the distinct values `z`, whose counts add up to `passed`, which starts with 0."""
+    counts = passed[1:] - passed[:-1]
+    z, passed, counts = z[counts > 0], passed[1:][counts > 0], counts[counts > 0]
+    # A row of count c stands where its c copies would: at the ranks from passed - c + 1 to passed.
+    spans = np.empty(2 * len(z))
+    spans[::2] = first = passed + np.minimum(1 - counts, (1 - counts) / 2)
+    spans[1::2] = np.maximum(passed, first)
+    return np.interp(ranks, spans, z.repeat(2))
+
+
+def _local_linear(x: np.ndarray, bandwidth: np.ndarray) -> np.ndarray:
+    """For each bandwidth (a, 1), the matrix that smooths values at the evenly spaced `x` and keeps a line as it is."""
+    gaps, places = x - x[:, None], np.arange(len(x))
+    kernel = np.exp(-0.5 * (gaps[0] / np.maximum(bandwidth, 0.05)) ** 2).take(
+        abs(places - places[:, None]), axis=1
+    )
+    tilted = kernel * gaps
+    first, second = (
+        np.einsum("aij,ij->ai", tilted, factor)[..., None] for factor in (np.ones_like(gaps), gaps)
+    )
+    weights = kernel * second - tilted * first
+    return weights / weights.sum(axis=2, keepdims=True)
 
 
 def _limits(y: np.ndarray, counts: np.ndarray) -> tuple[float, float]:

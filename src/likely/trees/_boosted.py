@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from likely.compute import parallel_map
-from likely.errors import InputError
+from likely.errors import InputError, whole_or_auto
 from likely.trees._boosting import boost_folds
 from likely.trees._ensemble import Sample, Split
 from likely.trees._objectives import Objective
 from likely.trees._recipes import boosting_recipe, usual_seconds
-from likely.trees._shell import TreeClassifierShell, TreeRegressorShell, whole_or_auto
+from likely.trees._shell import TreeClassifierShell, TreeRegressorShell
 
 
 class _Boosted:

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from likely.compute import checkpoint, parallel_map
+from likely.errors import whole_or_auto
 from likely.trees._ensemble import Sample, Split
 from likely.trees._levels import level_ranks, ranked
 from likely.trees._objectives import ClassObjective, Objective
-from likely.trees._shell import TreeClassifierShell, TreeRegressorShell, whole_or_auto
+from likely.trees._shell import TreeClassifierShell, TreeRegressorShell
 
 _USUAL_TREES = 150
 _N_EDGES, _BLANK = 62, 63  # the compiled loops keep a bit for each of 64 bins

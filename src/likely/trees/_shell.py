@@ -1,7 +1,6 @@
 """What the tree estimators share: reading their input, their folds, and calibration from held-out rows."""
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +16,6 @@ from likely.distributions import (
     Regressor,
     ResidualShape,
 )
-from likely.errors import InputError
 from likely.selection import Fold, averaging_factor, copy_groups, make_folds, with_probes
 from likely.tables import TreeEncoder, as_table, infer_schema
 from likely.trees._ensemble import Sample, Split
@@ -143,12 +141,3 @@ class TreeRegressorShell(_TreeShell, Regressor):
 
     def _distribution(self, prediction: np.ndarray, X: np.ndarray) -> Distribution:
         return self.shape_(prediction, self.spread_(X, prediction, np.zeros(len(prediction))))
-
-
-def whole_or_auto(name: str, value: Any, least: int = 1) -> int | None:
-    """A complexity parameter's number, or None for "auto"."""
-    if isinstance(value, Integral) and int(value) >= least:
-        return int(value)
-    if isinstance(value, str) and value == "auto":
-        return None
-    raise InputError(f"{name} must be 'auto' or a whole number from {least} up, not {value!r}.")

@@ -7,11 +7,12 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from likely.compute import parallel_map
+from likely.errors import whole_or_auto
 from likely.selection import Curve
 from likely.tables import Schema, TreeEncoder
 from likely.trees._ensemble import Sample, Split
 from likely.trees._objectives import Objective
-from likely.trees._shell import TreeClassifierShell, TreeRegressorShell, whole_or_auto
+from likely.trees._shell import TreeClassifierShell, TreeRegressorShell
 from likely.trees._tree import Tree
 
 _MOST_LEAVES = 4096
