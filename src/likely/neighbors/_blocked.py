@@ -164,8 +164,12 @@ class SparseEuclidean(Blocked):
 
     def scores(self, Q: Any) -> Scores:
         factors = -2 * Q
-        scores = np.column_stack([factors[:, self.is_common].toarray(), np.ones(Q.shape[0])]) @ self.common
-        scores += safe_sparse_dot(factors, self.rare_by_column, dense_output=True)
+        scores = safe_sparse_dot(factors, self.rare_by_column, dense_output=True)
+        common = np.column_stack([factors[:, self.is_common].toarray(), np.ones(Q.shape[0])])
+        for rows in row_blocks(
+            scores.shape[1], 2**17 // len(scores)
+        ):  # a second array of scores is slow to get
+            scores[:, rows] += common @ self.common[:, rows]
         norms = Q.power(2).sum(axis=1)
         return Scores(scores, norms, 3 * self.slack * norms, self.slack)
 
