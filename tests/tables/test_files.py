@@ -67,6 +67,7 @@ SAME = {
     "gzip": gzip.compress(text().encode()),
     "title": "Sales, first quarter\n\n" + text(),
     "padded title": "Sales,,,\n,,,\n" + text(),
+    "fenced": f"```csv\n{text()}```\n",
     "comments": "# Exported: 2024-04-01\n# By: finance\n" + text(),
     "export details": "Exported,2024-04-01,finance,\n" + text(),
     "group names": "Where,,When,\n" + text(),

@@ -123,6 +123,9 @@ def test_categories_keep_their_codes_and_new_ones_are_noted():
         (["F", "M"], "no", np.nan),
         (["EU", "NA", "US"], "NA", 1),
         (["Europe", "NA", "Asia"], "NA", np.nan),
+        (["<=50K", ">50K"], ">50K.", 1),
+        (["Dream", "Ｂiscoe", "Biscoe."], "Biscoe", 0),
+        (["m2", "m3"], "m²", np.nan),
         (["Gas", "None"], "None", 1),
         (["e\u0301", "a"], "É", 1),
     ],
@@ -207,6 +210,11 @@ def test_a_frame_read_in_bulk_gives_what_its_cells_do(convert, rng):
     assert found.notes == expected.notes
     assert found.notes[3].startswith("x1: 'inf' is not a number; x2: blank")
     assert all(table.cells(name).tolist() == cells[name] for name in ("n0", "n1", "word", "kind"))
+
+
+def test_columns_that_numpy_or_arrow_cannot_convert():
+    assert read_table(pl.DataFrame({"a": pl.Series([2**70], dtype=pl.Int128)})).cells("a").tolist() == [2**70]
+    assert infer_schema(pa.table({"a": pa.nulls(400, pa.string())})).columns[0].kind == "constant"
 
 
 def test_pandas_needs_no_pyarrow_and_reading_needs_no_scikit_learn(tmp_path):

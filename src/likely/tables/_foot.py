@@ -19,6 +19,7 @@ MOST_FOOTNOTES, _MOST_SUMMARIES = 5, 3
 FOOT_ROWS = MOST_FOOTNOTES + _MOST_SUMMARIES + 5  # enough last rows to judge them
 _LOOKED_AT = 50  # columns
 _FOOTNOTE = re.compile(r"(?i)(sources?|notes?|quelle) ?:|(exported|generated|copyright) |[*©]|# ")
+_FENCE = "```"  # below a table that was pasted from a chat or a README
 _TOTAL = r"totals?|totale|sum|summe|gesamt(?:summe|ergebnis)?|totaal"
 _SUMMARY = re.compile(
     rf"(?i)(?:(?P<mean>average|avg|mean|mittelwert|moyenne|promedio)|(?P<grand>grand |overall )?(?:{_TOTAL}))"
@@ -29,7 +30,7 @@ _SUBTOTAL = re.compile(rf"(?i)(?:\b|sub|zwischen)(?:{_TOTAL})\b")
 
 def is_footnote(text: str, width: int) -> bool:
     """Of a row that holds nothing else. In a table of two columns it may be a text without its label."""
-    return width > 2 and bool(_FOOTNOTE.match(text))
+    return text == _FENCE or (width > 2 and bool(_FOOTNOTE.match(text)))
 
 
 def without_foot(grid: Grid, above: Callable[[], Iterable[Grid]]) -> Grid:

@@ -59,7 +59,7 @@ def _read_narwhals(frame: Any) -> Grid:
     names, dtypes = frame.columns, frame.schema.dtypes()
     gapped = frame.null_count().row(0) if any(dtype.is_integer() for dtype in dtypes) else [0] * len(names)
     types = [
-        type(dtype) if dtype.is_float() or (dtype.is_integer() and not n_null) else None
+        type(dtype) if dtype.is_float() or (_is_whole(dtype) and not n_null) else None
         for dtype, n_null in zip(dtypes, gapped, strict=True)
     ]
     columns = _by_type(
@@ -69,6 +69,11 @@ def _read_narwhals(frame: Any) -> Grid:
         lambda place: _narwhals_cells(frame.get_column(names[place])),
     )
     return Grid(names, columns)
+
+
+def _is_whole(dtype: Any) -> bool:
+    """Whether this is an integer type that NumPy has too."""
+    return bool(dtype.is_integer()) and not type(dtype).__name__.endswith("128")
 
 
 def _by_type(
@@ -122,7 +127,7 @@ def _narwhals_cells(column: Any) -> Cells:
 
     if column.dtype == nw.Datetime and column.dtype.time_zone:
         column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-    whole = column.dtype.is_integer() or column.dtype == nw.Boolean
+    whole = _is_whole(column.dtype) or column.dtype == nw.Boolean
     if (
         column.dtype.is_float()
         or column.dtype in (nw.Datetime, nw.Date)
@@ -131,7 +136,7 @@ def _narwhals_cells(column: Any) -> Cells:
         return from_array(column.to_numpy())
     is_category = column.dtype in (nw.Categorical, nw.Enum)
     is_text = column.dtype == nw.String or (is_category and column.implementation.is_polars())
-    if is_text and len(column) > _FEW_ROWS and 4 * column[:_FEW_ROWS].n_unique() < 3 * _FEW_ROWS:
+    if is_text and len(column) > _FEW_ROWS and 1 < column[:_FEW_ROWS].n_unique() < 0.75 * _FEW_ROWS:
         distinct = column.unique(maintain_order=True).to_list()
         codes = column.cast(nw.String).replace_strict(distinct, range(len(distinct)), return_dtype=nw.Int32)
         cells = from_array(np.array(distinct, object)).take(codes.to_numpy())

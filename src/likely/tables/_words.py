@@ -21,6 +21,7 @@ _GAPS |= {"-", "--", "–", "—", ".", "0000-00-00", "0000-00-00 00:00:00"}
 TRUTH = dict.fromkeys(["true", "t", "yes", "y", "1"], True) | dict.fromkeys(
     ["false", "f", "no", "n", "0"], False
 )
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # NFKC would also take x² for x2
 _MANY_LEVELS = 2000
 _SHORT_CODE = re.compile(r"[A-Z]{2,5}")
 _DECIMAL = re.compile(r"[+-]?[0-9]+(\.[0-9]+|,[0-9]{1,2})?")
@@ -99,8 +100,11 @@ def blank_words(distinct: Sequence[str]) -> np.ndarray:
 
 
 def fold(word: str) -> str:
-    """The same string for spellings that differ only in case, spacing or how accents are composed."""
-    return " ".join(unicodedata.normalize("NFC", word).casefold().split())
+    """The same string for spellings that differ only in case, spacing, a last full stop or Unicode's forms."""
+    if not word.isascii():
+        word = unicodedata.normalize("NFC", word).translate(_FULL_WIDTH)
+    word = " ".join(word.casefold().split())
+    return word[:-1] if word.endswith(".") and word[-2:-1].isalpha() else word
 
 
 def levels_of(words: Words, weights: np.ndarray | None = None) -> tuple[list[str], np.ndarray]:
