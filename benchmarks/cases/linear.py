@@ -218,7 +218,14 @@ COUNTS = {
 }
 
 CASES = [
-    Case(f"linear/{name}", load, contenders, score, few_rows, repeats=5 if "small" in name else 1)
+    Case(
+        f"linear/{name}",
+        load,
+        contenders,
+        score,
+        few_rows,
+        repeats=5 if name.endswith(("small", "ridge-wide")) else 1,
+    )
     for name, load, contenders, score in [
         ("ridge-small", partial(numeric, "concrete"), RIDGE, score_real),
         ("ridge-protein", partial(numeric, "protein"), RIDGE, score_real),

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import linalg
 
-_LARGEST_BORDERED = 40  # beyond this size, LAPACK on each matrix is faster
+# For larger matrices, or fewer of them, LAPACK on each is faster.
+_LARGEST_BORDERED, _FEWEST_BORDERED = 40, 30
 
 
 def stable_cholesky(A: np.ndarray) -> tuple[np.ndarray, float]:
@@ -28,7 +29,7 @@ def invert_stack(A: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     The inverse grows by one border at a time, each a few array operations over the whole stack: with the
     next column a and C the inverse so far, u = C a and s = A_jj - a'u give C + u u' / s, -u / s and 1 / s.
     """
-    if len(A) > _LARGEST_BORDERED:
+    if len(A) > _LARGEST_BORDERED or A.size < _FEWEST_BORDERED * len(A) ** 2:
         matrices = np.moveaxis(A, (0, 1), (-2, -1))
         return np.moveaxis(np.linalg.inv(matrices), (-2, -1), (0, 1)), np.linalg.slogdet(matrices)[1]
     pivots = np.empty(A.shape[1:], A.dtype)

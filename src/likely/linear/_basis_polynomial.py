@@ -8,7 +8,8 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from likely.compute import Moments, Rows, map_reduce
-from likely.linear._basis_shell import MAX_COLUMNS, Basis, check_width, whole_number
+from likely.errors import whole_or_auto
+from likely.linear._basis_shell import MAX_COLUMNS, Basis, check_width
 
 _MAX_DEGREE = 30
 _AUTO_DEGREE = 10
@@ -79,7 +80,7 @@ class Polynomial(Basis):
         return powers
 
     def _learn(self, X: np.ndarray, weight: np.ndarray | None) -> int:
-        self.degree_ = 2 if self.degree == "auto" else whole_number("degree", self.degree, 1, _MAX_DEGREE)
+        self.degree_ = whole_or_auto("degree", self.degree, 1, _MAX_DEGREE) or 2
         caps = _highest_powers(X, self.degree_) if self.standardize else [self.degree_] * X.shape[1]
         check_width(_count_terms(caps, self.degree_), "Lower the degree, or use Splines or RadialBasis.")
         self.parents_, self.factors_ = _terms(caps, self.degree_)

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from likely.errors import InputError
-from likely.linear._basis_shell import MAX_COLUMNS, Basis, whole_number
+from likely.errors import InputError, whole_number
+from likely.linear._basis_shell import MAX_COLUMNS, Basis
 
 _CANDIDATE_FACTORS = (0.125, 0.25, 0.5, 1.0, 2.0)
 _POOL_ROWS = 4096  # centres are picked among this many rows, or four for each centre if that is more

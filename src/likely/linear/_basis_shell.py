@@ -1,7 +1,6 @@
 """What all bases share: validation, standardising, the limit on width, and the pass over rows."""
 
 from abc import ABC, abstractmethod
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -73,13 +72,6 @@ class Basis(TransformerMixin, BaseEstimator, ABC):
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-
-def whole_number(name: str, value: Any, low: int, high: int) -> int:
-    """`value`, if it is a whole number within the limits."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise InputError(f"{name} must be a whole number from {low} to {high:,}, not {value!r}.")
-    return int(value)
 
 
 def check_width(width: int, remedy: str) -> None:

@@ -5,7 +5,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.interpolate import BSpline
 
-from likely.linear._basis_shell import Basis, check_width, whole_number
+from likely.errors import whole_or_auto
+from likely.linear._basis_shell import Basis, check_width
 
 _FEWEST_VALUES = 4
 _MAX_KNOTS = 100
@@ -64,10 +65,8 @@ class Splines(Basis):
 
     def _learn(self, X: np.ndarray, weight: np.ndarray | None) -> int:
         tallies = _tallies(X, weight)
-        if self.n_knots == "auto":
-            self.n_knots_ = min(_AUTO_KNOTS, _affordable_knots(len(tallies)))
-        else:
-            self.n_knots_ = whole_number("n_knots", self.n_knots, 3, _MAX_KNOTS)
+        given = whole_or_auto("n_knots", self.n_knots, 3, _MAX_KNOTS)
+        self.n_knots_ = given or min(_AUTO_KNOTS, _affordable_knots(len(tallies)))
         self.knots_ = {column: _place_knots(*tally, self.n_knots_) for column, tally in tallies.items()}
         width = X.shape[1] + sum(len(knots) - 2 for knots in self.knots_.values())
         check_width(width, "Use fewer knots or fewer columns.")

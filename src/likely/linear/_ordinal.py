@@ -11,7 +11,7 @@ from scipy import special
 
 from likely.compute import threads
 from likely.distributions import Categorical, Classifier
-from likely.errors import InputError
+from likely.errors import InputError, listed
 from likely.linear._fitting import Training, fit_design, make_design
 from likely.linear._likelihoods import Cumulative
 from likely.linear._logistic import moderated_logits
@@ -149,7 +149,7 @@ def _levels(y: np.ndarray, order: Any) -> tuple[np.ndarray, np.ndarray]:
     present, codes = np.unique(y, return_inverse=True)
     if order is None:
         if not all(isinstance(level, Real) for level in present.tolist()):
-            shown = ", ".join(map(repr, present[:5].tolist())) + ", ..." * (len(present) > 5)
+            shown = listed(map(repr, present.tolist()))
             raise InputError(
                 f"The levels {shown} are text and have no order. Give order=[...], lowest first."
             )

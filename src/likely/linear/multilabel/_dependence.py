@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from likely.compute import row_counts
 from likely.distributions import Categorical, check_weights
-from likely.errors import InputError
+from likely.errors import InputError, whole_or_auto
 from likely.linear.multilabel._label_sets import LabelSets, logits_of
 from likely.linear.multilabel._learning import choose_links, fit_strengths
 from likely.linear.multilabel._network import Link
@@ -90,10 +90,5 @@ def check_label_count(n_labels: int) -> None:
 
 def parent_limit(n_parents: Any, n_labels: int) -> int:
     """The most parents that a label gets."""
-    if n_parents == "auto":
-        n_parents = np.clip(np.log2(_STATES_A_ROW / n_labels), 3, 8)
-    elif n_parents not in range(_MAX_PARENTS + 1):
-        raise InputError(
-            f'n_parents must be "auto" or a whole number from 0 to {_MAX_PARENTS}, not {n_parents!r}.'
-        )
-    return min(int(n_parents), n_labels - 1)
+    most = whole_or_auto("n_parents", n_parents, 0, _MAX_PARENTS)
+    return min(int(np.clip(np.log2(_STATES_A_ROW / n_labels), 3, 8)) if most is None else most, n_labels - 1)
