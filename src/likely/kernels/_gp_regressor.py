@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from functools import partial
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from likely.compute import Mapped, Moments, map_reduce, require_memory, require_same_rows, threads
 from likely.distributions import Regressor, StudentT
-from likely.errors import InputError
+from likely.errors import InputError, whole_number
 from likely.kernels._cost import regression_sizes
 from likely.kernels._evidence import Hyperparameters, regression_evidence
 from likely.kernels._gp_base import FLOATS, GaussianProcess, centred
@@ -228,11 +227,10 @@ class GPRegressor(GaussianProcess, Regressor):
     def sample_functions(self, X: Any, n_samples: Any = 1, random_state: Any = None) -> np.ndarray:
         """Joint draws of the noise-free function at the rows of X, (n_samples, n)."""
         X = self._centred(self._query_data(X, dtype=FLOATS))
-        if not isinstance(n_samples, Integral) or n_samples < 1:
-            raise InputError(f"n_samples must be a whole number, 1 or more, not {n_samples!r}.")
+        n_samples = whole_number("n_samples", n_samples)
         n, m = len(X), len(self.posterior_.points)
         require_memory(
-            8.0 * n * (5 * n + 3 * m + 4 * int(n_samples)),
+            8.0 * n * (5 * n + 3 * m + 4 * n_samples),
             f"Drawing {n_samples:,} functions at {n:,} rows",
             "Pass fewer rows, or lower n_samples.",
         )

@@ -9,10 +9,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.extmath import row_norms
 from sklearn.utils.validation import check_is_fitted
 
-from likely.compute import Rows, available_memory, map_rows, n_threads, require_memory
+from likely.compute import Rows, available_memory, map_rows, n_threads, require_memory, threads
 from likely.errors import InputError
 from likely.kernels._cost import SEARCH_ROWS
-from likely.kernels._machines import LinearMachines, Machines, in_format_of
+from likely.kernels._machines import LinearMachines, Machines, in_format_of, map_chunks
 from likely.kernels._rows import centre_and_spread
 from likely.kernels._settings import number_or_auto, require_one_of
 from likely.kernels._svm_problem import Problem, Setting, cache_rows
@@ -33,6 +33,7 @@ class SupportVectorMachine:
     standardize: bool
     search_rows: Any
     cache_mb: Any
+    n_jobs: int | None
     machines_: Machines
     selection_: Curve | None
 
@@ -85,6 +86,10 @@ class SupportVectorMachine:
             tails = scaled.take(far)
             scaled.put(far, np.copysign(_KNEE + np.log1p(np.abs(tails) - _KNEE), tails))
         return scaled
+
+    def _margins(self, X: Any) -> np.ndarray:
+        with threads(self.n_jobs):
+            return map_chunks(self.machines_, lambda rows: self.machines_.decide(self._scaled(rows)), X)
 
     def _scaled_training_rows(self, X: Any) -> Any:
         self._learn_scale(X)

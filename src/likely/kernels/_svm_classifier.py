@@ -171,8 +171,7 @@ class SVMClassifier(SupportVectorMachine, Classifier):
         X = self._query_data(X, **INPUT)
         if len(self.classes_) == 1:
             return np.empty((X.shape[0], 0))
-        with threads(self.n_jobs):
-            return map_chunks(self.machines_, lambda rows: self.machines_.decide(self._scaled(rows)), X)
+        return self._margins(X)
 
 
 class _Pairs:

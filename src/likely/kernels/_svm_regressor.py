@@ -7,7 +7,7 @@ import numpy as np
 
 from likely.compute import threads
 from likely.distributions import Quantiles, Regressor, ResidualShape
-from likely.kernels._machines import assemble, map_chunks
+from likely.kernels._machines import assemble
 from likely.kernels._rows import distinct_rows, target_scale
 from likely.kernels._settings import number_or_auto
 from likely.kernels._svm_base import INPUT, SupportVectorMachine, canonical
@@ -119,10 +119,17 @@ class SVMRegressor(SupportVectorMachine, Regressor):
         return self.y_mean_ + self.y_scale_ * float(self._linear_function()[1][0])
 
     def predict_dist(self, X: Any) -> Quantiles:
-        X = self._query_data(X, **INPUT)
-        with threads(self.n_jobs):
-            values = map_chunks(self.machines_, lambda rows: self.machines_.decide(self._scaled(rows)), X)
-        return self.residuals_(self.y_mean_ + self.y_scale_ * values[:, 0])
+        values = self._values(X)
+        return self.residuals_(values)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The mean of each row's predictive distribution."""
+        values = self._values(X)
+        return self.residuals_.mean(values)
+
+    def _values(self, X: Any) -> np.ndarray:
+        margins = self._margins(self._query_data(X, **INPUT))
+        return self.y_mean_ + self.y_scale_ * margins[:, 0]
 
 
 def _fenced(y: np.ndarray) -> np.ndarray:

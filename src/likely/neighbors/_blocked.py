@@ -96,7 +96,7 @@ class Blocked:
 
     def _map_blocks(self, search: Callable[[Any], Any], Q: Any) -> Any:
         n_rows = self.X.shape[0]
-        size = min(max(_BLOCK_PAIRS // n_rows, 128), max(8 * _BLOCK_PAIRS // n_rows, 1), 2**12)
+        size = min(max(_BLOCK_PAIRS // n_rows, 128), max(8 * _BLOCK_PAIRS // n_rows, 1), 512)
         return map_rows(lambda chunk: search(chunk[0].astype(np.float64)), Rows(Q, size=size))
 
     def _measured(

@@ -127,6 +127,11 @@ class KNNRegressor(KNN, Regressor):
         mean, variance = self._summaries_near(X).T
         return self.shape_(*self._mean_and_scale(mean, variance))
 
+    def predict(self, X: Any) -> np.ndarray:
+        """The mean of each row's predictive distribution."""
+        mean, variance = self._summaries_near(X).T
+        return self.shape_.mean(*self._mean_and_scale(mean, variance))
+
     def neighbor_mean(self, X: Any) -> np.ndarray:
         """The weighted mean of the neighbours' targets, before calibration."""
         return self._mean_and_scale(*self._summaries_near(X).T)[0]

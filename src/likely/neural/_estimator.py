@@ -101,6 +101,11 @@ class NeuralRegressor(NeuralShell, Regressor):
         mean, spread = self._in_units_of_y(self._pooled(X, NumberLoss))
         return self.shape_(mean, spread)
 
+    def predict(self, X: Any) -> np.ndarray:
+        """The mean of each row's predictive distribution."""
+        mean, spread = self._in_units_of_y(self._pooled(X, NumberLoss))
+        return self.shape_.mean(mean, spread)
+
     def _in_units_of_y(self, pooled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.y_mean_ + self.y_sd_ * pooled[:, 0], self.y_sd_ * pooled[:, 1] ** self.spread_power_
 

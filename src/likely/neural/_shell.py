@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from likely.compute import Rows, map_rows, n_threads, require_memory, threads
-from likely.errors import InputError
+from likely.errors import InputError, whole_number
 from likely.neural._ensemble import ROWS_AT_ONCE, all_outputs, choose_folds, fit_ensemble, held_out_pooled
 from likely.neural._inputs import DenseEncoding, SparseEncoding
 from likely.neural._losses import Loss
@@ -52,8 +52,7 @@ class NeuralShell:
 
     def _read_training(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, np.ndarray, Any, np.ndarray]:
         """X as numbers and codes, y, the weights, and which columns of that X are categorical."""
-        if not isinstance(self.n_networks, Integral) or self.n_networks < 1:
-            raise InputError(f"n_networks must be a whole number, 1 or more, not {self.n_networks!r}.")
+        whole_number("n_networks", self.n_networks)
         if not isinstance(self.effort, Real) or not 0 < self.effort < math.inf:
             raise InputError(f"effort must be a positive number, such as 0.5 or 4, not {self.effort!r}.")
         self.schema_ = self.encoder_ = None
