@@ -79,13 +79,11 @@ def _inpaint_case(name, make_mask, n_masks):
     def score(data, results):
         return _quality([truth for truth, _, _ in data], results, [mask for _, _, mask in data])
 
-    def first(
-        data,
-    ):  # a smaller image is one tile, and would leave the thread pool's imports to the timed run
-        return data[:1]
+    def diagonal(data):  # it spans several tiles, so that the thread pool's imports are not timed
+        return [(None, data[0][1], np.eye(*data[0][1].shape, dtype=bool))]
 
     contenders = {"likely": _inpaint, "skimage biharmonic": _biharmonic}
-    return Case(f"images/inpaint-{name}", partial(_masked, make_mask, n_masks), contenders, score, first)
+    return Case(f"images/inpaint-{name}", partial(_masked, make_mask, n_masks), contenders, score, diagonal)
 
 
 def _noisy_camera(clipped):

@@ -137,9 +137,9 @@ def _choose_smoothing(blocks: list[_Questions]) -> Curve | None:
 
     def log_probabilities(block: _Questions) -> np.ndarray:
         is_open, (rows, columns) = _open_items(block), block.hidden.nonzero()
-        picked = np.empty((len(SMOOTHINGS), len(rows)))
+        pairs, picked = block.evidence.pairs_of(block.given), np.empty((len(SMOOTHINGS), len(rows)))
         for k, smoothing in enumerate(SMOOTHINGS):
-            confidence = block.evidence.mean_confidence(block.given, smoothing)
+            confidence = pairs.mean @ pairs.lifts(smoothing) * block.evidence.popularity
             picked[k] = confidence[rows, columns] / (confidence * is_open).sum(axis=1)[rows]
         return np.vstack([np.log(picked), 1 / np.diff(block.hidden.indptr)[rows]])
 

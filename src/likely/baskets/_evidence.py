@@ -1,7 +1,9 @@
 """What the training baskets say about each further item, as several estimates of its log probability."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +14,18 @@ _MOST_EXAMPLES, _MOST_EXAMPLE_ENTRIES = 20_000, 300_000
 _BLOCK_CELLS = 1 << 19
 _LIGHT = 0.1  # of the smoothing: a second opinion, which trusts small counts more
 N_CLUES = 8
+
+
+class GivenPairs(NamedTuple):
+    """What the pairs say, for the k distinct items i of some partial baskets."""
+
+    mean: sparse.csr_array  # (q, k): averages over each basket's items
+    ratio: np.ndarray  # (k, m): n_ij / p_j
+    counts: np.ndarray  # (k, 1): n_i
+
+    def lifts(self, smoothing: float) -> np.ndarray:
+        """P(j | i) / p_j, where P(j | i) = (n_ij + smoothing p_j) / (n_i + smoothing)."""
+        return (self.ratio + np.float32(smoothing)) / (self.counts + np.float32(smoothing))
 
 
 @dataclass(eq=False)
@@ -46,61 +60,62 @@ class Evidence:
     def _examples(self) -> sparse.csr_array:
         return self.examples.astype(np.float32)
 
+    @cached_property
+    def _ballot(self) -> sparse.csc_array:
+        """(m + 1, examples): adds up the examples' votes for each item, and last all their votes."""
+        everyone = sparse.csr_array(np.ones((self.examples.shape[0], 1), np.float32))
+        return sparse.hstack([self._examples, everyone], "csr").T
+
     @property
     def block_rows(self) -> int:
         """How many baskets to ask about at once."""
         return max(4, _BLOCK_CELLS // max(self.examples.shape[0], 4 * self.examples.shape[1]))
 
-    def mean_confidence(self, given: sparse.csr_array, smoothing: float) -> np.ndarray:
-        """(q, m): the mean over given items i of P(j | i) = (n_ij + smoothing p_j) / (n_i + smoothing)."""
-        sizes = np.diff(given.indptr)
-        scale = 1 / (np.repeat(sizes, sizes) * (self.counts[given.indices] + smoothing))
-        weights = sparse.csr_array(
-            (scale.astype(np.float32), np.arange(given.nnz), given.indptr), (len(sizes), given.nnz)
+    def pairs_of(self, given: sparse.csr_array) -> GivenPairs:
+        """Each row of `given` holds at least one item."""
+        sizes, (items, places) = np.diff(given.indptr), np.unique(given.indices, return_inverse=True)
+        shares = np.repeat(1 / sizes, sizes).astype(np.float32)
+        return GivenPairs(
+            sparse.csr_array((shares, places, given.indptr), (len(sizes), len(items))),
+            self.pairs[items].astype(np.float32).toarray() / self.popularity,
+            self.counts[items, None].astype(np.float32),
         )
-        seen = (weights @ self.pairs[given.indices]).toarray()
-        return seen + np.outer(smoothing * weights.sum(axis=1), self.popularity)
 
     def clues(self, given: sparse.csr_array, smoothing: float) -> np.ndarray:
         """(N_CLUES, q, m): the log popularity of each item, then seven estimates of its log lift.
 
-        Each row of `given` holds at least one item.
+        From pairs, they are the mean log lift over the given items under two smoothings, the largest, and the
+        log of the mean lift. The last three are from votes.
         """
-        p = self.popularity
-        lifts = [
-            *self._pair_lifts(given, smoothing),
-            np.log(self.mean_confidence(given, smoothing) / p),
-            *self._neighbour_lifts(given),
-        ]
-        return np.array([np.broadcast_to(np.log(p), given.shape), *lifts], np.float32)
-
-    def _pair_lifts(self, given: sparse.csr_array, smoothing: float) -> list[np.ndarray]:
-        """The mean of log P(j | i) / p_j over the given items, under two smoothings, and its largest value."""
-        (q, m), sizes = given.shape, np.diff(given.indptr)
-        items, places = np.unique(given.indices, return_inverse=True)
-        mean = sparse.csr_array(
-            (np.repeat(1 / sizes, sizes).astype(np.float32), places, given.indptr), (q, len(items))
-        )
-        ratio = self.pairs[items].astype(np.float32).toarray() / self.popularity
-        counts = self.counts[items, None].astype(np.float32)
-        heavy, light = (np.log((ratio + a) / (counts + a)) for a in (smoothing, _LIGHT * smoothing))
-        largest = np.full((q, m), -np.inf, np.float32)
+        pairs = self.pairs_of(given)
+        mean, lifts = pairs.mean, pairs.lifts(smoothing)
+        heavy, light = np.log(lifts), np.log(pairs.lifts(_LIGHT * smoothing))
+        sizes, largest = np.diff(given.indptr), np.full(given.shape, -np.inf, np.float32)
         for place in range(sizes.max()):
             rows = np.flatnonzero(sizes > place)
-            largest[rows] = np.maximum(largest[rows], heavy[places[given.indptr[rows] + place]])
-        return [mean @ heavy, mean @ light, largest]
+            largest[rows] = np.maximum(largest[rows], heavy[mean.indices[given.indptr[rows] + place]])
+        base = np.broadcast_to(np.log(self.popularity), given.shape)
+        from_pairs = mean @ heavy, mean @ light, largest, np.log(mean @ lifts)
+        return np.array([base, *from_pairs, *self._neighbour_lifts(given)], np.float32)
 
     def _neighbour_lifts(self, given: sparse.csr_array) -> list[np.ndarray]:
         """Votes of the baskets that hold most of the given items, which see what pairs alone cannot."""
-        examples, p = self._examples, self.popularity
-        overlap = examples @ given.T.astype(np.float32).toarray()  # (examples, q)
-        lacking = overlap.max(axis=0) - overlap
-        sharp, broad = (np.exp(-np.minimum(rate * lacking, 60)) * (overlap > 0) for rate in (3, 1))
+        examples = self._examples
+        overlap = examples @ given.T.astype(np.float32).toarray(order="C")  # (examples, q)
+        # A vote falls by e, or by e cubed, for each item that it lacks. These arrays are large, so they are reused.
+        broad = overlap - overlap.max(axis=0)
+        np.exp(broad.clip(-60, 0, out=broad), out=broad)
+        sharp, is_related = broad.clip(math.exp(-20), 1), overlap > 0
+        sharp *= sharp * sharp
+        sharp *= is_related
+        broad *= is_related
         # A basket with little else in it says more about each thing that it does hold.
-        focused = sharp / np.maximum(np.diff(examples.indptr).astype(np.float32)[:, None] - overlap, 1)
+        others = np.subtract(np.diff(examples.indptr).astype(np.float32)[:, None], overlap, out=overlap)
+        focused = np.divide(sharp, others.clip(1, np.inf, out=others), out=others)
+        tallies = (self._ballot @ votes for votes in (sharp, broad, focused))
         return [
-            np.log(((examples.T @ votes).T / p + prior) / (votes.sum(axis=0)[:, None] + prior))
-            for votes, prior in ((sharp, 1), (broad, 10), (focused, 1))
+            np.log((tally[:-1].T / self.popularity + prior) / (tally[-1, :, None] + prior))
+            for tally, prior in zip(tallies, (1, 10, 1), strict=True)
         ]
 
 

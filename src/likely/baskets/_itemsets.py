@@ -1,7 +1,7 @@
 """`itemsets`: the sets of items that many baskets hold."""
 
 import math
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from likely.baskets._baskets import Baskets, warn_of
 from likely.baskets._mining import Level, TooManyItemsets, mine
 from likely.baskets._read import read_baskets, unsaid
 from likely.compute import require_memory, threads
-from likely.errors import InputError, counted
+from likely.errors import InputError, counted, whole_number
 from likely.tables import to_frame
 
 KINDS = ("all", "closed", "maximal")
@@ -111,8 +111,8 @@ def _check_settings(min_support: Any, kind: str, max_size: int | None) -> None:
         raise InputError(f"--min-support is a share of the baskets, such as 0.01, not {min_support!r}.")
     if kind not in KINDS:
         raise InputError(f"The kind of itemset must be all, closed or maximal, not {kind!r}.")
-    if max_size is not None and not (isinstance(max_size, Integral) and max_size >= 1):
-        raise InputError(f"--max-size must be a whole number of items, at least 1, not {max_size!r}.")
+    if max_size is not None:
+        whole_number("--max-size", max_size)
 
 
 def _min_count(support: Any, n: int) -> int:

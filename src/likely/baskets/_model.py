@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -19,7 +19,7 @@ from likely.baskets._itemsets import check_baskets, result_frame
 from likely.baskets._read import read_as, unsaid
 from likely.compute import Rows, map_rows, require_memory, threads
 from likely.distributions import Categorical, validated
-from likely.errors import InputError, counted
+from likely.errors import InputError, counted, whole_number
 from likely.tables import Predictions, match_levels, quoted, spell
 
 _N_PREDICTED = 3
@@ -113,8 +113,7 @@ class BasketModel(BaseEstimator):
 
     def suggest(self, X: Any, n: int = 5) -> Any:
         """A table of each basket's `n` likeliest further items: `basket`, `rank`, `item` and `chance`."""
-        if not (isinstance(n, Integral) and n >= 1):
-            raise InputError(f"n must be a whole number of items, at least 1, not {n!r}.")
+        n = whole_number("n", n)
         data, given = self._warned(X)
         best, chances = self._best(given, n)
         rows, ranks = np.nonzero(~np.isnan(chances))

@@ -9,14 +9,13 @@ import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from likely.completion._settings import fixed_size, whole_number
 from likely.completion.imputer._columns import Target, is_blank_elsewhere, lay_out
 from likely.completion.imputer._group import Group, fit_groups
 from likely.completion.imputer._notices import Census
 from likely.completion.imputer._output import Fill, as_columns, like_input, summary, unused_name
 from likely.compute import checkpoint, require_memory, row_blocks, threads
 from likely.distributions import Categorical, Distribution
-from likely.errors import InputError
+from likely.errors import InputError, whole_number, whole_or_auto
 from likely.tables import Predictions, Table, as_table, row_notices
 
 _BLOCK_CELLS = 1 << 19  # rows are filled a block at a time, which bounds the memory
@@ -111,7 +110,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return self._completed(X, reading, self._fills(reading, None))
 
     def _fit(self, X: Any) -> _Reading:
-        finest = fixed_size("n_components", self.n_components, _MOST_COMPONENTS)
+        finest = whole_or_auto("n_components", self.n_components, most=_MOST_COMPONENTS)
         with threads(self.n_jobs):
             table = as_table(self, X, reset=True)
             layout, features = lay_out(table, _names(table, self.drop), _names(table, self.categorical))

@@ -5,15 +5,8 @@ from collections import defaultdict
 import numpy as np
 
 from likely.completion.imputer._columns import LEFT_OUT, Layout
-from likely.errors import counted
-from likely.tables import Table
-
-_MOST_NAMED = 5
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(repr(name[:60]) for name in names[:_MOST_NAMED]) + more
+from likely.errors import counted, listed
+from likely.tables import Table, quoted
 
 
 class Census:
@@ -41,12 +34,15 @@ class Census:
         for name, reason in self._layout.unfilled.items():
             if name in self._left_blank:
                 names[reason].append(name)
-        return [f"The blanks of {_listed(some)} stay blank, because {why}." for why, some in names.items()]
+        return [
+            f"The blanks of {listed(map(quoted, some))} stay blank, because {why}."
+            for why, some in names.items()
+        ]
 
     def sparse_notices(self) -> list[str]:
         names = [name for name, count in self.n_blanks.items() if 2 * count > self._n_rows]
         advice = "If a blank there means that it does not apply, leave the column as it is with --drop."
-        return [f"Most cells of {_listed(names)} were blank. {advice}"] if names else []
+        return [f"Most cells of {listed(map(quoted, names))} were blank. {advice}"] if names else []
 
     def kept_notices(self) -> list[str]:
         cells = counted(self._n_kept, "cell is", "cells are")

@@ -47,7 +47,9 @@ class ClickModel(NamedTuple):
         )
         shares /= shares.sum(axis=1, keepdims=True) + 1e-30
         counts = np.diff(rows.indptr).astype(np.float32)[:, None]
-        return np.log(shares / self.popularity + _FLOOR), counts / (counts + 1) * np.log(self.popularity)
+        shares /= self.popularity
+        shares += _FLOOR
+        return np.log(shares, out=shares), counts / (counts + 1) * np.log(self.popularity)
 
     def logits(self, users: np.ndarray, seen: Interactions) -> np.ndarray:
         rows, theta = seen.rows(users), self.theta.astype(np.float32)
@@ -172,8 +174,9 @@ def _places(model: ClickModel, train: Interactions, held: HeldOut) -> np.ndarray
         users, rows = np.unique(held.users[block], return_inverse=True)
         scores = model.logits(users, train)[rows]
         own = scores[np.arange(len(rows)), held.items[block], None]
-        twice: np.ndarray = ((scores > own).view(np.uint8) + (scores >= own)).sum(axis=1, dtype=np.int32)
-        return (twice - 1) / 2
+        # Packed bits are far faster to count than booleans.
+        ahead = np.hstack([np.packbits(scores > own, axis=1), np.packbits(scores >= own, axis=1)])
+        return (np.bitwise_count(ahead).sum(axis=1, dtype=np.int32) - 1) / 2
 
     return np.concatenate(
         parallel_map(of_block, row_blocks(len(held.users), SCORES_PER_BLOCK // train.n_items))

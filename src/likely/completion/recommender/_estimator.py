@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from likely.completion._settings import fixed_size
 from likely.completion.recommender._clicks import ClickModel, fit_clicks
 from likely.completion.recommender._columns import Listing, features_of
 from likely.completion.recommender._identifiers import Identifiers, read_pairs
@@ -19,7 +18,7 @@ from likely.completion.recommender._ratings import RatingModel, default_factors,
 from likely.completion.recommender._training_data import checked_ratings, read_training
 from likely.compute import map_rows, row_blocks, threads
 from likely.distributions import Distribution, Regressor
-from likely.errors import InputError, counted
+from likely.errors import InputError, counted, whole_or_auto
 from likely.tables import Predictions, read_table, to_frame
 
 _MOST_RATING_FACTORS, _MOST_CLICK_FACTORS = 64, 1024
@@ -87,7 +86,7 @@ class Recommender(Regressor):
         any numbers, dates and categories. Those that are listed but in no pair are served from their columns.
         """
         most = _MOST_CLICK_FACTORS if ratings is None else _MOST_RATING_FACTORS
-        n_factors = fixed_size("n_factors", self.n_factors, most)
+        n_factors = whole_or_auto("n_factors", self.n_factors, most=most)
         rng = np.random.default_rng(self.random_state)
         self.__dict__.pop("_item_points", None)
         with threads(self.n_jobs):

@@ -6,10 +6,10 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from likely.completion._settings import whole_number
 from likely.completion.recommender._clicks import SCORES_PER_BLOCK
 from likely.completion.recommender._identifiers import Identifiers, mentions
 from likely.compute import map_rows, require_memory, row_blocks
+from likely.errors import whole_number
 
 
 def asked_for(values: Any, known: Identifiers, role: str) -> tuple[np.ndarray, np.ndarray]:

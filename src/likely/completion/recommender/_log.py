@@ -8,8 +8,8 @@ import numpy as np
 
 from likely.completion.recommender._identifiers import Mentions, Pairs
 from likely.compute import progress, require_memory
-from likely.errors import InputError, counted
-from likely.tables import MARKERS, Table, TableStream, in_chunks, scan_table
+from likely.errors import InputError, counted, listed
+from likely.tables import MARKERS, Table, TableStream, in_chunks, quoted, scan_table
 
 _NAMED_LIKE = {
     role: re.compile(rf"(?i)({words})s?[\W_]*(id|no|key|name|code)?")
@@ -153,7 +153,7 @@ def _place_the_rest(table: Table, found: dict[str, str], clicks: bool) -> None:
     if roles and len(rest) > len(roles) and not is_unnamed:
         flags = " and ".join(f"--{role}" for role in roles)
         raise InputError(
-            f"It is unclear which of {_either(rest)} holds the {roles[0]}s. Name it with {flags}."
+            f"It is unclear which of {listed(map(quoted, rest))} holds the {roles[0]}s. Name it with {flags}."
         )
     found |= dict(zip(roles, rest, strict=False))
     rest = rest[len(roles) :]
@@ -165,10 +165,7 @@ def _place_the_rest(table: Table, found: dict[str, str], clicks: bool) -> None:
         and 1 <= table.codes(rest[0]).max() < _MOST_UNNAMED_LEVELS
     ):
         raise InputError(
-            f"It is unclear whether {_either(rest)} holds ratings. Name that column with --rating, or give --clicks."
+            f"It is unclear whether {listed(map(quoted, rest), separator=' or ')} holds ratings. "
+            "Name that column with --rating, or give --clicks."
         )
     found["rating"] = rest[0]
-
-
-def _either(names: list[str]) -> str:
-    return " or ".join(repr(name[:40]) for name in names[:6]) + (" or another" if len(names) > 6 else "")
