@@ -154,9 +154,8 @@ def fit_all_rows(columns: Columns, likelihood: Likelihood, pilot: Fit, penalty: 
             solution = solution._replace(theta=plain + axes @ ((solution.theta - plain) @ axes))
         return fit_at(whole, solution, ridge).fit
     reach = np.maximum(description.high - design.origin, design.origin - description.low) * scaling.factor
-    solution = newton.solve(
-        theta, np.r_[np.ones(likelihood.n_intercepts), np.tile(reach, likelihood.n_outputs)]
-    )
+    reach = np.r_[np.ones(likelihood.n_intercepts), np.tile(reach, likelihood.n_outputs)]
+    solution = newton.solve(theta, partial(_is_last_step, on_sample, reach))
     # The sample is enough to tell how unsure the fit is at a typical row.
     solution = solution._replace(curvature=FullCurvature(on_sample, solution.theta, ridge, newton.H))
     return fit_at(on_sample, solution, ridge, pilot.curve).fit
@@ -191,6 +190,19 @@ def _derivatives(problem: Problem, theta: np.ndarray, batch: Batch) -> tuple[Any
         return problem.sums(terms, batch), problem.likelihood.hessian(terms, batch)
 
 
+def _is_last_step(on_sample: Problem, reach: np.ndarray, curvature: FullCurvature, step: np.ndarray) -> bool:
+    """Whether Newton's step leaves a gain g' H⁻¹ g far below sampling error, which is 1 for each parameter.
+
+    The gradient that it leaves comes from the change in curvature along it, which the sample can tell. Rows
+    that the sample lacks must not move far: `reach` is how far each parameter can move a row's predictor.
+    """
+    if np.abs(step * reach).max() >= 0.5:
+        return False
+    before, after = (on_sample.evaluate(curvature.theta - moved).gradient for moved in (0, step))
+    left = after - before + on_sample.hessian(curvature.theta) @ step
+    return bool(left @ curvature.solve(left) < len(step) / 20)
+
+
 class _Newton:
     """Newton's method at one pass a step. `H` is the Hessian at the last point evaluated."""
 
@@ -204,12 +216,10 @@ class _Newton:
             self._last = self.problem.point(theta, sums, self.ridge)
         return self._last
 
-    def solve(self, theta: np.ndarray, reach: np.ndarray | None = None) -> Solution:
-        """To rounding or, given how far each parameter can move a row's predictor, to within sampling error.
-
-        A step that moves the predictors by m changes the curvature by about that share, so it leaves
-        about (m / 2)² of its gain g' H⁻¹ g to the next. Sampling error amounts to 1 for each parameter.
-        """
+    def solve(
+        self, theta: np.ndarray, is_last: Callable[[FullCurvature, np.ndarray], bool] | None = None
+    ) -> Solution:
+        """To rounding or, given `is_last`, until a step is good enough to take without another pass."""
         point, whitening = self.evaluate(theta), None
         for n_iter in range(_MAX_PASSES):
             if self.ridge:
@@ -219,10 +229,8 @@ class _Newton:
                 whitening = curvature.whitening
             step = curvature.solve(point.gradient)
             gain = float(point.gradient @ step)
-            if reach is not None:
-                moved = np.abs(step * reach).max()
-                if gain < 1 or (moved < 0.5 and gain * (moved / 2) ** 2 < len(step)):
-                    return Solution(point.theta - step, point.value - gain / 2, curvature, n_iter + 1, True)
+            if is_last is not None and (gain < 1 or is_last(curvature, step)):
+                return Solution(point.theta - step, point.value - gain / 2, curvature, n_iter + 1, True)
             enough = 1e-19 * max(point.value, 1e-3)
             found, n_steps = descend(self.evaluate, point, curvature.solve, enough, 1)
             if n_steps == 0:
