@@ -6,6 +6,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from scipy import stats
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -252,3 +253,10 @@ def test_hundreds_of_levels_are_learned_from_without_leaking(rng, reloaded, stre
     rmse = model.evaluate(table[6000:]).assessment.scores["rmse"]
     assert rmse < 1.06 * np.sqrt(1 + strength / 11)
     assert model.held_out_["rmse"] == pytest.approx(rmse, rel=0.04)
+
+
+def test_a_steady_family_is_refitted_to_all_rows_and_saved_once(people, reloaded):
+    model = reloaded(likely.fit(people, "buys", drop="spend", families=["linear"]))
+    (fold,) = {models[0] for models in model.targets_[0].folds}
+    X, fitted = fold.encoder.transform(model.schema_.read(likely.read_table(people))), fold.model.estimator
+    np.testing.assert_allclose(fitted.coef_, clone(fitted).fit(X, people.buys == "yes").coef_, rtol=1e-5)

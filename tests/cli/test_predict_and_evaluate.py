@@ -114,6 +114,8 @@ def test_groups_and_the_trade_of_abstaining(likely_command, customers):
     } == customers.plan.value_counts().to_dict()
     assert result["abstaining"]["loss"][0] == pytest.approx(1 - result["scores"]["accuracy"])
     printed = likely_command("evaluate left.likely left.csv --by plan --abstain 0.2").out
+    n_abstained = likely_command("predict left.likely left.csv --abstain 0.2 --json").json()["abstained"]
+    assert result["abstained"] == n_abstained and f"It abstained {n_abstained} times" in printed
     assert "plan" in printed and "basic" in printed and "Wrong answers on the rest" in printed
 
 

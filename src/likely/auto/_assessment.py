@@ -1,5 +1,6 @@
 """How well predictions did on rows that the model had not seen."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -76,6 +77,16 @@ def assess(
         shown = np.sort(np.random.default_rng(0).permutation(len(dist))[:_MOST_EXAMPLES])
         assessment.examples = Examples(y[shown], dist[shown].mean(), *dist[shown].interval(0.9))
     return assessment
+
+
+def allow_for_averaging(assessment: Assessment, narrowing: float) -> None:
+    """Widen the errors of one fold's scores, given that the whole model's residuals are `narrowing` times its own."""
+    scores, errors = assessment.scores, assessment.errors
+    gains = {
+        name: (1 - narrowing) * scores[name] for name in ("crps", "absolute_error", "rmse") if name in scores
+    }
+    for name, gain in (gains | {"log_loss": -math.log(narrowing)}).items():
+        errors[name] = math.hypot(errors[name], gain)
 
 
 def assess_jointly(

@@ -8,6 +8,8 @@ from likely.auto._job import Family, Job
 from likely.tables import DenseEncoder, TextEncoder, TreeEncoder
 from likely.trees import boosting_recipe, forest_cost
 
+_MOST_CURVES = 1000  # one for each column and class; more converge slowly
+
 _for_trees = partial(TreeEncoder, code_blanks=True)
 _plain = partial(DenseEncoder, normalise_skew=True)
 _bounded = partial(DenseEncoder, squash=True, normalise_skew=True)
@@ -73,6 +75,7 @@ FAMILIES = [
         cost=lambda job: _linear_cost(job, job.n_encoded),
         essential=True,
         streams=True,
+        steady=True,
     ),
     Family(
         "words",
@@ -84,6 +87,7 @@ FAMILIES = [
         applies=lambda job: job.n_characters > 0,
         essential=True,
         streams=True,
+        steady=True,
     ),
     Family(
         "boosted",
@@ -100,8 +104,9 @@ FAMILIES = [
         encoder=_plain,
         cost=lambda job: _linear_cost(job, job.n_encoded + 8 * job.n_numeric),
         applies=lambda job: job.n_numeric > 0,
-        promising=lambda job: job.n_numeric < job.n_rows,
+        promising=lambda job: job.n_numeric < min(job.n_rows, _MOST_CURVES / job.n_outputs),
         streams=True,
+        steady=True,
     ),
     Family(
         "boosted_splines",
@@ -120,6 +125,7 @@ FAMILIES = [
         cost=lambda job: 2 * likely.linear.linear_cost(job.n_rows, job.n_encoded + 8 * job.n_numeric, 2),
         applies=lambda job: job.task == "ordinal",
         streams=True,
+        steady=True,
     ),
     Family(
         "neural",
@@ -141,6 +147,7 @@ FAMILIES = [
         encoder=_bounded,
         cost=lambda job: likely.kernels.gp_cost(*_sizes(job), **_gp_sizes(job)),
         on_trial=True,
+        steady=True,
     ),
     Family(
         "svm",
@@ -153,6 +160,7 @@ FAMILIES = [
         # Small tables should not wait for Numba, and one machine's kernel takes 100 MB at 5,000 rows.
         promising=lambda job: 500 < job.n_rows < 5000 * max(job.n_outputs / 2, 1),
         on_trial=True,
+        steady=True,
     ),
     Family(
         "neighbors",
@@ -161,6 +169,7 @@ FAMILIES = [
         encoder=_bounded,
         cost=lambda job: likely.neighbors.neighbors_cost(*_sizes(job)),
         on_trial=True,
+        steady=True,
     ),
     Family(
         "spreading",
@@ -173,6 +182,7 @@ FAMILIES = [
         essential=True,
         level_means=False,
         uses_unlabelled=True,
+        steady=True,
     ),
     Family(
         "naive_bayes",
@@ -185,6 +195,7 @@ FAMILIES = [
         essential=True,
         level_means=False,
         uses_unlabelled=True,
+        steady=True,
     ),
     Family(
         "forest",

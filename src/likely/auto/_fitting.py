@@ -15,6 +15,7 @@ from likely.auto._findings import blank_targets, narrow_intervals, nothing_fitte
 from likely.auto._job import Family, Job
 from likely.auto._leaks import Leak, leak_finding, suspects
 from likely.auto._plan import affordable_rows, choose_families, fold_count
+from likely.auto._refitting import refit_steady
 from likely.auto._second_fits import FORWARD_FOLDS, forward_in_time, without_suspects
 from likely.auto._stacks import Stacks, fit_stacks
 from likely.auto._target_model import TargetModel
@@ -118,4 +119,6 @@ def _first_fit(
     with time_limit(0.7 * (deadline - time.monotonic())):
         for target, stack in zip(data.targets, stacks.each, strict=True):
             undone += explain_target(stack, target, families_for(stack.job), data.groups)
+        for stack in stacks.each:
+            refit_steady(stack, families_for(stack.job))
     return stacks, undone

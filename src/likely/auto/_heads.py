@@ -164,8 +164,8 @@ class NumberHead:
         is_count: bool,
         seed: int,
         seconds: float,
-    ) -> tuple["NumberHead", Distribution]:
-        """The head, and its predictions for `rows.scored` as fitted without their fold.
+    ) -> tuple["NumberHead", Distribution, float]:
+        """The head; its predictions for `rows.scored` as fitted without their fold; and how much less all folds err.
 
         The spread is learned in at most `seconds`.
         """
@@ -184,7 +184,8 @@ class NumberHead:
         )
         scale = np.maximum(scale, 1e-150)
         gaps = (blend(second.stack) - blend(stack[second.rows])) / scale[second.rows]
-        spread.narrow(averaging_factor(gaps, (z - mean) / scale, len(rows.folds)))
+        narrowing = averaging_factor(gaps, (z - mean) / scale, len(rows.folds))
+        spread.narrow(narrowing)
         # Spread evenly over its unit, a count is a real number that rounds back to itself. Zeros stay a pile.
         y = rows.y + np.random.default_rng(seed).uniform(-0.5, 0.5, len(z)) * (is_count & (rows.y > 0))
 
@@ -204,7 +205,7 @@ class NumberHead:
                 honest, rows.y[scored], rows.weight_of(scored)
             ):
                 head.size, honest = size, plain
-        return head, honest
+        return head, honest, narrowing
 
     @property
     def weights(self) -> np.ndarray:

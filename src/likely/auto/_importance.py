@@ -49,8 +49,6 @@ def column_importance(
     """
     columns = _candidates(features, y)
     n_rows = int(np.clip(_ROW_PREDICTIONS // (len(columns) + 1), _LEAST_ROWS, _MOST_ROWS))
-    # As few folds as hold enough rows, since each has a fixed cost, but two to keep two threads busy.
-    folds = folds[: max(2, -(-n_rows // len(folds[0][0])))]
 
     def shuffle(fold: tuple[np.ndarray, Sequence[FoldModel]]) -> np.ndarray:
         rows = np.random.default_rng(0).permutation(fold[0])[: -(-n_rows // len(folds))]

@@ -40,8 +40,7 @@ class Family:
     level_means: bool = True  # whether a category of many levels also comes as the target's mean in each
     on_trial: bool = False  # whether to drop it if it earns no weight on the first folds
     essential: bool = False  # whether to try it whatever it costs
-    streams: bool = (
-        False  # whether it can learn from a stream: by boosting, or by its estimator's `fit_stream`
-    )
+    steady: bool = False  # whether one fit to all rows does as well as the average of the folds' models
+    streams: bool = False  # whether it can learn from a stream: by boosting, or by `fit_stream`
     uses_unlabelled: bool = False  # whether its `fit` takes the rows with a blank target, as `unlabelled`
     builds_on: str | None = None  # the family whose predictions it corrects

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likely.auto._all_rows import TargetRows
-from likely.auto._assessment import assess
+from likely.auto._assessment import allow_for_averaging, assess
 from likely.auto._base_rate import BaseRate
 from likely.auto._dataset import Dataset
 from likely.auto._heads import ClassHead, HeldOut, NumberHead, SecondOpinion
@@ -76,6 +76,7 @@ def fit_target(
     def stacked(kept: list[Member]) -> Stacked:
         stack = np.stack([member.held_out for member in kept], axis=1)
         head: ClassHead | NumberHead
+        narrowing = 1.0
         if target.classes is not None:
             head, held_out = ClassHead.fit(stack, rows, target.classes, ordered=target.task == "ordinal")
         else:
@@ -83,10 +84,11 @@ def fit_target(
                 _second_opinion(training, kept, probes),
                 0.4 * (deadline - time.monotonic()),
             )
-            head, held_out = NumberHead.fit(
+            head, held_out, narrowing = NumberHead.fit(
                 stack, rows, second, warp, target.task == "count", job.seed, spread_seconds
             )
         assessment = assess(held_out, base, target.values[scored], rows.weight_of(rows.scored), groups)
+        allow_for_averaging(assessment, narrowing)
         shares = dict(
             zip((member.name for member in kept), head.weights / (head.weights.sum() or 1), strict=True)
         )

@@ -1,6 +1,8 @@
 """The fitted stack for one target."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +34,8 @@ class Entry(NamedTuple):
 @dataclass(eq=False)
 class TargetModel:
     """`folds` holds, for each fold, one model of each family that earned a weight; `head` combines them.
+
+    A family that was refitted to all rows has the same model in every fold.
 
     `importance` is the rise in held-out loss when a column is shuffled, as a share of the base rate's loss.
     """
@@ -75,12 +79,17 @@ class TargetModel:
 
     def _stacks(self, features: Features) -> list[np.ndarray]:
         blocks = row_blocks(len(features), max(256, _BLOCK_CELLS // (8 * len(features.sources) + 1)))
+        # A refit stands in every fold, and is asked once.
+        own = [self.folds[0], *([m for m in models if m not in self.folds[0]] for models in self.folds[1:])]
 
-        def predict(work: tuple[list[FoldModel], slice]) -> np.ndarray:
+        def predict(work: tuple[list[FoldModel], slice]) -> list[np.ndarray]:
             models, rows = work
-            return stack_of(models, Encoded(features if len(blocks) == 1 else features.take(rows)))
+            encoded = Encoded(features if len(blocks) == 1 else features.take(rows))
+            return [encoded.prediction(model) for model in models]
 
-        parts = parallel_map(predict, [(models, rows) for models in self.folds for rows in blocks])
-        return [
-            np.concatenate(parts[start : start + len(blocks)]) for start in range(0, len(parts), len(blocks))
-        ]
+        work = list(product(filter(None, own), blocks))
+        parts = defaultdict(list)
+        for (models, _), predictions in zip(work, parallel_map(predict, work), strict=True):
+            for model, prediction in zip(models, predictions, strict=True):
+                parts[model].append(prediction)
+        return [np.stack([np.concatenate(parts[model]) for model in models], axis=1) for models in self.folds]

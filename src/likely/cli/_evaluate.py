@@ -10,6 +10,7 @@ from likely.cli._files import check_outputs, load_fitted
 from likely.cli._groups import Limits, Reading
 from likely.cli._scores import rows_line, score_lines, scores_json, target_lines
 from likely.cli._terminal import aligned, note, progress_bar, say, say_json
+from likely.errors import counted
 
 _SAME_TABLE = (
     "This table has the name and the number of rows of the one that the model was fitted on. "
@@ -79,6 +80,8 @@ def _summary(model: Any, evaluation: Any, by: str | None) -> list[str]:
     if evaluation.costs:
         rows = [[wording.clipped(policy), wording.number(cost)] for policy, cost in evaluation.costs.items()]
         lines += ["", "Average cost of a row:", *aligned(rows)]
+        if "always abstain" in evaluation.costs:
+            lines.append(f"It abstained {counted(evaluation.n_abstained, 'time')}.")
         if evaluation.trade is not None:
             lines += [
                 "",
@@ -107,6 +110,7 @@ def _json(model: Any, evaluation: Any) -> dict[str, Any]:
             name: {"rows": each.n_rows, **scores_json(each)} for name, each in evaluation.by_group.items()
         },
         "costs": evaluation.costs,
+        "abstained": evaluation.n_abstained,
         "abstaining": evaluation.trade and evaluation.trade._asdict(),
         "notices": evaluation.notices,
     }
