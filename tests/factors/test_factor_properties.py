@@ -63,6 +63,8 @@ def test_samples_have_the_datas_moments(model, X):
     drawn = model(2).fit(X).sample(50_000, random_state=0)
     np.testing.assert_allclose(drawn.mean(axis=0), X.mean(axis=0), atol=0.2)
     np.testing.assert_allclose(np.cov(drawn.T), np.cov(X.T), rtol=0.1, atol=4)
+    with pytest.raises(InputError, match="n_samples must be"):
+        model(2).fit(X).sample(2.5)
 
 
 @pytest.mark.parametrize("model", [PCA(whiten=True), PCA(3, whiten=True), ICA(), ICA(3)])

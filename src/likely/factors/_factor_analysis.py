@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from likely.compute import threads
-from likely.errors import InputError
+from likely.errors import InputError, whole_or_auto
 from likely.factors._gapped import GappedRows
 from likely.factors._latent import Latent, posterior
 from likely.factors._path import MOST_FACTORS, choose_factors
@@ -58,7 +58,7 @@ class FactorAnalysis(GaussianFactors):
         X, has_gaps = self._rows(X, fitting=True)
         if self.rotation not in (None, *_ROTATIONS):
             raise InputError(f"rotation must be 'varimax', 'quartimax' or None, not {self.rotation!r}.")
-        (n, d), wanted = X.shape, self._fixed_components()
+        (n, d), wanted = X.shape, whole_or_auto("n_components", self.n_components)
         # Beyond Ledermann's bound, the loadings have more freedom than the covariance itself.
         identifiable = int((2 * d + 1 - np.sqrt(8 * d + 1)) / 2)
         most = wanted or max(1, min(MOST_FACTORS, identifiable, n // 4))

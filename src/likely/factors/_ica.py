@@ -7,6 +7,7 @@ from scipy.special import gammaln
 from sklearn.utils.validation import check_is_fitted
 
 from likely.compute import Rows, map_reduce, map_rows, threads
+from likely.errors import whole_number, whole_or_auto
 from likely.factors._evidence import choose_components
 from likely.factors._pca import LEAST_NOISE
 from likely.factors._rotation import independent_rotation
@@ -61,7 +62,7 @@ class ICA(FactorDensity):
     def fit(self, X: Any, y: Any = None) -> Self:
         """`X` is (n, d), dense and without gaps."""
         X = self._validated(X, fitting=True)
-        (n, d), wanted = X.shape, self._fixed_components()
+        (n, d), wanted = X.shape, whole_or_auto("n_components", self.n_components)
         with threads(self.n_jobs):
             spectrum = spectrum_of(X, wanted)
             k, self.selection_ = self._at_most(wanted or 1, len(spectrum.values)), None
@@ -132,6 +133,7 @@ class ICA(FactorDensity):
     def sample(self, n_samples: int = 1, random_state: Any = None) -> np.ndarray:
         """New rows drawn from the model, (n_samples, d)."""
         check_is_fitted(self)
+        whole_number("n_samples", n_samples, 0)
         (d, k), rng = self.mixing_.shape, np.random.default_rng(random_state)
         sizes = rng.gamma(1 / self.shapes_, size=(n_samples, k)) ** (1 / self.shapes_) * _width(self.shapes_)
         noise = rng.normal(0, np.sqrt(self.noise_variance_), (n_samples, d))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likely.compute import Rows, map_reduce
+from likely.compute import Rows, distinct_patterns, map_reduce
 
 _MOST_STEPS, _MOST_REACH = 500, 30
 _SCRATCH_CELLS = 1 << 19
@@ -53,8 +53,7 @@ def posterior(model: Latent, X: np.ndarray) -> Posterior:
     gaps = np.isnan(residual)
     residual[gaps] = 0
     gapped = np.flatnonzero(gaps.any(axis=1))
-    packed = np.ascontiguousarray(np.packbits(gaps[gapped], axis=1))
-    _, first, which = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), True, True)
+    first, which = distinct_patterns(gaps[gapped])
     pattern = np.zeros(len(X), np.intp)
     pattern[gapped] = which + 1
     precision = _precisions(V, gaps[gapped[first]])

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.preprocessing import normalize
 
 from likely.compute import threads
+from likely.errors import whole_or_auto
 from likely.factors._documents import DocumentModel
 from likely.factors._evidence import choose_components
 from likely.factors._pca import MOST_ITERATED
@@ -48,7 +49,7 @@ class LSA(DocumentModel):
         self.n_jobs = n_jobs
 
     def _fit(self, counts: Any) -> None:
-        wanted = self._fixed_components()
+        wanted = whole_or_auto("n_components", self.n_components)
         n, n_words = counts.shape
         self.idf_ = 1 + np.log((1 + n) / (1 + np.bincount(counts.indices, minlength=n_words)))
         weights = self._weighted(counts)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from likely.compute import Stream, threads
-from likely.errors import InputError
+from likely.errors import InputError, whole_number
 from likely.factors._evidence import choose_components
 from likely.factors._gapped import GappedRows
 from likely.factors._latent import Fit, Latent, posterior
@@ -104,7 +104,9 @@ class PCA(GaussianFactors):
         return share is None or (isinstance(share, float) and 0 < share < 1)
 
     def _wanted(self) -> int | None:
-        return None if self._by_share else self._fixed_components(", None, a share between 0 and 1")
+        if self._by_share or self.n_components == "auto":
+            return None
+        return whole_number("n_components", self.n_components, other="'auto', None, a share between 0 and 1")
 
     def _fit_spectrum(self, spectrum: Spectrum, wanted: int | None) -> None:
         values, total = spectrum.values, spectrum.column_variance.sum()

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from likely.compute import threads
-from likely.errors import InputError, counted
+from likely.errors import InputError, counted, listed
 from likely.factors._factor_analysis import FactorAnalysis
 from likely.factors._ica import ICA
 from likely.factors._loading import TableRows
@@ -135,12 +135,12 @@ def _read_columns(
         color = color or next(iter(unused), None)
         notices.append(f"Each row is taken for a picture of {picture.height} x {picture.width} pixels.")
         if unused:
-            notices.append(f"Left out, as no part of the picture: {_listed(unused)}.")
+            notices.append(f"Left out, as no part of the picture: {listed(unused)}.")
     elif any(column.kind == "picture" for column in schema.used):
         unused = [column.name for column in schema.used if column.kind != "picture"]  # the subfolder
         color = color or next(iter(unused), None)
     elif unused := [column.name for column in schema.used if column.kind == "text"]:
-        notices.append(f"Left out, as free text: {_listed(unused)}. For text, use `likely topics`.")
+        notices.append(f"Left out, as free text: {listed(unused)}. For text, use `likely topics`.")
     # A date counts once, as a time: its weekday and month would claim components of their own.
     kept = [column._replace(parts=column.parts[:1]) for column in schema.columns if column.name not in unused]
     schema = Schema(kept, schema.notices, schema.named)
@@ -195,12 +195,8 @@ def _pictures(picture: Picture, reducer: Reducer, table: Table, effects: np.ndar
 def _encoding_notices(reducer: Reducer, features: Features) -> list[str]:
     notices = []
     if skewed := [reducer.encoder.names_[j] for j in reducer.encoder.scaling_.skewed.tolist()]:
-        notices.append(f"Put on a logarithmic scale, as heavily skewed: {_listed(skewed)}.")
+        notices.append(f"Put on a logarithmic scale, as heavily skewed: {listed(skewed)}.")
     if n_gaps := int(np.isnan(features.values[:, features.n_levels == 0]).sum()):
         how = "is inferred from the rest of its row" if reducer.allow_gaps else "counts as its column's mean"
         notices.append(f"{counted(n_gaps, 'number is', 'numbers are')} missing. Each {how}.")
     return notices
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names) if len(names) < 7 else f"{', '.join(names[:5])} and {len(names) - 5:,} more"

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from likely.compute import Rows, map_reduce, map_rows, threads
 from likely.distributions import validated
-from likely.errors import InputError
+from likely.errors import InputError, whole_number
 from likely.factors._latent import Fit, Latent, chunk_rows, posterior
 from likely.selection import Curve
 
@@ -65,17 +64,6 @@ class FactorModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         if fitting and X.shape[0] < 2:
             raise InputError(f"{type(self).__name__} needs at least two rows, but got 1 sample.")
         return X
-
-    def _fixed_components(self, others: str = "") -> int | None:
-        """The number asked for, or None for "auto". `others` names what else the model accepts."""
-        wanted = self.n_components
-        if isinstance(wanted, Integral) and not isinstance(wanted, bool) and int(wanted) > 0:
-            return int(wanted)
-        if wanted != "auto":
-            raise InputError(
-                f"n_components must be 'auto'{others} or a whole number above 0, not {wanted!r}."
-            )
-        return None
 
     def _at_most(self, wanted: int, most: int) -> int:
         if not most:
@@ -155,6 +143,7 @@ class GaussianFactors(FactorDensity):
     def sample(self, n_samples: int = 1, random_state: Any = None) -> np.ndarray:
         """New rows drawn from the model, (n_samples, d)."""
         check_is_fitted(self)
+        whole_number("n_samples", n_samples, 0)
         (mean, W, noise_var), rng = self._latent(), np.random.default_rng(random_state)
         noise = rng.normal(mean, np.sqrt(noise_var), (n_samples, len(mean)))
         return rng.normal(size=(n_samples, W.shape[1])) @ W.T + noise

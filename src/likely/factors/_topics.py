@@ -1,6 +1,5 @@
 """Topics of documents."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from likely.compute import progress, require_memory, threads
-from likely.errors import InputError
+from likely.errors import InputError, whole_number, whole_or_auto
 from likely.factors._documents import DocumentModel
 from likely.factors._lda import Tokens, completion_scores, fit_lda, topic_shares
 from likely.factors._topic_count import choose_topics, sweeps_for
@@ -63,18 +62,16 @@ class Topics(DocumentModel):
         self.random_state = random_state
 
     def _fit(self, counts: Any) -> None:
-        wanted = self._fixed_components()
-        most, n_words = wanted or self.max_components, counts.shape[1]
-        if not isinstance(most, Integral) or not 1 <= int(most) <= MOST_TOPICS:
-            raise InputError(f"The number of topics must be from 1 to {MOST_TOPICS:,}, not {most!r}.")
+        wanted, n_words = whole_or_auto("n_components", self.n_components, most=MOST_TOPICS), counts.shape[1]
+        most = wanted or whole_number("max_components", self.max_components, most=MOST_TOPICS)
         require_memory(
             24 * most * n_words, f"Fitting {most} topics of {n_words:,} words", "Ask for fewer topics."
         )
         rng, start, self.selection_ = np.random.default_rng(self.random_state), None, None
         with threads(self.n_jobs):
             if wanted is None:
-                start, self.selection_ = choose_topics(counts, int(min(most, *counts.shape)), rng)
-            k, tokens = len(start.alpha) if start else int(most), Tokens.of(counts, rng)
+                start, self.selection_ = choose_topics(counts, min(most, *counts.shape), rng)
+            k, tokens = len(start.alpha) if start else most, Tokens.of(counts, rng)
             progress(f"Fitting {k} topics", 0.85)
             fit = fit_lda(tokens, k, sweeps_for(len(tokens.words)), rng, start)
         sizes = fit.word_topic.sum(axis=0, dtype=float) + fit.beta
@@ -125,6 +122,8 @@ class Topics(DocumentModel):
     def sample(self, n_samples: int = 1, random_state: Any = None, *, n_words: int = 100) -> Any:
         """The word counts of new documents of `n_words` words each, as a CSR array."""
         check_is_fitted(self)
+        whole_number("n_samples", n_samples, 0)
+        whole_number("n_words", n_words, 0)
         rng = np.random.default_rng(random_state)
         per_topic = rng.multinomial(n_words, rng.dirichlet(self.doc_topic_prior_, n_samples))
         rows = np.concatenate([np.repeat(np.arange(n_samples), sizes) for sizes in per_topic.T])

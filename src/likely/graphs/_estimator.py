@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from likely.compute import Mapped, Moments, Rows, map_rows, moments, require_memory, threads
 from likely.distributions import validated
-from likely.errors import InputError
+from likely.errors import InputError, whole_number
 from likely.graphs._path import LEAST_ALPHA, choose_penalty, correlation_of, fit_at, scale_of
 from likely.selection import Curve, copy_groups, make_folds
 from likely.tables import to_frame
@@ -180,5 +180,6 @@ class GraphicalLasso(DensityMixin, BaseEstimator):
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> np.ndarray:
         """New rows drawn from the model, (n_samples, d)."""
+        whole_number("n_samples", n_samples, 0)
         white = np.random.default_rng(random_state).normal(size=(len(self._root), n_samples))
         return linalg.solve_triangular(self._root, white, lower=True, trans="T").T + self.location_

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from likely.compute import invert_stack
+from likely.compute import distinct_patterns, invert_stack
 from likely.mixtures._components import Natural, upper_triangle
 
 
@@ -51,8 +51,7 @@ class _Group(NamedTuple):
     @classmethod
     def of(cls, rows: np.ndarray, values: np.ndarray, blank: np.ndarray) -> "_Group":
         (r, d), columns = blank.shape, blank.nonzero()[1].reshape(len(rows), -1).T
-        packed = np.ascontiguousarray(np.packbits(blank, axis=1))
-        _, first, pattern = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), True, True)
+        first, pattern = distinct_patterns(blank)
         pairs = columns[:, None] * d + columns
         entries = np.ones(pairs.size), pairs.ravel(), np.arange(pairs.size + 1)
         to_pairs = sparse.csr_array(entries, (pairs.size, d * d)).T

@@ -8,10 +8,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from likely.compute import row_counts, threads
 from likely.distributions import check_weights, validated
-from likely.errors import InputError
+from likely.errors import InputError, whole_number
 from likely.mixtures._bandwidth import Points, log_density, refine, try_multiples
 from likely.mixtures._encoding import FARTHEST, measure
-from likely.mixtures._shell import check_count, generator
+from likely.mixtures._shell import generator
 from likely.selection import Curve
 
 _LEFT_OUT_TO_START, _MOST_LEFT_OUT, _MOST_POINTS = 500, 2000, 20_000
@@ -125,7 +125,7 @@ class KernelDensity(DensityMixin, BaseEstimator):
     def sample(self, n_samples: int = 1, random_state: Any = None) -> np.ndarray:
         """New rows, (n_samples, d)."""
         check_is_fitted(self)
-        check_count("n_samples", n_samples)
+        whole_number("n_samples", n_samples)
         rng = generator(random_state)
         centres = rng.choice(self.rows_, n_samples, p=self.row_weights_ / self.row_weights_.sum())
         return rng.normal(centres, self.bandwidth_)

@@ -12,13 +12,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from likely.compute import row_counts, threads
 from likely.distributions import Categorical, check_weights
-from likely.errors import InputError
+from likely.errors import InputError, whole_number
 from likely.mixtures._components import Space
 from likely.mixtures._em import Fit, Problem
 from likely.mixtures._encoding import find_encoding
 from likely.mixtures._prepared import DAY
 from likely.mixtures._search import MAX_ITER, TOLERANCE, count_proba, final_components, plan, search
-from likely.mixtures._shell import MixtureShell, check_count, generator
+from likely.mixtures._shell import MixtureShell, generator
 from likely.mixtures._stream import blocks_of, sample_of, survey
 from likely.selection import Curve
 from likely.tables import to_frame
@@ -223,7 +223,7 @@ class Mixture(DensityMixin, MixtureShell):
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Any:
         """New rows: an array, or a pandas data frame if the model was fitted to a table."""
         check_is_fitted(self, "components_")
-        check_count("n_samples", n_samples)
+        whole_number("n_samples", n_samples)
         rng, encoding = generator(random_state), self.encoding_
         weights, means, covariances, level_proba = self.components_
         drawn = rng.choice(len(weights), n_samples, p=weights)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from likely.compute import distinct_patterns
 from likely.mixtures._components import Components
 from likely.mixtures._em import best
 from likely.mixtures._encoding import Encoding, find_encoding
@@ -108,9 +109,10 @@ def _given_the_rest(deviation: np.ndarray, covariance: np.ndarray) -> np.ndarray
     precision, blank, deviation = np.linalg.inv(covariance), np.isnan(deviation), np.nan_to_num(deviation)
     pull, firmness = deviation @ precision, np.tile(precision.diagonal(), (len(blank), 1))
     gapped = np.flatnonzero(blank.any(axis=1))
-    patterns, pattern = np.unique(blank[gapped], axis=0, return_inverse=True)
+    first, pattern = distinct_patterns(blank[gapped])
+    patterns = blank[gapped[first]]
     either = patterns[:, :, None] | patterns[:, None, :]
-    precisions = np.linalg.inv(np.where(either, np.eye(len(covariance)), covariance))[pattern.ravel()]
+    precisions = np.linalg.inv(np.where(either, np.eye(len(covariance)), covariance))[pattern]
     pull[gapped] = np.einsum("nij,nj->ni", precisions, deviation[gapped])
     firmness[gapped] = np.einsum("nii->ni", precisions)
     return pull / np.sqrt(firmness)

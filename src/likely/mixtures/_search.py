@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import softmax
 
-from likely.compute import progress, require_memory, row_blocks
+from likely.compute import distinct_patterns, progress, require_memory, row_blocks
 from likely.errors import InputError
 from likely.mixtures._blocks import Blocks, share_out, training_blocks
 from likely.mixtures._components import Components, Estimate, Space, maximise
@@ -53,8 +53,8 @@ def plan(encoding: Encoding, X: np.ndarray, n_rows: float, covariance: str) -> t
 def _gap_work(encoding: Encoding, X: np.ndarray) -> float:
     """Operations for each row and component that blank measurements cost under full covariances."""
     blank = np.isnan(X[:: max(1, len(X) // 2000), encoding.numeric])
-    patterns, counts = np.unique(blank[blank.any(axis=1)], axis=0, return_counts=True)
-    sizes = patterns.sum(axis=1)
+    first, pattern = distinct_patterns(blank)
+    sizes, counts = blank[first].sum(axis=1), np.bincount(pattern)
     return float(np.sum(sizes**3 + 2 * counts * sizes**2) / len(blank))
 
 

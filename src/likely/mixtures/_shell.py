@@ -12,7 +12,7 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from likely.compute import map_rows, threads
-from likely.errors import InputError
+from likely.errors import InputError, listed, whole_number, whole_or_auto
 from likely.mixtures._blocks import Block, Blocks
 from likely.mixtures._components import Components, Natural, Space
 from likely.mixtures._covariance import SHAPES
@@ -20,12 +20,6 @@ from likely.mixtures._encoding import Encoding
 from likely.tables import Column, Schema, Table, infer_schema, read_table
 
 ARRAY: dict[str, Any] = {"dtype": [np.float64, np.float32], "ensure_all_finite": "allow-nan"}
-
-
-def check_count(name: str, value: Any, *, may_be_auto: bool = False) -> None:
-    if not (isinstance(value, Integral) and int(value) >= 1) and not (may_be_auto and value == "auto"):
-        either = '"auto" or ' if may_be_auto else ""
-        raise InputError(f"{name} must be {either}a whole number from 1 up, not {value!r}.")
 
 
 def generator(random_state: Any) -> np.random.Generator:
@@ -88,8 +82,8 @@ class MixtureShell(BaseEstimator):
         self.random_state = random_state
 
     def _check_settings(self) -> None:
-        check_count("n_components", self.n_components, may_be_auto=True)
-        check_count("max_components", self.max_components)
+        whole_or_auto("n_components", self.n_components)
+        whole_number("max_components", self.max_components)
         forms = ["auto", *dict.fromkeys(shape.form for shape in SHAPES)]
         if self.covariance not in forms:
             raise InputError(f"covariance must be one of {', '.join(forms)}, not {self.covariance!r}.")
@@ -110,7 +104,7 @@ class MixtureShell(BaseEstimator):
                 "X has no usable cell. Give rows with a column of numbers or categories that varies."
             )
         if ignored := [column.name for column in self.schema_.identifiers]:
-            warnings.warn(f"Left out, as identifiers or free text: {', '.join(ignored)}.", stacklevel=3)
+            warnings.warn(f"Left out, as identifiers or free text: {listed(ignored)}.", stacklevel=3)
         features = self.schema_.read(table)
         self.n_features_in_, self.column_names_ = len(table.columns), features.sources
         if table.named:
