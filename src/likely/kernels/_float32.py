@@ -25,7 +25,7 @@ class Float32Kernel:
         """None for few points, and for other kernels."""
         constant = 0.0
         if isinstance(kernel, Sum) and isinstance(kernel.right, Constant):
-            kernel, constant = kernel.left, kernel.right.variance
+            constant, kernel = kernel.right.variance, kernel.left
         if len(points) < FLOAT32_POINTS or not isinstance(kernel, RBF | Matern):
             return None
         return cls(kernel, constant, points)

@@ -87,7 +87,7 @@ class SVMClassifier(SupportVectorMachine, Classifier):
                 "Use LogisticClassifier or KNNClassifier."
             )
         for name in ("machines_", "sigmoids_", "calibration_"):  # a fit to one class replaces none of them
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         rng = np.random.default_rng(self.random_state)
         with threads(self.n_jobs):
             rows = distinct_rows(canonical(X), codes, weight, rng)
