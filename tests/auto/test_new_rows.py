@@ -221,6 +221,31 @@ def test_new_categories_are_counted_by_column(people, buys):
     notices = buys.prediction_columns(
         people[:10].assign(colour=["teal", "pink", "it's", "teal"] + ["red"] * 6)
     ).notices
-    assert notices == [
-        "4 rows differ from the training table. colour: new category 'teal', and the like (4 rows)."
-    ]
+    assert notices == ["4 rows have a note: colour: new category 'teal', and the like (4 rows)."]
+
+
+@pytest.mark.parametrize("task", ["class", "real", "count"])
+def test_where_rows_recur_a_copy_gets_its_recorded_target_and_a_new_row_does_not(rng, reloaded, task):
+    x = rng.normal(size=(700, 3))
+    z = x[:, 0] + rng.normal(size=700)
+    y = {"class": z > 0, "real": z, "count": rng.poisson(np.exp(1 + z / 2))}[task]
+    table = pd.DataFrame(x, columns=["a", "b", "c"]).assign(y=y)
+    seen, new = table[200:300], table[300:]
+    once, again = (
+        reloaded(likely.fit(rows, "y", task=task, families=["linear"]))
+        for rows in (table[:300], pd.concat([table[:300], table[:100]]).sample(frac=1, random_state=0))
+    )
+
+    def ratio(rows):
+        ours, plain = (model.evaluate(rows).assessment for model in (again, once))
+        return ours.scores[ours.headline] / plain.scores[plain.headline]
+
+    assert ratio(seen) < 0.5 and ratio(new) == pytest.approx(1, abs=0.05)
+    assert again.predict_table(table[299:301]).note.tolist() == ["a copy of a training row", ""]
+    assert any("recur" in finding for finding in again.findings_)
+
+
+def test_inputs_that_recur_by_chance_are_no_copies(rng):
+    x = rng.integers(2, size=(900, 9))
+    table = pd.DataFrame(x, columns=list("abcdefghi")).assign(y=4 * x[:, 0] - 2 + rng.logistic(size=900) > 0)
+    assert likely.fit(table, "y", families=["linear"]).targets_[0].recurring is None

@@ -155,7 +155,7 @@ def test_the_commands_give_the_same_answers(client, table, path, monkeypatch, ca
     for line in "predict small.likely parts", "evaluate small.likely parts --by shop --json":
         (here, _), (there, has_worked) = run(line), run(line, *on_cluster)
         assert has_worked
-        assert "differ from the training table" in there.err
+        assert "have a note" in there.err
         assert there == here
 
 

@@ -14,6 +14,7 @@ from likely.auto._level_means import LevelMeans
 from likely.auto._marginals import Marginals
 from likely.auto._members import Constant, EstimatorModel, FoldModel
 from likely.auto._model import AutoClassifier, AutoRegressor
+from likely.auto._recurring import Recurring
 from likely.auto._target_model import Entry, TargetModel
 from likely.auto._territory import Ellipsoid, Territory
 from likely.auto._time_order import TimeCheck
@@ -38,6 +39,7 @@ SAVED_CLASSES = (
     LevelMeans,
     Marginals,
     NumberHead,
+    Recurring,
     TargetModel,
     Territory,
     TimeCheck,

@@ -67,7 +67,7 @@ class Evaluator:
         table = chunk.take(kept)
         features = predictor.schema.read(table)
         each = predictor.each_dist(features)
-        predictor.territory.add_notes(features)
+        predictor.add_notes(features)
         rows = Answered(
             table,
             [values[kept] for values in answers],

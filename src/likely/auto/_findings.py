@@ -44,6 +44,15 @@ def blank_targets(data: Dataset, stacks: list[Stacked], families: Sequence[Famil
     return [f"{rows} left out."]
 
 
+def rows_recur(stacks: list[Stacked]) -> list[str]:
+    if not any(stack.model.recurring for stack in stacks):
+        return []
+    return [
+        "Whole rows recur in this table, so a row with exactly the inputs of a training row is expected to have its "
+        "target too, and gets a note. The held-out score is for rows that are new."
+    ]
+
+
 def rows_seen(data: Dataset, stacks: list[Stacked]) -> list[str]:
     if data.fold is None:
         return []

@@ -11,10 +11,18 @@ import numpy as np
 from likely.auto._assessment import Assessment
 from likely.auto._dataset import Dataset, describe_folds, shared_folds
 from likely.auto._explaining import explain_target
-from likely.auto._findings import blank_targets, narrow_intervals, nothing_fitted, nothing_found, rows_seen
+from likely.auto._findings import (
+    blank_targets,
+    narrow_intervals,
+    nothing_fitted,
+    nothing_found,
+    rows_recur,
+    rows_seen,
+)
 from likely.auto._job import Family, Job
 from likely.auto._leaks import Leak, leak_finding, suspects
 from likely.auto._plan import affordable_rows, choose_families, fold_count
+from likely.auto._recurring import Recurring
 from likely.auto._refitting import refit_steady
 from likely.auto._second_fits import FORWARD_FOLDS, forward_in_time, without_suspects
 from likely.auto._stacks import Stacks, fit_stacks
@@ -51,12 +59,14 @@ def fit_dataset(data: Dataset, families: Any, deadline: float, seed: int) -> Fit
     families_for = partial(choose_families, wanted=families)
     with progress_between(0, first_share):
         stacks, undone = _first_fit(data, families_for, folds, _part_of(deadline, first_share), seed)
+    _remember_recurring(data, stacks)
     findings = [
         *nothing_fitted(stacks.each),
         *nothing_found(stacks.each),
         *blank_targets(data, stacks.each, families_for(stacks.each[0].job)),
         *rows_seen(data, stacks.each),
         *data.findings,
+        *rows_recur(stacks.each),
     ]
 
     leak, time_check, is_found = None, None, stacks.assessment.beats_base_rate
@@ -87,6 +97,14 @@ def fit_dataset(data: Dataset, families: Any, deadline: float, seed: int) -> Fit
         findings.append(f"The budget left no time for: {', '.join(dict.fromkeys(undone))}.")
     models, n_rows = [stack.model for stack in stacks.each], data.n_all or len(data.features)
     return Fitted(models, stacks.dependence, assessment, n_rows, validation, leak, time_check, findings)
+
+
+def _remember_recurring(data: Dataset, stacks: Stacks) -> None:
+    """Only where every row was held out, which a stream's and the earliest in time are not."""
+    for target, stack in zip(data.targets, stacks.each, strict=True):
+        if stack.model.assessment.beats_base_rate and len(stack.rows) == len(target.y):
+            held_out = stack.held_out[np.argsort(stack.rows)]
+            stack.model.recurring = Recurring.fit(data.features, target.y, held_out, target.values)
 
 
 def _within_budget(data: Dataset, deadline: float, seed: int) -> Dataset:

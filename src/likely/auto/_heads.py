@@ -29,6 +29,7 @@ from likely.trees import Sample, Spread
 _BLEND_PRIOR = 3.0
 # One unit of doubt is half of a column's range, over which a straight line moves about this many standard deviations.
 _DOUBT_WIDTH = 2.0
+_COPY_WIDTH = 0.5  # narrower would be a spike, where a number's prediction must stay a density
 
 
 class HeldOut(NamedTuple):
@@ -56,6 +57,16 @@ class SecondOpinion(NamedTuple):
 
     rows: np.ndarray
     stack: np.ndarray
+
+
+class Standing(NamedTuple):
+    """How new rows stand to the training rows."""
+
+    doubt: np.ndarray  # 0, or how far outside them each lies
+    caution: np.ndarray  # 1, or how many times less sharp to be since it is later
+    copies: np.ndarray  # the rows that equal one of them
+    recorded: np.ndarray  # the targets of those
+    trust: float  # the chance that such a target recurs
 
 
 @dataclass(eq=False)
@@ -92,17 +103,15 @@ class ClassHead:
         return proba[:, 0] - proba[:, -1]
 
     def __call__(
-        self,
-        stacks: Sequence[np.ndarray],
-        features: Features,
-        base: Distribution,
-        doubt: np.ndarray,
-        caution: np.ndarray,
+        self, stacks: Sequence[np.ndarray], features: Features, base: Distribution, standing: Standing
     ) -> Distribution:
         """`stacks` has one stack for each fold's models. Doubt and caution move a row towards the one row of `base`."""
         assert isinstance(base, Categorical)
+        doubt, caution, copies, recorded, trust = standing
         proba = np.mean([self.calibration(stack) for stack in stacks], axis=0)
         proba += (1 - 1 / (1 + doubt**2) / caution)[:, None] * (base.proba - proba)
+        proba[copies] *= 1 - trust
+        proba[copies, recorded] += trust
         return Categorical(proba, self.classes, self.ordered)
 
 
@@ -223,18 +232,15 @@ class NumberHead:
         return within + np.var([self.blend(stack) for stack in stacks], axis=0)
 
     def __call__(
-        self,
-        stacks: Sequence[np.ndarray],
-        features: Features,
-        base: Distribution,
-        doubt: np.ndarray,
-        caution: np.ndarray,
+        self, stacks: Sequence[np.ndarray], features: Features, base: Distribution, standing: Standing
     ) -> Distribution:
         """`stacks` has one stack for each fold's models. Caution multiplies a row's width.
 
         Doubt adds to it, in units of the one row of `base`.
         """
+        doubt, caution, copies, recorded, trust = standing
         mean = np.mean([self.blend(stack) for stack in stacks], axis=0)
+        mean[copies] += trust * (self.shape.warp(recorded) - mean[copies])
         extra = _DOUBT_WIDTH * doubt * base.std() if doubt.any() else doubt
         if self.size is not None:
             usual = np.maximum(mean, 1e-9)
@@ -242,7 +248,9 @@ class NumberHead:
                 mean, 1 / (caution**2 / self.size + (caution**2 - 1) / usual + (extra / usual) ** 2)
             )
         disagreement = np.mean([self.blend.disagreement(stack) for stack in stacks], axis=0)
-        dist = self.shape(mean, caution * self.spread(self.encoder.transform(features), mean, disagreement))
+        scale = caution * self.spread(self.encoder.transform(features), mean, disagreement)
+        scale[copies] *= _COPY_WIDTH
+        dist = self.shape(mean, scale)
         if extra.any():
             widened = dist.values + extra[:, None] * special.ndtri(dist.levels)
             least = np.minimum(dist.values[:, :1], 0) if base.cdf(-1e-300)[0] < 0.005 else -np.inf

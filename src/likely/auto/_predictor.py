@@ -46,6 +46,14 @@ class Predictor:
         factor = 1.0 if self.time_check is None else self.time_check.caution(len(self.targets))
         return np.where(self._later(features), factor, 1.0)
 
+    def add_notes(self, features: Features) -> None:
+        """Say in the features' notes which rows are far from the training rows, and which are copies of one."""
+        self.territory.add_notes(features)
+        for row in {row for target in self.targets for row in target.copies(features)[0].tolist()}:
+            features.notes[row] = "; ".join(
+                filter(None, [features.notes.get(row), "a copy of a training row"])
+            )
+
     def joined(self, each: list[Distribution]) -> Distribution:
         if self.dependence is None:
             return each[0]
@@ -86,7 +94,7 @@ class Predictor:
             rows = pool[rows_to_label(self.targets, features.take(pool), label_next)]
             first["row"] = table.positions[rows] + 1
             table, features = table.take(rows), features.take(rows)
-        self.territory.add_notes(features)
+        self.add_notes(features)
         by_target = []
         for target, dist in zip(self.targets, self.each_dist(features), strict=True):
             own = describe(dist, interval, quantiles)

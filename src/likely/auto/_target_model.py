@@ -10,9 +10,10 @@ import numpy as np
 from likely.auto._assessment import Assessment
 from likely.auto._base_rate import BaseRate
 from likely.auto._effects import Effect
-from likely.auto._heads import ClassHead, NumberHead
+from likely.auto._heads import ClassHead, NumberHead, Standing
 from likely.auto._learning_curve import LearningCurve
 from likely.auto._members import Encoded, FoldModel, stack_of
+from likely.auto._recurring import Recurring
 from likely.auto._territory import Territory
 from likely.compute import parallel_map, row_blocks
 from likely.distributions import Distribution
@@ -50,6 +51,7 @@ class TargetModel:
     words: dict[str, list[tuple[str, float]]] = field(default_factory=dict)
     effects: list[Effect] = field(default_factory=list)
     learning_curve: LearningCurve | None = None
+    recurring: Recurring | None = None
 
     @property
     def leaderboard_score(self) -> str:
@@ -57,9 +59,14 @@ class TargetModel:
 
     def predict_dist(self, features: Features, territory: Territory, caution: np.ndarray) -> Distribution:
         """Each row's prediction is `caution` times less sharp than the head would make it."""
+        copies, trust = self.copies(features), self.recurring.trust if self.recurring else 0.0
         features, doubt = self.tamed(features, territory)
         base = self.base_rate.dist(self.base_rate.rows(1))
-        return self.head(self._stacks(features), features, base, doubt, caution)
+        return self.head(self._stacks(features), features, base, Standing(doubt, caution, *copies, trust))
+
+    def copies(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that are taken for copies of a training row, and its target."""
+        return self.recurring.recall(features) if self.recurring else (np.arange(0), np.arange(0))
 
     def tamed(self, features: Features, territory: Territory) -> tuple[Features, np.ndarray]:
         """The features that the families are given, and each row's doubt."""

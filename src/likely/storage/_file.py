@@ -17,7 +17,7 @@ from likely.errors import InputError
 from likely.storage._atomic import PathLike, atomic_output
 from likely.storage._state import Member, StateReader, StateWriter
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # A file may unpack to a fixed size, or in proportion to itself. Arrays, the bulk of a large one, are not packed.
 _FREELY_UNPACKED_BYTES, _MOST_GROWTH = 256 << 20, 100

@@ -88,8 +88,8 @@ class NoteTally:
             f"{self._examples[kind]}{', and the like' * (kind in self._varied)} ({counted(n, 'row')})"
             for kind, n in self._counts.most_common(3)
         )
-        rows = counted(self._n_rows, "row differs", "rows differ")
-        return [f"{rows} from the training table. {examples}."] if self._n_rows else []
+        rows = counted(self._n_rows, "row has a note", "rows have a note")
+        return [f"{rows}: {examples}."] if self._n_rows else []
 
 
 def in_chunks(stream: TableStream, n_sample: int = _SAMPLE_ROWS) -> tuple[Table, Iterable[Table]]:

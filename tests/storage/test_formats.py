@@ -1,4 +1,4 @@
-"""Files that format 1 wrote open for ever, and predict what they did then."""
+"""Files that a release wrote open for ever, and predict what they did then."""
 
 import re
 import zipfile
@@ -11,15 +11,15 @@ import likely
 from likely.cli import main
 from likely.reports import render_report
 from likely.storage._classes import _PACKAGES
-from tests.storage.write_format_1 import COMMANDS, ESTIMATORS, FOLDER, add, answers
+from tests.storage.write_formats import COMMANDS, ESTIMATORS, add, answers, saved
 
 # Another processor rounds float32 sums differently.
 CLOSE = {"rtol": 1e-3, "atol": 1e-4}
 
 
 def each_with(pattern):
-    names = sorted(path.parent.name for path in FOLDER.glob(pattern))
-    return pytest.mark.parametrize("folder", [FOLDER / name for name in names], ids=names)
+    folders = [path.parent for path in saved(pattern)]
+    return pytest.mark.parametrize("folder", folders, ids=[folder.name for folder in folders])
 
 
 @each_with("*/predictions.npz")
@@ -49,9 +49,9 @@ def test_a_fitted_model_still_reports_and_evaluates(folder):
 
 
 def test_every_model_and_every_saved_class_is_in_a_file():
-    assert {path.name for path in FOLDER.iterdir()} >= {*ESTIMATORS, *COMMANDS}
+    assert {path.name for path in saved("*")} >= {*ESTIMATORS, *COMMANDS}
     stored = set()
-    for path in FOLDER.glob("*/model.likely"):
+    for path in saved("*/model.likely"):
         with zipfile.ZipFile(path) as archive:
             stored.update(re.findall(r'"class": "(\w+\.\w+)"', archive.read("manifest.json").decode()))
     listed = {f"{name}.{cls.__name__}" for name in _PACKAGES for cls in getattr(likely, name).SAVED_CLASSES}

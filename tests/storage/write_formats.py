@@ -1,4 +1,4 @@
-"""Adds to format_1/ each model that it lacks, with inputs and predictions: `python -m tests.storage.write_format_1`.
+"""Adds each model that no format_N/ has to the newest, with its predictions: `python -m tests.storage.write_formats`.
 
 The files there stand for those that users have saved, so none is ever written again.
 """
@@ -17,10 +17,13 @@ from scipy import sparse
 import likely
 from likely.cli import main
 from likely.kernels import RBF, Constant, Linear, Matern, Periodic
+from likely.storage import FORMAT_VERSION
 from tests.properties import registry
 from tests.properties.registry import Case
 
-FOLDER = Path(__file__).parent / "format_1"
+
+def saved(pattern):
+    return sorted(Path(__file__).parent.glob(f"format_*/{pattern}"))
 
 
 def widening(rng, n):
@@ -61,7 +64,7 @@ ESTIMATORS = {case.name: case for case in registry.CASES} | {
     "NeuralClassifier-sparse": Case(likely.NeuralClassifier(1, effort=0.1), sparse_words),
 }
 
-# The columns of each command's table, and its arguments.
+# The columns of each command's table, its arguments, and whether its rows come twice.
 COMMANDS = {
     "fit-class": ("id usage plan joined town review closed left", "fit -t left --families svm"),
     "fit-text": ("review mood", "fit -t mood --families words"),
@@ -72,6 +75,7 @@ COMMANDS = {
     "fit-multilabel": ("usage left complained", "fit -t left -t complained --families linear"),
     "fit-numbers": ("usage spend minutes", "fit -t spend -t minutes --families linear"),
     "fit-constant": ("usage country", "fit -t country --families linear"),
+    "fit-recurring": ("usage plan spend", "fit -t spend --families linear,boosted", True),
     "cluster": ("id usage minutes plan", "cluster --max-clusters 3"),
     "reduce": ("id usage spend minutes plan", "reduce"),
     "topics": ("id review", "topics --text review --topics 2"),
@@ -134,19 +138,20 @@ def run(*arguments):
 
 
 def write_estimator(case):
-
     X, y, Q = case.data
     model = case.fit(sparse.csr_array(X) if case.make is sparse_words else X, y)
     likely.save(model, "model.likely")
     np.savez_compressed("predictions.npz", inputs=Q, **answers(model, Q))
 
 
-def write_command(columns, line):
+def write_command(columns, line, twice=False):
     rng = np.random.default_rng(0)
     table, (command, *options) = customers(rng)[columns.split()], shlex.split(line)
     table = table if "town" in table else table[:76]  # a large category needs many rows
     if command == "impute":
         table = table.mask((rng.random(table.shape) < 0.2) & (table.columns != "id"))
+    if twice:
+        table = pd.concat([table, table[3:]])
     table[6:].to_csv("../table.csv", index=False)
     table[:6].to_csv("inputs.csv", index=False)
     items = {"item": [f"item {item}" for item in range(12)], "genre": ["even", "odd"] * 6}
@@ -170,19 +175,19 @@ def write_pictures():
 
 
 def add(name, write, *arguments):
-    if (FOLDER / name).exists():
+    if saved(name):
         print(f"{name} exists, and is not written again.")
         return
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, name).mkdir()
         with chdir(Path(scratch, name)):
             write(*arguments)
-        shutil.copytree(Path(scratch, name), FOLDER / name)
+        shutil.copytree(Path(scratch, name), Path(__file__).parent / f"format_{FORMAT_VERSION}" / name)
 
 
 if __name__ == "__main__":
     for name, case in ESTIMATORS.items():
         add(name, write_estimator, case)
-    for name, (columns, line) in COMMANDS.items():
-        add(name, write_command, columns, line)
+    for name, arguments in COMMANDS.items():
+        add(name, write_command, *arguments)
     add("fit-pictures", write_pictures)
