@@ -8,7 +8,7 @@ from scipy import sparse
 
 from likely.compute import row_blocks
 
-_CACHED_WORDS = 1 << 16  # of one operand, so that each pass over it stays in the processor's cache
+_CACHED_WORDS = 1 << 15  # of one operand, so that each pass over it stays in the processor's cache
 _BLOCK_WORDS = 1 << 20
 _BLOCK_ENTRIES = 1 << 21
 

@@ -61,13 +61,14 @@ def match(guide: np.ndarray, ranks: np.ndarray, places: np.ndarray, alike: np.nd
             if i and j:
                 for k in range(len(keys)):
                     keys[k] = keys[k] & ~_RANK_BITS | flat_ranks[k]
+                # Each row's least key leads it. The best leader is taken, and the next of its row steps up.
                 for row in range(len(rows)):
                     leaders[0, row] = _least_from(rows, row, np.uint32(0))
                 for member in range(GROUP):
                     best = _least_from(leaders, np.int64(0), np.uint32(0))
                     alike[member, i - 1, j - 1] = place = places[best & _RANK_BITS]
-                    row = np.uint32(place) // np.uint32(rows.shape[1])
-                    leaders[0, row] = _least_from(rows, np.int64(row), np.uint32(best + 1))
+                    spent = np.int64(np.uint32(place) // np.uint32(rows.shape[1]))
+                    leaders[0, spent] = _least_from(rows, spent, np.uint32(best + 1))
 
 
 @_kernel

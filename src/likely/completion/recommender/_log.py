@@ -153,7 +153,8 @@ def _place_the_rest(table: Table, found: dict[str, str], clicks: bool) -> None:
     if roles and len(rest) > len(roles) and not is_unnamed:
         flags = " and ".join(f"--{role}" for role in roles)
         raise InputError(
-            f"It is unclear which of {listed(map(quoted, rest))} holds the {roles[0]}s. Name it with {flags}."
+            f"It is unclear which of {listed(map(quoted, rest), separator=' or ')} holds the {roles[0]}s. "
+            f"Name it with {flags}."
         )
     found |= dict(zip(roles, rest, strict=False))
     rest = rest[len(roles) :]
