@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from likely.compute import Moments, Rows, map_reduce
+from likely.compute import Moments, Rows, map_reduce, row_blocks
 from likely.errors import whole_or_auto
 from likely.linear._basis_shell import MAX_COLUMNS, Basis, check_width
 
@@ -16,6 +16,7 @@ _AUTO_DEGREE = 10
 # Past either, one more candidate would cost more than all the others together and seldom win.
 _AUTO_COLUMNS = 500
 _AUTO_CELLS = 1 << 26
+_CACHED_CELLS = 1 << 15
 
 
 class Polynomial(Basis):
@@ -103,7 +104,9 @@ class Polynomial(Basis):
         return terms
 
     def _expand(self, X: np.ndarray, out: np.ndarray) -> None:
-        np.divide(self._products(X).T, self.term_scale_, out=out, casting="same_kind")
+        # The products lie term by term, and turning them round is quick only within the cache.
+        for rows in row_blocks(len(X), max(32, _CACHED_CELLS // len(self.parents_))):
+            np.divide(self._products(X[rows]).T, self.term_scale_, out=out[rows], casting="same_kind")
 
     def _names(self, inputs: np.ndarray) -> list[str]:
         return [
