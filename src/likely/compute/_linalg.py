@@ -4,7 +4,7 @@ import numpy as np
 from scipy import linalg
 
 # For larger matrices, or fewer of them, LAPACK on each is faster.
-_LARGEST_BORDERED, _FEWEST_BORDERED = 40, 30
+_LARGEST_BORDERED, _FEWEST_BORDERED = 24, 30
 
 
 def stable_cholesky(A: np.ndarray) -> tuple[np.ndarray, float]:
@@ -30,8 +30,7 @@ def invert_stack(A: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     next column a and C the inverse so far, u = C a and s = A_jj - a'u give C + u u' / s, -u / s and 1 / s.
     """
     if len(A) > _LARGEST_BORDERED or A.size < _FEWEST_BORDERED * len(A) ** 2:
-        matrices = np.moveaxis(A, (0, 1), (-2, -1))
-        return np.moveaxis(np.linalg.inv(matrices), (-2, -1), (0, 1)), np.linalg.slogdet(matrices)[1]
+        return _invert_each(A)
     pivots = np.empty(A.shape[1:], A.dtype)
     for j in range(len(A)):
         C, a = A[:j, :j], A[j, :j]
@@ -42,3 +41,12 @@ def invert_stack(A: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         C -= u[:, None] * border
         A[j, :j] = A[:j, j] = border
     return A, np.log(pivots).sum(axis=0)
+
+
+def _invert_each(A: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    L = np.ascontiguousarray(np.linalg.cholesky(np.moveaxis(A, (0, 1), (-2, -1))))
+    logdet = 2 * np.log(np.diagonal(L, 0, -2, -1)).sum(axis=-1)
+    invert_triangle = linalg.get_lapack_funcs("trtri", [L])
+    for factor in L.reshape(-1, *A.shape[:2]):
+        invert_triangle(factor.T, overwrite_c=True)  # in place, as the transpose is in Fortran's order
+    return np.moveaxis(L.mT @ L, (-2, -1), (0, 1)), logdet

@@ -57,7 +57,7 @@ class RowSample(NamedTuple):
         codes = positions_in(labels, strata)
         totals = np.array([np.bincount(codes, weight), np.bincount(codes, sizes)])
         piece = _Piece(_keys(arrays, seed), strata, sizes, list(arrays))
-        return cls([piece], room, labels, totals, np.ones(len(labels)), int(sizes.sum()))._bounded()
+        return cls([piece], room, labels, totals, np.ones(len(labels)), int(sizes.sum()))._within(room)
 
     def merge(self, other: "RowSample") -> "RowSample":
         labels = np.union1d(self.labels, other.labels)
@@ -73,19 +73,19 @@ class RowSample(NamedTuple):
             if len(rows):
                 pieces.append(piece.take(rows))
                 size += int(pieces[-1].sizes.sum())
-        return RowSample(pieces, self.room, labels, totals, limits, size)._bounded()
+        return RowSample(pieces, self.room, labels, totals, limits, size)._within(2 * self.room)
 
     def drawn(self) -> tuple[list[Any], np.ndarray]:
         """The arrays' sampled rows in their own order, and each one's stratum as a position in `labels`."""
         [piece] = self._trimmed().pieces
         return piece.arrays, np.searchsorted(self.labels, piece.strata)
 
-    def _bounded(self) -> "RowSample":
-        return self._trimmed() if self.size > 2 * self.room else self
+    def _within(self, size: int) -> "RowSample":
+        return self._trimmed() if self.size > size else self
 
     def _trimmed(self) -> "RowSample":
         """With one piece, which holds only the rows that there is room for."""
-        *fields, arrays = zip(*self.pieces, strict=True)
+        *fields, _ = zip(*self.pieces, strict=True)
         keys, strata, sizes = map(np.concatenate, fields)
         codes = positions_in(self.labels, strata)
         order = np.argsort(keys)
@@ -96,8 +96,16 @@ class RowSample(NamedTuple):
         has_room = before < _allowance(self.totals[1], self.room)
         limits, dropped = self.limits.copy(), order[~has_room]
         np.minimum.at(limits, codes[dropped], keys[dropped])
-        rows = _Piece(keys, strata, sizes, [joined(parts) for parts in zip(*arrays, strict=True)])
-        kept = rows.take(np.sort(order[has_room]))
+        rows, ends = np.sort(order[has_room]), np.cumsum([len(piece.keys) for piece in self.pieces])
+        taken = [
+            take_rows(piece.arrays, own - (end - len(piece.keys)))
+            for piece, end, own in zip(
+                self.pieces, ends, np.split(rows, rows.searchsorted(ends[:-1])), strict=True
+            )
+        ]
+        kept = _Piece(
+            keys[rows], strata[rows], sizes[rows], [joined(parts) for parts in zip(*taken, strict=True)]
+        )
         return self._replace(pieces=[kept], limits=limits, size=int(kept.sizes.sum()))
 
 
