@@ -66,7 +66,7 @@ def fit_autogluon(train, target, is_number, **options):
     return predict
 
 
-def fit_booster(make, as_input, train, target, is_number):
+def fit_booster(make, as_input, train, target, is_number, levels=LEVELS):
     """For numbers, a fifth of the training rows is held back for split-conformal residuals."""
     X, y = train.drop(columns=target), train[target].to_numpy()
     categories = list(X.select_dtypes(exclude="number"))
@@ -76,7 +76,7 @@ def fit_booster(make, as_input, train, target, is_number):
         return lambda rows: (model.predict_proba(prepared(rows)), model.classes_)
     fit, held = data.split_rows(len(X), train_share=0.8)
     model.fit(prepared(X.iloc[fit]), y[fit])
-    residuals = np.quantile(y[held] - model.predict(prepared(X.iloc[held])), LEVELS, method="weibull")
+    residuals = np.quantile(y[held] - model.predict(prepared(X.iloc[held])), levels, method="weibull")
     return lambda rows: model.predict(prepared(rows))[:, None] + residuals
 
 

@@ -1,12 +1,11 @@
 """The main job with default settings beside default CatBoost: fit and predict on a seeded 70/30 split."""
 
-import os
 from functools import partial
 
 import numpy as np
 
-from benchmarks import data
 from benchmarks.case import Case
+from benchmarks.cases import automl
 
 TABLES = (
     "telco_churn",
@@ -19,14 +18,7 @@ TABLES = (
     "adult",
     "spambase",
 )
-CONFORMAL_SHARE = 0.2
 CONFORMAL_LEVELS = (np.arange(200) + 0.5) / 200
-
-
-def load(name):
-    frame, target = data.table(name)
-    train, test = data.split_rows(len(frame), int(os.environ.get("LIKELY_SPLIT", 0)))
-    return frame.iloc[train], frame.iloc[test], target, data.index()[name]["task"] == "regression"
 
 
 def few_rows(split):
@@ -41,39 +33,13 @@ def fit_likely(split):
     return likely.fit(train, target).predict_dist(test.drop(columns=target))
 
 
-def fit_without_kernels(split):
-    """The default fit, had it no Gaussian process, support vector machine or networks."""
-    from likely.auto import FAMILIES
-
-    FAMILIES[:] = [family for family in FAMILIES if family.name not in ("gp", "svm", "neural")]
-    return fit_likely(split)
-
-
 def fit_catboost(split):
-    """For numbers, a fifth of the training rows is held back for split-conformal residuals."""
-    from catboost import CatBoostClassifier, CatBoostRegressor
-
     from likely.distributions import Categorical, Quantiles
 
     train, test, target, is_number = split
-    categories = list(train.drop(columns=target).select_dtypes(exclude="number"))
-    X, X_test = (
-        part.drop(columns=target).fillna(dict.fromkeys(categories, "missing")) for part in (train, test)
-    )
-    y = train[target].to_numpy()
-    options = {
-        "cat_features": categories,
-        "thread_count": data.threads(),
-        "verbose": 0,
-        "allow_writing_files": False,
-    }
-    if not is_number:
-        model = CatBoostClassifier(**options).fit(X, y)
-        return Categorical(model.predict_proba(X_test), model.classes_)
-    fit, held = data.split_rows(len(X), train_share=1 - CONFORMAL_SHARE)
-    model = CatBoostRegressor(**options).fit(X.iloc[fit], y[fit])
-    residuals = np.quantile(y[held] - model.predict(X.iloc[held]), CONFORMAL_LEVELS, method="weibull")
-    return Quantiles(CONFORMAL_LEVELS, model.predict(X_test)[:, None] + residuals)
+    predict = automl.fit_booster(automl.catboost, automl.filled, train, target, is_number, CONFORMAL_LEVELS)
+    predicted = predict(test.drop(columns=target))
+    return Quantiles(CONFORMAL_LEVELS, predicted) if is_number else Categorical(*predicted)
 
 
 def score(split, dist):
@@ -92,5 +58,5 @@ def score(split, dist):
     }
 
 
-CONTENDERS = {"likely": fit_likely, "likely-without-kernels": fit_without_kernels, "catboost": fit_catboost}
-CASES = [Case(f"main/{name}", partial(load, name), CONTENDERS, score, few_rows) for name in TABLES]
+CONTENDERS = {"likely": fit_likely, "catboost": fit_catboost}
+CASES = [Case(f"main/{name}", partial(automl.load, name), CONTENDERS, score, few_rows) for name in TABLES]
