@@ -166,6 +166,19 @@ def test_rows_after_the_last_date_get_only_the_confidence_that_was_earned_forwar
         assert later.std().mean() > 1.3 * known.std().mean() and coverage(later, future.y) > 0.7
 
 
+def test_each_target_has_its_own_caution_and_a_model_saved_without_one_has_none(rng):
+    x, level = rng.normal(size=300), np.repeat(rng.normal(size=20), 15) + rng.normal(0, 0.1, 300)
+    days = pd.date_range("2020-01-01", periods=300)
+    table = pd.DataFrame({"day": days, "x": x, "drifting": level, "steady": x + rng.normal(size=300)})
+    model = likely.fit(table, ["drifting", "steady"], families=["boosted"])
+    later = table.assign(day=days[-1] + pd.Timedelta(days=1))
+    cautious = model.predict_dist(later).std()
+    for target in model.targets_:
+        del target.caution
+    drifting, steady = np.mean(cautious / model.predict_dist(later).std(), axis=0)
+    assert drifting > 2 and steady < 1.3
+
+
 @pytest.mark.parametrize(("name", "warned"), [("visited", True), ("date_of_birth", False)])
 def test_dates_of_too_few_rows_to_check_draw_a_warning(people, name, warned):
     table = people[:60].assign(**{name: pd.date_range("2020-01-01", periods=60)})

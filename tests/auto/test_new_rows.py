@@ -243,6 +243,32 @@ def test_where_rows_recur_a_copy_gets_its_recorded_target_and_a_new_row_does_not
     assert ratio(seen) < 0.5 and ratio(new) == pytest.approx(1, abs=0.05)
     assert again.predict_table(table[299:301]).note.tolist() == ["a copy of a training row", ""]
     assert any("recur" in finding for finding in again.findings_)
+    assert again.predict_table(table[200:305], label_next=1).row.item() > 100
+
+
+def test_a_new_category_does_not_make_a_copy_of_a_row_with_a_blank(rng):
+    x = rng.normal(size=200)
+    table = pd.DataFrame(
+        {"x": x, "kind": ["a", "b", "c", None] * 50, "y": 2 * x + rng.logistic(size=200) > 0}
+    )
+    model, blanks = likely.fit(pd.concat([table] * 2), "y", families=LINEAR), table[3::4]
+    known, new = (model.predict_table(rows) for rows in (blanks, blanks.assign(kind="z")))
+    assert known.note.str.contains("copy").all() and not new.note.str.contains("copy").any()
+    assert known.prediction.tolist() == blanks.y.tolist() != new.prediction.tolist()
+
+
+def test_twins_within_a_group_say_nothing_of_a_new_group(rng):
+    x = rng.normal(size=200)
+    visits = pd.DataFrame({"patient": range(200), "x": x, "y": 2 * x + rng.logistic(size=200) > 0})
+    model = likely.fit(pd.concat([visits] * 2), "y", group="patient", families=LINEAR)
+    assert model.assessment_.beats_base_rate and model.targets_[0].recurring is None
+
+
+def test_copies_do_not_vouch_for_inputs_that_also_meet_by_chance(rng):
+    x = rng.integers(4, size=(400, 5))
+    table = pd.DataFrame(x, columns=list("abcde")).assign(y=x[:, 0] - 1.5 + rng.logistic(size=400) > 0)
+    model = likely.fit(table.loc[table.index.repeat(2)], "y", families=LINEAR)
+    assert model.assessment_.beats_base_rate and model.targets_[0].recurring is None
 
 
 def test_inputs_that_recur_by_chance_are_no_copies(rng):

@@ -27,7 +27,7 @@ from likely.auto._refitting import refit_steady
 from likely.auto._second_fits import FORWARD_FOLDS, forward_in_time, without_suspects
 from likely.auto._stacks import Stacks, fit_stacks
 from likely.auto._target_model import TargetModel
-from likely.auto._time_order import TimeCheck, find_time_order, time_finding, unchecked_findings
+from likely.auto._time_order import TimeCheck, caution_for, find_time_order, time_finding, unchecked_findings
 from likely.compute import progress, progress_between, time_limit
 from likely.selection import Fold
 
@@ -85,6 +85,7 @@ def fit_dataset(data: Dataset, families: Any, deadline: float, seed: int) -> Fit
             f"{FORWARD_FOLDS - 1} folds, each later in {time_check.order} than the rows it was fitted on"
         )
         for stack, later in zip(stacks.each, forward, strict=True):
+            stack.model.caution = caution_for(stack.model.assessment, later)
             stack.model.assessment = later
     if time_check is not None:
         findings.insert(0, time_finding(time_check))
@@ -101,6 +102,8 @@ def fit_dataset(data: Dataset, families: Any, deadline: float, seed: int) -> Fit
 
 def _remember_recurring(data: Dataset, stacks: Stacks) -> None:
     """Only where every row was held out, which a stream's and the earliest in time are not."""
+    if data.roles.group is not None:  # a twin in the same group says nothing of one in a new group
+        return
     for target, stack in zip(data.targets, stacks.each, strict=True):
         if stack.model.assessment.beats_base_rate and len(stack.rows) == len(target.y):
             held_out = stack.held_out[np.argsort(stack.rows)]

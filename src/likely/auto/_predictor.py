@@ -31,8 +31,8 @@ class Predictor:
     keys: list[str]  # columns that are no inputs, but say which prediction is whose
 
     def each_dist(self, features: Features) -> list[Distribution]:
-        caution = self._caution(features)
-        return [target.predict_dist(features, self.territory, caution) for target in self.targets]
+        is_later = self._later(features)
+        return [target.predict_dist(features, self.territory, is_later) for target in self.targets]
 
     def _later(self, features: Features) -> np.ndarray:
         """The rows that come after all training rows, if such rows are known to be predicted much less well."""
@@ -42,17 +42,14 @@ class Predictor:
         j = list(zip(features.sources, features.parts, strict=True)).index((check.column, "time"))
         return features.values[:, j] > self.territory.ends[1, j]
 
-    def _caution(self, features: Features) -> np.ndarray:
-        factor = 1.0 if self.time_check is None else self.time_check.caution(len(self.targets))
-        return np.where(self._later(features), factor, 1.0)
-
     def add_notes(self, features: Features) -> None:
-        """Say in the features' notes which rows are far from the training rows, and which are copies of one."""
+        """Say in the features' notes which rows are far from the training rows, and which are copies of one.
+
+        Call it after predicting, since a row with a note is not taken for a copy.
+        """
+        copies = [row for target in self.targets for row in target.copies(features)[0].tolist()]
+        features.notes |= dict.fromkeys(copies, "a copy of a training row")
         self.territory.add_notes(features)
-        for row in {row for target in self.targets for row in target.copies(features)[0].tolist()}:
-            features.notes[row] = "; ".join(
-                filter(None, [features.notes.get(row), "a copy of a training row"])
-            )
 
     def joined(self, each: list[Distribution]) -> Distribution:
         if self.dependence is None:
@@ -73,7 +70,7 @@ class Predictor:
         self, target: TargetModel, features: Features, dist: Distribution
     ) -> dict[str, np.ndarray]:
         effects = contributions(target, self.marginals, self.territory, features, dist)
-        shrinking = self._caution(features) if isinstance(dist, Categorical) else 1
+        shrinking = np.where(self._later(features) & isinstance(dist, Categorical), target.caution, 1)
         return {name: effect / shrinking for name, effect in effects.items()}
 
     def columns(
@@ -94,7 +91,6 @@ class Predictor:
             rows = pool[rows_to_label(self.targets, features.take(pool), label_next)]
             first["row"] = table.positions[rows] + 1
             table, features = table.take(rows), features.take(rows)
-        self.add_notes(features)
         by_target = []
         for target, dist in zip(self.targets, self.each_dist(features), strict=True):
             own = describe(dist, interval, quantiles)
@@ -104,6 +100,7 @@ class Predictor:
                 own |= reason_columns(self._contributions(target, features, dist), table, dist)
                 notices += unexplained_notices(target)
             by_target.append(own)
+        self.add_notes(features)
         written, odd_rows = predictions_for(
             table, self.schema, features, first | self._named(by_target), keep=keep, keys=self.keys
         )

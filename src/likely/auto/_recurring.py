@@ -11,6 +11,8 @@ from likely.tables import Features
 # Fewer twins than this are slips of bookkeeping, and say nothing of the rows to come.
 _LEAST_SHARE, _FEWEST_ROWS = 0.05, 30
 _LEAST_TRUST = 0.9
+# Of the distinct inputs, the share that may have come twice by chance. Twice as many new rows would match by chance.
+_MOST_COINCIDENCES = 0.01
 
 
 @dataclass(eq=False)
@@ -33,22 +35,31 @@ class Recurring:
         order = np.argsort(keys, kind="stable")
         keys, y = keys[order], y[order]
         distinct, starts, sizes = np.unique(keys, return_index=True, return_counts=True)
-        first = starts[sizes > 1]  # one pair for each, so that a very common row does not decide
-        if len(first) < max(_LEAST_SHARE * len(distinct), _FEWEST_ROWS) or np.ptp(y) == 0:
+        has_twin = sizes > 1  # each input counts once, so that a very common row does not decide
+        if has_twin.sum() < max(_LEAST_SHARE * len(distinct), _FEWEST_ROWS) or np.ptp(y) == 0:
             return None
-        step = 1 if held_out.discrete else np.diff(np.unique(y)).min()
-        chance = np.clip(step * np.exp(held_out[order[first]].logpdf(values[order[first]])), 1e-12, 1)
-        # The posterior mean of the trust, under p(y) = trust * (y is the twin's) + (1 - trust) * chance.
-        grid = np.arange(0.001, 1, 0.002)
-        agrees = y[first] == y[first + 1]
-        log_posterior = np.array([np.log(trust * agrees + (1 - trust) * chance).sum() for trust in grid])
-        trust = float(np.average(grid, weights=np.exp(log_posterior - log_posterior.max())))
-        is_settled = np.minimum.reduceat(y, starts) == np.maximum.reduceat(y, starts)
-        return cls(distinct[is_settled], y[starts[is_settled]], trust) if trust >= _LEAST_TRUST else None
+        first, step = order[starts], 1 if held_out.discrete else np.diff(np.unique(y)).min()
+        chance = np.clip(step * np.exp(held_out[first].logpdf(values[first])), 1e-12, 1)
+        agrees = np.minimum.reduceat(y, starts) == np.maximum.reduceat(y, starts)
+        # However many copies there are, coarse inputs also meet by chance, which shows where their targets differ.
+        if np.mean(~agrees) > _MOST_COINCIDENCES * np.mean(1 - chance):
+            return None
+        trust = _trust(agrees[has_twin], chance[has_twin])
+        return cls(distinct[agrees], y[starts[agrees]], trust) if trust >= _LEAST_TRUST else None
 
     def recall(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
         """The rows that are copies of a training row, and its target."""
         keys = input_keys(features)
         places = np.searchsorted(self.keys, keys) % len(self.keys)
-        rows = np.flatnonzero(self.keys[places] == keys)
-        return rows, self.y[places[rows]]
+        is_copy = self.keys[places] == keys
+        is_copy[list(features.notes)] = (
+            False  # a new category, or an unreadable cell, only looks like a blank
+        )
+        return np.flatnonzero(is_copy), self.y[places[is_copy]]
+
+
+def _trust(agrees: np.ndarray, chance: np.ndarray) -> float:
+    """The posterior mean, under p(y) = trust * (y is the twin's) + (1 - trust) * chance."""
+    grid = np.arange(0.001, 1, 0.002)
+    log_posterior = np.array([np.log(trust * agrees + (1 - trust) * chance).sum() for trust in grid])
+    return float(np.average(grid, weights=np.exp(log_posterior - log_posterior.max())))

@@ -52,13 +52,14 @@ class TargetModel:
     effects: list[Effect] = field(default_factory=list)
     learning_curve: LearningCurve | None = None
     recurring: Recurring | None = None
+    caution: float = 1.0  # how many times less sharp to be after the last training date
 
     @property
     def leaderboard_score(self) -> str:
         return "log_loss" if isinstance(self.head, ClassHead) else "rmse"
 
-    def predict_dist(self, features: Features, territory: Territory, caution: np.ndarray) -> Distribution:
-        """Each row's prediction is `caution` times less sharp than the head would make it."""
+    def predict_dist(self, features: Features, territory: Territory, is_later: np.ndarray) -> Distribution:
+        caution = np.where(is_later, self.caution, 1.0)
         copies, trust = self.copies(features), self.recurring.trust if self.recurring else 0.0
         features, doubt = self.tamed(features, territory)
         base = self.base_rate.dist(self.base_rate.rows(1))
@@ -82,7 +83,9 @@ class TargetModel:
 
     def uncertainty(self, features: Features) -> np.ndarray:
         """Larger for the rows whose labels would teach more."""
-        return self.head.uncertainty(self._stacks(features))
+        unsure = self.head.uncertainty(self._stacks(features))
+        unsure[self.copies(features)[0]] = -np.inf
+        return unsure
 
     def _stacks(self, features: Features) -> list[np.ndarray]:
         blocks = row_blocks(len(features), max(256, _BLOCK_CELLS // (8 * len(features.sources) + 1)))

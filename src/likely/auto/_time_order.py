@@ -42,19 +42,16 @@ class TimeCheck:
     def order(self) -> str:
         return "the file" if self.column is None else repr(self.column)
 
-    def caution(self, n_targets: int) -> float:
-        """How many times less sharp a prediction for a later row should be, to claim only the skill seen forward."""
-        later, usual = self.forward, self.shuffled
-        if (
-            "brier" in later.scores
-        ):  # whose gain over the base rate is the variance of calibrated probabilities
-            gains = [max(each.base_scores["brier"] - each.scores["brier"], 1e-12) for each in (usual, later)]
-            ratio = math.sqrt(gains[0] / gains[1])
-        elif n_targets == 1:
-            ratio = later.scores["crps"] / max(usual.scores["crps"], 1e-300)
-        else:
-            ratio = math.exp(min((later.scores["log_loss"] - usual.scores["log_loss"]) / n_targets, 100))
-        return min(max(ratio, 1.0), _MOST_CAUTION)
+
+def caution_for(usual: Assessment, later: Assessment) -> float:
+    """How many times less sharp a target's prediction for a later row must be, to claim only the skill seen forward."""
+    if "brier" in later.scores:
+        # Its gain over the base rate is the variance of calibrated probabilities.
+        gains = [max(each.base_scores["brier"] - each.scores["brier"], 1e-12) for each in (usual, later)]
+        ratio = math.sqrt(gains[0] / gains[1])
+    else:
+        ratio = later.scores["crps"] / max(usual.scores["crps"], 1e-300)
+    return min(max(ratio, 1.0), _MOST_CAUTION)
 
 
 def find_time_order(data: Dataset) -> TimeOrder | None:
