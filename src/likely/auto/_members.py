@@ -4,7 +4,8 @@ A prediction is (n, K) log probabilities for classes, and (n,) means for numbers
 """
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -146,6 +147,16 @@ def objective_of(job: Job) -> ClassObjective | NumberObjective:
     return ClassObjective(job.n_outputs) if job.has_classes else NumberObjective(int(job.task == "count"))
 
 
+@contextmanager
+def quiet_solvers() -> Iterator[None]:
+    """Threads share the filters of warnings, so any that enter this must all run within one that has."""
+    with warnings.catch_warnings():
+        # Stacking weighs a family by how it predicts, whatever its solver made of the fit.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "The number of unique classes")  # the task is settled
+        yield
+
+
 def cross_fit(family: Family, job: Job, training: Training, base: Member | None = None) -> Member:
     """Fit the family, encoder included, on each fold's training rows, and predict its test rows."""
     learner = family.build(job)
@@ -153,10 +164,7 @@ def cross_fit(family: Family, job: Job, training: Training, base: Member | None 
     if isinstance(learner, Recipe):
         models, held_out = _boost(learner, family, job, training, base)
     else:
-        with warnings.catch_warnings():
-            # Stacking weighs a family by how it predicts, whatever its solver made of the fit.
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            warnings.filterwarnings("ignore", "The number of unique classes")  # the task is settled
+        with quiet_solvers():
             fits = parallel_map(lambda k: _fit_fold(family, job, training, k), range(len(training.folds)))
         models, held_out = [model for model, _ in fits], [prediction for _, prediction in fits]
     n_rows = (
@@ -217,6 +225,5 @@ def _boost(
 
     encoders, splits = zip(*parallel_map(split, zip(training.folds, bases, strict=True)), strict=True)
     boosted = boost_folds(splits, objective_of(job), recipe.settings | {"seed": job.seed}, recipe.max_rounds)
-    return [
-        FoldModel(*parts) for parts in zip(encoders, boosted.models, bases, strict=True)
-    ], boosted.held_out
+    models = [FoldModel(*parts) for parts in zip(encoders, boosted.models, bases, strict=True)]
+    return models, boosted.held_out

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from likely.auto._job import Family
-from likely.auto._members import cross_fit
+from likely.auto._members import cross_fit, quiet_solvers
 from likely.auto._stacking import Stacked
 from likely.compute import OutOfTime, parallel_map, time_left
 from likely.selection import Fold
@@ -28,7 +28,7 @@ def refit_steady(stacked: Stacked, families: Sequence[Family]) -> None:
     if 2 * sum(family.cost(job) for family in steady) > time_left():
         return
     training = stacked.training._replace(folds=[Fold(np.arange(n_rows), np.arange(0))])
-    with suppress(OutOfTime):
+    with suppress(OutOfTime), quiet_solvers():
         for refit in parallel_map(lambda family: cross_fit(family, job, training), steady):
             for models in model.folds:
                 models[places[refit.name]] = refit.models[0]
