@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import special
@@ -178,4 +180,6 @@ def test_a_coarse_scale_gets_a_smooth_density(rng, n_wild):
 def test_a_shapes_mean_is_that_of_its_distributions(rng, floor):
     mean, scale = rng.normal(size=900), rng.uniform(0.5, 2, 900)
     shape = ResidualShape.fit(np.maximum(mean + scale * (rng.gamma(2, size=900) - 2), floor), mean, scale)
-    np.testing.assert_allclose(shape.mean(2 * mean, scale), shape(2 * mean, scale).mean(), atol=1e-12)
+    for limits in ({}, {"floor": -4.0}, {"ceiling": 12.0}, {"least_positive": 0.5}):
+        cut = replace(shape, **limits)
+        np.testing.assert_allclose(cut.mean(4 * mean, scale), cut(4 * mean, scale).mean(), atol=1e-12)

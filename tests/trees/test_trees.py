@@ -130,10 +130,10 @@ def test_the_walk_gives_lightgbms_own_scores(rng, n_classes, n_leaves):
         return X.astype(np.float32)
 
     X, queries = rows(3000), rows(4500)
-    y = (np.nansum(X, axis=1) + np.isnan(X[:, 1])).astype(int) % min(
-        n_classes, 4
-    )  # a fifth has trees of one leaf
-    queries[:50, 0], queries[50:60, 3:], queries[60:400] = np.nan, 99, X[60:400]
+    # A fifth class has trees of one leaf.
+    y = (np.nansum(X, axis=1) + np.isnan(X[:, 1])).astype(int) % min(n_classes, 4)
+    X[:20, 2], X[20:40, 2], y[:20], y[20:40] = -3.3e38, -3.1e38, 0, 1
+    queries[:50, 0], queries[50:60, 3:], queries[60:400] = np.nan, 99, X[:340]
     split = Split(Sample(X, y), Sample(X[:9], y[:9]), [3, 4])
     settings = {"min_data_per_group": 2, "cat_smooth": 1, "num_leaves": n_leaves, "min_data_in_leaf": 2}
     ensemble = (

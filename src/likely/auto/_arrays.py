@@ -25,9 +25,8 @@ def targets_as_columns(estimator: Any, y: Any, n_rows: int) -> tuple[dict[str, n
         )
     if values.ndim == 1 or values.shape[1] == 1:
         name = getattr(y, "name", None)
-        return {name if name and isinstance(name, str) else "y": column_or_1d(values, warn=True)}, np.zeros(
-            n_rows, bool
-        )
+        name = name if name and isinstance(name, str) else "y"
+        return {name: column_or_1d(values, warn=True)}, np.zeros(n_rows, bool)
     names = getattr(y, "column_names", getattr(y, "columns", [f"y{j}" for j in range(values.shape[1])]))
     return dict(zip(map(str, names), values.T, strict=True)), np.zeros(n_rows, bool)
 

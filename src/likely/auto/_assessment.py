@@ -50,9 +50,8 @@ class Assessment:
     gain_error: float  # the standard error of the headline's gain over the base rate
     reliability: Reliability | None = field(default=None, repr=False)  # one target only
     classes: np.ndarray | None = field(default=None, repr=False)
-    confusion: np.ndarray | None = field(
-        default=None, repr=False
-    )  # (true class, predicted class), in rows or their weight
+    # (true class, predicted class), in rows or their weight
+    confusion: np.ndarray | None = field(default=None, repr=False)
     examples: Examples | None = field(default=None, repr=False)  # numbers and counts only
 
     @property

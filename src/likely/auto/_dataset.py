@@ -217,9 +217,8 @@ def _findings(data: Dataset) -> list[str]:
                 f"{target.classes[k]!s:.40} ({counted(sizes[k], 'row')})" for k in np.flatnonzero(sizes < 5)
             ]
             if rare:
-                cases = listed(rare, 8)
                 findings.append(
-                    f"Too rare to learn or to score well, as a class of {target.name!r}: {cases}."
+                    f"Too rare to learn or to score well, as a class of {target.name!r}: {listed(rare, 8)}."
                 )
         elif len(values := np.unique(target.y)) <= _FEW_VALUES and values[0] > 0 and not any(values % 1):
             findings.append(

@@ -210,9 +210,8 @@ class NumberHead:
             scored = rows.scored
             size = _negative_binomial_size(rows.y, mean, rows.weight)
             plain, honest = NegativeBinomial(mean[scored], size), Rounded(honest)
-            if log_loss(plain, rows.y[scored], rows.weight_of(scored)) <= log_loss(
-                honest, rows.y[scored], rows.weight_of(scored)
-            ):
+            truth = rows.y[scored], rows.weight_of(scored)
+            if log_loss(plain, *truth) <= log_loss(honest, *truth):
                 head.size, honest = size, plain
         return head, honest, narrowing
 

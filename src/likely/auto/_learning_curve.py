@@ -59,10 +59,8 @@ def learning_curve(
     ]
     scores, errors = np.transpose([mean_and_error(each, weight) for each in losses])
     gain, error = mean_and_error(losses[-2] - losses[-1], weight)
-    rows, name = (
-        np.round(n_rows * np.array([*shares, 1])).astype(int),
-        "log_loss" if job.has_classes else "absolute_error",
-    )
+    rows = np.round(n_rows * np.array([*shares, 1])).astype(int)
+    name = "log_loss" if job.has_classes else "absolute_error"
     return LearningCurve(
         family.name,
         Curve("rows learned from", rows, scores, name, None, errors),

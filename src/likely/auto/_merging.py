@@ -40,9 +40,8 @@ def _means(tables: Sequence[Any], weights: Any) -> dict[str, float]:
     means = {}
     for name in tables[0]:
         power = 2 if name == "rmse" else 1
-        means[name] = float(np.average([table[name] ** power for table in tables], weights=weights)) ** (
-            1 / power
-        )
+        mean = np.average([table[name] ** power for table in tables], weights=weights)
+        means[name] = float(mean) ** (1 / power)
     return means
 
 

@@ -80,10 +80,8 @@ def fit_target(
         if target.classes is not None:
             head, held_out = ClassHead.fit(stack, rows, target.classes, ordered=target.task == "ordinal")
         else:
-            second, spread_seconds = (
-                _second_opinion(training, kept, probes),
-                0.4 * (deadline - time.monotonic()),
-            )
+            second = _second_opinion(training, kept, probes)
+            spread_seconds = 0.4 * (deadline - time.monotonic())
             head, held_out, narrowing = NumberHead.fit(
                 stack, rows, second, warp, target.task == "count", job.seed, spread_seconds
             )

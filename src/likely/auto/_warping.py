@@ -34,9 +34,8 @@ def choose_warp(training: Training) -> Warp:
     def log_likelihood(warp: Warp) -> float:
         model = LinearRegressor(standardize=False, noise="constant").fit(X_fit, warp(y[fit]))
         size = np.mean(np.abs(warp(y[score]) - model.predict(X_score)))
-        return float(np.mean(warp.log_slope(y[score])) - np.log(size + 1e-300)) - _LEAST_GAIN * (
-            warp is not linear
-        )
+        handicap = 0 if warp is linear else _LEAST_GAIN
+        return float(np.mean(warp.log_slope(y[score])) - np.log(size + 1e-300)) - handicap
 
     return max(
         [linear, *(Warp(power, shift, unit, top=2 * float(y.max())) for power in (0.5, 0.0))],

@@ -79,9 +79,8 @@ class CostTable:
             factors = np.array(
                 [[factor * (name == column) for factor, name in self._terms[row]] for row in rows]
             )
-            total += (dist.proba @ factors) * (
-                1 if column is None else _amounts(inputs, column, len(dist))[:, None]
-            )
+            amounts = 1 if column is None else _amounts(inputs, column, len(dist))[:, None]
+            total += (dist.proba @ factors) * amounts
         return total
 
 

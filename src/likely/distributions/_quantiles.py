@@ -81,18 +81,13 @@ class Quantiles(Distribution):
             trial = np.minimum(passed + (1 << power), m)
             passed = np.where(self.values[rows, trial - 1] <= y, trial, passed)
         left = np.clip(passed - 1, 0, m - 2)
-        return (
-            y,
-            passed,
-            left,
-            np.maximum(self.values[rows, left + 1] - self.values[rows, left], SMALLEST_SCALE),
-        )
+        width = np.maximum(self.values[rows, left + 1] - self.values[rows, left], SMALLEST_SCALE)
+        return y, passed, left, width
 
     def _tail_exponents(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         _, low_scale, _, high_scale = self._tails()
-        return np.minimum(y - self.values[:, 0], 0) / low_scale, np.minimum(
-            self.values[:, -1] - y, 0
-        ) / high_scale
+        below, above = np.minimum(y - self.values[:, 0], 0), np.minimum(self.values[:, -1] - y, 0)
+        return below / low_scale, above / high_scale
 
     def cdf(self, y: ArrayLike) -> np.ndarray:
         y, passed, left, width = self._locate(y)

@@ -84,15 +84,19 @@ class ResidualShape:
 
     def mean(self, mean: np.ndarray, scale: np.ndarray | None = None) -> np.ndarray:
         """`self(mean, scale).mean()`, without each row's quantiles where nothing bends or cuts them."""
-        if (
-            self.piles
-            or self.least_positive
-            or self.warp != Warp()
-            or self.ceiling < np.inf
-            or self.floor > -np.inf
-        ):
+        if self.piles or self.warp != Warp():
             return self(mean, scale).mean()
-        return mean + _usable(scale, len(mean)) * np.interp(mean, self.anchors, self._anchor_means)
+        scale = _usable(scale, len(mean))
+
+        def moved(at_anchors: np.ndarray) -> np.ndarray:
+            return mean + scale * np.interp(mean, self.anchors, at_anchors)
+
+        means, least = moved(self._anchor_means), max(self.floor, self.least_positive or -np.inf)
+        if least > -np.inf or self.ceiling < np.inf:
+            cut = (moved(self.quantiles[:, 0]) < least) | (moved(self.quantiles[:, -1]) > self.ceiling)
+            if cut.any():
+                means[cut] = self(mean[cut], scale[cut]).mean()
+        return means
 
     @cached_property
     def _anchor_means(self) -> np.ndarray:
@@ -193,9 +197,8 @@ def _at_ranks(ranks: np.ndarray, z: np.ndarray, passed: np.ndarray) -> np.ndarra
 def _local_linear(x: np.ndarray, bandwidth: np.ndarray) -> np.ndarray:
     """For each bandwidth (a, 1), the matrix that smooths values at the evenly spaced `x` and keeps a line as it is."""
     gaps, places = x - x[:, None], np.arange(len(x))
-    kernel = np.exp(-0.5 * (gaps[0] / np.maximum(bandwidth, 0.05)) ** 2).take(
-        abs(places - places[:, None]), axis=1
-    )
+    by_distance = np.exp(-0.5 * (gaps[0] / np.maximum(bandwidth, 0.05)) ** 2)
+    kernel = by_distance.take(abs(places - places[:, None]), axis=1)
     tilted = kernel * gaps
     first, second = (
         np.einsum("aij,ij->ai", tilted, factor)[..., None] for factor in (np.ones_like(gaps), gaps)

@@ -52,7 +52,7 @@ def _is_ready(X: Any, y: Any, options: dict[str, Any]) -> bool:
     ):
         return False
     with np.errstate(over="ignore", invalid="ignore"):
-        total = (options.get("ensure_all_finite") is False or X.sum()) + (y is _NO_Y or y.sum())
+        total = (options.get("ensure_all_finite") is False or X.sum()) + (y is _NO_Y or np.sum(y))
     return bool(np.isfinite(total))
 
 

@@ -23,9 +23,8 @@ class Warp:
         if self.power == 1:
             return (y + self.shift) / self.unit
         curved = np.minimum(y, self.top)
-        return special.boxcox((curved + self.shift) / self.unit, self.power) + (y - curved) * np.exp(
-            self.log_slope(y)
-        )
+        straight = (y - curved) * np.exp(self.log_slope(y))
+        return special.boxcox((curved + self.shift) / self.unit, self.power) + straight
 
     def inverse(self, z: np.ndarray) -> np.ndarray:
         if self.power == 1:
@@ -38,6 +37,5 @@ class Warp:
 
     def log_slope(self, y: np.ndarray) -> np.ndarray:
         """log |dz / dy|, which makes likelihoods on different scales comparable."""
-        return special.xlogy(self.power - 1, (np.minimum(y, self.top) + self.shift) / self.unit) - np.log(
-            self.unit
-        )
+        curved = (np.minimum(y, self.top) + self.shift) / self.unit
+        return special.xlogy(self.power - 1, curved) - np.log(self.unit)

@@ -27,9 +27,8 @@ def _ranks(codes: np.ndarray, centred_goal: np.ndarray, weight: np.ndarray) -> n
     if not len(codes):
         return np.empty(0)
     sizes = np.bincount(codes, weight)
-    means = np.array([np.bincount(codes, weight * column) for column in centred_goal[known].T]) / (
-        sizes + _PRIOR_ROWS
-    )
+    sums = np.array([np.bincount(codes, weight * column) for column in centred_goal[known].T])
+    means = sums / (sizes + _PRIOR_ROWS)
     direction = np.linalg.svd(means * np.sqrt(sizes), full_matrices=False)[0][:, 0]
     return np.where(sizes > 0, np.argsort(np.argsort(direction @ means, kind="stable")), np.nan)
 

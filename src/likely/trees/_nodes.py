@@ -32,8 +32,9 @@ def read_nodes(text: str) -> Nodes:
         return np.fromstring(" ".join(re.findall(rf"\n{name}=(.+)", text)), dtype, sep=" ")
 
     kind, exact = field("decision_type", np.intp), field("threshold", float)
-    rounded = exact.clip(-3e38, 3e38).astype(np.float32)
-    rounded[exact > 3e38] = np.inf
+    with np.errstate(over="ignore"):
+        nearest = exact.astype(np.float32)
+        threshold = np.where(nearest > exact, np.nextafter(nearest, -np.inf), nearest)
     is_category = (kind & _CATEGORICAL) > 0
     # Where training had no blanks, LightGBM reads one as 0.
     blank_left = np.where(kind & _MISSING_IS_NAN, kind & _MISSING_GOES_LEFT, exact >= 0).astype(bool)
@@ -45,7 +46,7 @@ def read_nodes(text: str) -> Nodes:
     return Nodes(
         field("num_leaves", np.intp),
         field("split_feature", np.intp),
-        np.where((rounded > exact) & (exact <= 3e38), np.nextafter(rounded, -np.inf), rounded),
+        threshold,
         blank_left & ~is_category,
         field("left_child", np.intp),
         field("right_child", np.intp),

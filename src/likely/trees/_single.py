@@ -42,22 +42,13 @@ class _Single:
             lambda rows: Tree.fit(rows, splits[0].categorical, objective, most, seed), samples
         )
         total = len(everything.y) if everything.weight is None else everything.weight.sum()
-        losses = (
-            sum(
-                tree.loss_path(split.test, objective, most) for tree, split in zip(trees, splits, strict=True)
-            )
-            / total
-        )
+        pairs = list(zip(trees, splits, strict=True))
+        losses = np.sum([tree.loss_path(split.test, objective, most) for tree, split in pairs], 0) / total
         chosen = fixed or int(np.argmax(losses <= np.min(losses) + _TOLERANCE * abs(np.min(losses)))) + 1
         self.tree_ = final.pruned(chosen)
         self.n_leaves_ = self.tree_.n_leaves
-        self.selection_ = Curve(
-            "n_leaves", np.arange(1, most + 1), np.asarray(losses), objective.score_name, chosen
-        )
-        return [
-            tree.prediction(tree.pruned(chosen).leaves(split.test.X))
-            for tree, split in zip(trees, splits, strict=True)
-        ]
+        self.selection_ = Curve("n_leaves", np.arange(1, most + 1), losses, objective.score_name, chosen)
+        return [tree.prediction(tree.pruned(chosen).leaves(split.test.X)) for tree, split in pairs]
 
     def _predict(self, X: np.ndarray, folds: slice = slice(None)) -> np.ndarray:
         return self.tree_.prediction(self.tree_.leaves(X))

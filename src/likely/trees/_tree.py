@@ -58,11 +58,8 @@ class Tree:
             fitted = DecisionTreeRegressor(**settings).fit(X, (train.y - root) / unit, weight)
             own = root + unit * fitted.tree_.value[:, 0]
         nodes = fitted.tree_
-        left, size, value = (
-            nodes.children_left.copy(),
-            nodes.weighted_n_node_samples.copy(),
-            np.tile(root, (len(own), 1)),
-        )
+        left, size = nodes.children_left.copy(), nodes.weighted_n_node_samples.copy()
+        value = np.tile(root, (len(own), 1))
         for parent in np.flatnonzero(left >= 0):  # a parent always comes before its children
             pair = [left[parent], left[parent] + 1]
             trust = (size[pair] / (size[pair] + _PARENT_ROWS))[:, None]

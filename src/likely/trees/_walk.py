@@ -61,8 +61,8 @@ class Walk:
         columns = X.T[self.used]
         columns = np.concatenate([columns, np.fmax(columns, -np.inf)])
         passed = np.zeros((len(self.column) + self.n_categories, -(-len(X) // 8)), np.uint8)
-        for tests in row_blocks(len(self.column), max(1, _CACHED_CELLS // len(X))):
-            passed[tests] = np.packbits(columns[self.column[tests]] <= self.threshold[tests, None], axis=1)
+        for some in row_blocks(len(self.column), max(1, _CACHED_CELLS // len(X))):
+            passed[some] = np.packbits(columns[self.column[some]] <= self.threshold[some, None], axis=1)
         for splits, tests in self.edges:
             passed[splits] = passed.take(splits, 0) ^ passed.take(tests, 0)
         return passed
