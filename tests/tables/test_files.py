@@ -241,7 +241,7 @@ SIZES, SHARES = [34, 51, 29, 40, 62, 45, 38], [1.5, 0.25, 2.5, 1.75, 0.5, 3.25, 
         (PEOPLE, SIZES),
         ([f"K{i}" for i in range(7)], SHARES, SIZES, np.multiply(SIZES, 9)),
         (PEOPLE, [f"2024-01-{size // 2}" for size in SIZES]),
-        (KINDS, list("xxyzyxz"), PEOPLE),
+        (KINDS, list("xxyzyxz"), list("uvvuwuv"), PEOPLE),
     ],
 )
 def test_a_first_row_like_the_others_is_data(columns, saved):
@@ -259,6 +259,12 @@ def test_a_first_row_like_the_others_is_data(columns, saved):
         ("tea,milk", (["tea", ""] * 3, ["", "milk"] * 3), False),
         ("gene,51,33", (PEOPLE, SIZES, SIZES), True),
         ("name,a", (PEOPLE, KINDS), True),
+        ("Name,a,b", (PEOPLE, KINDS, KINDS), True),
+        ("a,b,x,new", (KINDS, KINDS, list("xxyzyxz"), KINDS), True),
+        ("k1,k2,k3", ([f"k{i}" for i in range(7)],) * 3, True),
+        ("Gene,0,24", (PEOPLE, SIZES, SIZES), True),
+        ("Name,c,40", (PEOPLE, KINDS, SIZES), True),
+        ("Name,2024-01", (PEOPLE, [f"2024-01-{size // 2}" for size in SIZES]), True),
         ("Dose,30,40,50", (PEOPLE, SIZES, SIZES, SIZES), True),
     ],
 )
@@ -270,7 +276,16 @@ def test_a_header_may_hold_values(header, columns, is_in_doubt, saved):
 
 @pytest.mark.parametrize(
     ("second", "n_rows"),
-    [("name,kg,1", 7), (",(1),m/s", 7), ("-,furlongs,shares", 7), ("Hal,n/d,n/d", 8), ("Hal,absent,1", 8)],
+    [
+        ("name,kg,1", 7),
+        (",(1),m/s", 7),
+        ("-,furlongs,shares", 7),
+        ("Hal,n/d,n/d", 8),
+        ("Hal,absent,1", 8),
+        ("Hal,(D),(D)", 8),
+        ("Hal,L,1", 8),
+        (",(D),1", 8),
+    ],
 )
 def test_units_are_told_from_a_row_of_strays(second, n_rows, saved):
     assert len(read_table(saved(f"who,size,share\n{second}\n{lines_of(PEOPLE, SIZES, SHARES)}"))) == n_rows
@@ -287,6 +302,30 @@ def test_totals_in_doubt_are_named(read, saved):
     assert "'Total', but does not sum" in read(saved("brand,sales\nShell,5\nBP,7\nTotal,6\n")).notices[0]
     with pytest.raises(InputError, match=r"subtotals.*'North Total'"):
         read(saved("area,n\nNorth,1\nNorth,2\nNorth Total,3\nSouth,4\nSouth Total,4\nGrand Total,7\n"))
+
+
+def test_subtotals_need_no_grand_total(read, saved):
+    content = "area,n\nNorth,1\nNorth,2\n{},3\nSouth,4\nSouth,7\n{},11\n"
+    with pytest.raises(InputError, match=r"subtotals.*'South Total'"):
+        read(saved(content.format("North Total", "South Total")))
+    table = read(saved(content.format("Total", "Total")))
+    assert len(table) == 6
+    assert "hold the sums" in table.notices[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "n_rows"),
+    [
+        ("grade,year,n\n" + lines_of(KINDS, range(2013, 2020), SIZES) + "Average,2020,99\n", 8),
+        ("grade,n\n" + lines_of(KINDS, SIZES) + "Average,42.7\n", 7),
+        ("true,accept,reject\ngood,0,2\npoor,2,0\naverage,1,1\n", 3),
+        ("grade,n\nGood,5\nPoor,3\nAverage,9\nTotal,17\n", 3),
+        ("film,year,space\nAlien,1979,1\nTotal Eclipse,1995,0\nUp,2009,0\nTotal Recall,1990,1\n", 4),
+        ("age\nunknown\n" + lines_of(SIZES), 8),
+    ],
+)
+def test_a_case_may_be_called_as_a_summary_is(content, n_rows, read, saved):
+    assert len(read(saved(content))) == n_rows
 
 
 @pytest.mark.parametrize("inner", ";|\t")

@@ -126,6 +126,7 @@ def test_categories_keep_their_codes_and_new_ones_are_noted():
         (["<=50K", ">50K"], ">50K.", 1),
         (["Dream", "Ｂiscoe", "Biscoe."], "Biscoe", 0),
         (["m2", "m3"], "m²", np.nan),
+        (["A", "A.", "C", "C++"], "a.", 1),
         (["Gas", "None"], "None", 1),
         (["e\u0301", "a"], "É", 1),
     ],

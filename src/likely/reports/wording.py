@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from likely.errors import counted as counted
+from likely.errors import listed
 
 if TYPE_CHECKING:
     from likely.auto import Assessment
@@ -222,9 +223,7 @@ def clipped(name: Any, length: int = 40) -> str:
 
 def some(names: Sequence[Any], most: int = 4, between: str = ", ") -> str:
     """The first few names, and how many more there are."""
-    shown = names if len(names) <= most + 1 else names[:most]
-    more = f" and {len(names) - len(shown):,} more" if len(shown) < len(names) else ""
-    return between.join(map(clipped, shown)) + more
+    return listed(map(clipped, names), most + (len(names) == most + 1), between)
 
 
 def about_family(name: str) -> str:

@@ -114,7 +114,7 @@ def _usual_kind(cells: list[str]) -> str:
 def _is_units(row: list[str], below: Sequence[list[str]]) -> bool:
     """Whether a row has words such as kg above columns of numbers, and no value.
 
-    Where they are not plainly units, it must also have nothing above the other columns.
+    Where they are not plainly units, as L and (D) are not, it must also have nothing above the other columns.
     """
     columns = [(cell, cells) for cell, cells in _columns(row, below) if cell not in ("1", "(1)")]
     if any(_kind(cell) != "word" for cell, _ in columns):
@@ -123,9 +123,11 @@ def _is_units(row: list[str], below: Sequence[list[str]]) -> bool:
     others = [
         (cell, cells) for cell, cells in columns if cell not in units and not cell.startswith(("(", "["))
     ]
-    if units and 2 * sum(map(is_unit, units)) >= len(units):
+    plain = [unit for cell in units if is_unit(unit := cell.strip("()[]"))]
+    if 2 * len(plain) >= len(units) and any(len(unit) > 1 or not unit.isalpha() for unit in plain):
         return not any(cell in cells for cell, cells in others)
-    return bool(units) and not others and len(below) > 2 and not any(_values(row))
+    is_bare = not others and len(row) > 1 and all(cell.strip() != "1" for cell in row)
+    return bool(units) and is_bare and len(below) > 2
 
 
 def _is_like(first: list[str], below: Sequence[list[str]]) -> bool | None:
@@ -137,21 +139,30 @@ def _is_like(first: list[str], below: Sequence[list[str]]) -> bool | None:
         by_kind[_kind(cell)] += [(cell, cells)] * bool(cells)
     words, numbers, dates = by_kind.values()
     n_recurring = sum(starmap(_recurs, words))
+    n_new = sum(_is_new(*column) for column in words if not _recurs(*column))
     if not numbers and not dates:
-        # One is no proof: a column called spam may hold spam and ham.
-        return n_recurring > 0 and 2 * n_recurring >= len(words) and (n_recurring > 1 or None)
+        if not n_recurring or 2 * n_recurring < len(words):
+            return False
+        # A few are no proof: a column called spam may hold spam and ham, and team1 may hold team7.
+        n_exact = sum(_recurs(word, cells) and word in cells for word, cells in words)
+        numbering = [digits for word, _ in words for digits in _DIGITS.findall(word)]
+        return (n_exact > 2 and not n_new and not (len(numbering) > 1 and _counts(numbering))) or None
     written = [cell for cell, _ in numbers]
     if sum(starmap(_is_usual, numbers)) < 0.7 * len(numbers) or (len(written) > 2 and _counts(written)):
         return False
-    if dates or n_recurring:
-        return True
-    alike = all(_style(cell) in map(_style, cells) for cell, cells in words)
-    return (alike and not _may_name_columns(written)) or None
+    if n_new or n_recurring:
+        return n_recurring >= n_new or None
+    return (any(starmap(_recurs, dates)) if dates else not _may_name_columns(numbers)) or None
 
 
 def _recurs(word: str, below: list[str]) -> bool:
     """Whether it comes again among other words, or as K1 does in K2. A column of ticks may repeat its name."""
     return len(set(below)) > 1 and _DIGITS.sub("0", word) in (_DIGITS.sub("0", cell) for cell in below)
+
+
+def _is_new(word: str, below: list[str]) -> bool:
+    """Whether it stands out: it is written in another style, or above other words that all repeat."""
+    return _style(word) not in map(_style, below) or (word not in below and min(Counter(below).values()) > 1)
 
 
 def _style(word: str) -> tuple[bool, ...]:
@@ -167,14 +178,15 @@ def _is_usual(number: str, below: list[str]) -> bool:
     return bool(others.min() - np.ptp(others) <= own <= others.max() + np.ptp(others))
 
 
-def _may_name_columns(numbers: list[str]) -> bool:
-    """As years, doses and wavelengths do."""
+def _may_name_columns(columns: list[tuple[str, list[str]]]) -> bool:
+    """As years, doses and wavelengths do. Two in order say little, unless they head like columns."""
+    numbers = [number for number, _ in columns]
     values = read_numbers(numbers).values(".")
     steps = np.diff(values)
     in_order = (steps > 0).all() or (steps < 0).all()
-    are_round = len(values) == 2 and not (values % 5).any()
+    is_pair = len(values) == 2 and (not (values % 5).any() or _is_usual(numbers[1], columns[0][1]))
     return (
-        bool(in_order and (len(values) > 2 or are_round))
+        bool(in_order and (len(values) > 2 or is_pair))
         or all(map(_YEAR.fullmatch, numbers))
         or (_counts(numbers) and numbers[0] in ("0", "1"))
     )

@@ -23,9 +23,9 @@ _DRESSED = re.compile(
     rf"(\()? ?([-+])? ?({_CURRENCIES})? ?(\()?(-)?([0-9.,](?:[0-9.,' ]*[0-9])?[.]?)([eE][-+]?[0-9]+)?"
     rf"(-)? ?({_CURRENCIES}|{_MEASURES})? ?(\))?"
 )
-# A unit by itself, perhaps per something: anything in brackets, a measure, or an SI unit with its prefix.
+# A unit by itself, perhaps per something: a measure, or an SI unit with its prefix.
 _UNIT = re.compile(
-    rf"[(\[].+[)\]]|(?:{_CURRENCIES}|{_MEASURES}|[pnμumcdhkMG]?(?:[gmslLVAWJN]|mol|Pa|Hz|bar|cal|Wh)"
+    rf"(?:{_CURRENCIES}|{_MEASURES}|[pnμumcdhkMG]?(?:[gmslLVAWJN]|mol|Pa|Hz|bar|cal|Wh)"
     r"|K|pp[mb]|psi|[rb]pm|mmHg|deg ?[CF]?|degrees?|percent|seconds?|minutes?|met(?:er|re)s?|1(?=/))"
     r"(?:\^?-?[1-3])?(?:[/·* ].{1,12})?"
 )

@@ -100,17 +100,20 @@ def blank_words(distinct: Sequence[str]) -> np.ndarray:
 
 
 def fold(word: str) -> str:
-    """The same string for spellings that differ only in case, spacing, a last full stop or Unicode's forms."""
-    if not word.isascii():
-        word = unicodedata.normalize("NFC", word).translate(_FULL_WIDTH)
-    word = " ".join(word.casefold().split())
-    return word[:-1] if word.endswith(".") and word[-2:-1].isalpha() else word
+    """The same string for spellings that differ only in case, spacing or how accents are composed."""
+    return " ".join(unicodedata.normalize("NFC", word).casefold().split())
+
+
+def _level_key(word: str) -> str:
+    """As `fold`, but also for full-width letters and a full stop after a word. Not after a code: A. is not A."""
+    word = fold(word if word.isascii() else word.translate(_FULL_WIDTH))
+    return word[:-1] if word.endswith(".") and len(word) > 2 and word[-2].isalpha() else word
 
 
 def levels_of(words: Words, weights: np.ndarray | None = None) -> tuple[list[str], np.ndarray]:
     """A column's values in sorted order, each in its commonest spelling, and each row's index (-1 if blank)."""
     filled = np.flatnonzero(~blank_words(words.distinct)).tolist()
-    key = str if _case_matters([words.distinct[i] for i in filled]) else fold
+    key = str if _case_matters([words.distinct[i] for i in filled]) else _level_key
     keys = {i: key(words.distinct[i]) for i in filled}
     counts = np.bincount(words.codes, weights, len(words.distinct)).tolist()
     spelling: dict[str, str] = {}
@@ -130,7 +133,7 @@ def _case_matters(words: list[str]) -> bool:
 
 def match_levels(words: Sequence[str], levels: Sequence[str]) -> np.ndarray:
     """Each word's index in `levels`, or -1. A looser match counts only where it fits a single level."""
-    keys: list[Callable[[str], Hashable]] = [str, fold, _bare_number]
+    keys: list[Callable[[str], Hashable]] = [str, fold, _bare_number, _level_key]
     if len(levels) == 2 and {_truth(level) for level in levels} == {True, False}:
         keys.append(_truth)
     found = np.full(len(words), -1)
@@ -150,7 +153,7 @@ def _index(key: Callable[[str], Hashable], levels: tuple[str, ...]) -> dict[Hash
     return index
 
 
-_kept_index = lru_cache(maxsize=12)(_index)  # every chunk of a stream asks again
+_kept_index = lru_cache(maxsize=16)(_index)  # every chunk of a stream asks again
 
 
 def _bare_number(word: str) -> str:
