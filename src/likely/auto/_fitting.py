@@ -19,6 +19,7 @@ from likely.auto._findings import (
     rows_recur,
     rows_seen,
 )
+from likely.auto._heads import NumberHead
 from likely.auto._job import Family, Job
 from likely.auto._leaks import Leak, leak_finding, suspects
 from likely.auto._plan import affordable_rows, choose_families, fold_count
@@ -105,7 +106,11 @@ def _remember_recurring(data: Dataset, stacks: Stacks) -> None:
     if data.roles.group is not None:  # a twin in the same group says nothing of one in a new group
         return
     for target, stack in zip(data.targets, stacks.each, strict=True):
-        if stack.model.assessment.beats_base_rate and len(stack.rows) == len(target.y):
+        head = stack.model.head
+        has_pile = (
+            isinstance(head, NumberHead) and head.shape.piles
+        )  # whose chance no mean can move to 0 or 1
+        if stack.model.assessment.beats_base_rate and len(stack.rows) == len(target.y) and not has_pile:
             held_out = stack.held_out[np.argsort(stack.rows)]
             stack.model.recurring = Recurring.fit(data.features, target.y, held_out, target.values)
 

@@ -52,9 +52,8 @@ class Recurring:
         keys = input_keys(features)
         places = np.searchsorted(self.keys, keys) % len(self.keys)
         is_copy = self.keys[places] == keys
-        is_copy[list(features.notes)] = (
-            False  # a new category, or an unreadable cell, only looks like a blank
-        )
+        # A new category, or an unreadable cell, only looks like a blank.
+        is_copy[list(features.notes)] = False
         return np.flatnonzero(is_copy), self.y[places[is_copy]]
 
 
