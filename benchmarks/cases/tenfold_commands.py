@@ -245,9 +245,9 @@ def denoise():
 
 SK = "scikit-learn"
 COMMANDS = [  # name, usual size, input, command line, peers
-    ("fit", 2000, labelled, "fit table.csv -t y", {"catboost": fit}),
+    ("fit", 1000, labelled, "fit table.csv -t y", {"catboost": fit}),
     ("predict", 2000, rows_and_model, "predict table.likely table.csv -o out.csv", {"catboost": predict}),
-    ("predict+explain", 2000, rows_and_model, "predict table.likely table.csv -o out.csv --explain", {}),
+    ("predict+explain", 200, rows_and_model, "predict table.likely table.csv -o out.csv --explain", {}),
     ("evaluate", 2000, rows_and_model, "evaluate table.likely table.csv", {"catboost": evaluate}),
     ("explore", 2000, labelled, "explore table.csv -t y", {}),
     ("neighbors", 2000, numbers, "neighbors table.csv -o out.csv", {SK: neighbors}),
