@@ -321,10 +321,11 @@ def test_subtotals_need_no_grand_total(read, saved):
         ("true,accept,reject\ngood,0,2\npoor,2,0\naverage,1,1\n", 3),
         ("grade,n\nGood,5\nPoor,3\nAverage,9\nTotal,17\n", 3),
         ("film,year,space\nAlien,1979,1\nTotal Eclipse,1995,0\nUp,2009,0\nTotal Recall,1990,1\n", 4),
+        ("smoker,married\n" + "smoker,married\nsmoker,single\nno,married\n" * 9, 27),
         ("age\nunknown\n" + lines_of(SIZES), 8),
     ],
 )
-def test_a_case_may_be_called_as_a_summary_is(content, n_rows, read, saved):
+def test_a_case_may_look_like_clutter(content, n_rows, read, saved):
     assert len(read(saved(content))) == n_rows
 
 

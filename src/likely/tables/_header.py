@@ -22,6 +22,7 @@ _YEAR = re.compile(r"(?:19|20)[0-9]{2}")
 _IN_DOUBT = (
     "The first row was taken as the header, but it looks like those below. If it is data, add a header."
 )
+COPIES_KEPT = "Rows that equal the header were kept, since its names are also values of their columns."
 
 
 class Grid(NamedTuple):
@@ -57,6 +58,12 @@ def read_head(rows: Sequence[list[str]], first_stands_apart: bool = False) -> He
         )
     if below and _is_units(below[0], below[1:11]):
         return Head(first, top + 2, [*notices, "The row below the header holds units, and was left out."])
+    if (
+        first in below
+        and (columns := _columns(first, below))
+        and all(name in cells for name, cells in columns)
+    ):
+        notices.append(COPIES_KEPT)
     return Head(first, top + 1, notices + [_IN_DOUBT] * (is_like_data is None))
 
 

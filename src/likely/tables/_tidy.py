@@ -3,7 +3,7 @@
 import numpy as np
 
 from likely.tables._cells import Cells, from_text
-from likely.tables._header import Grid
+from likely.tables._header import COPIES_KEPT, Grid
 
 _COLUMNS_SPELLED = 4
 
@@ -40,7 +40,11 @@ def _header_rows(grid: Grid) -> np.ndarray:
     named = [
         (name.strip(), cells) for name, cells in zip(grid.header, grid.columns, strict=True) if name.strip()
     ]
-    if len(named) < 2 or all(cells.values is not None for _, cells in named[:2]):
+    if (
+        len(named) < 2
+        or COPIES_KEPT in grid.notices
+        or all(cells.values is not None for _, cells in named[:2])
+    ):
         return np.zeros(grid.n_rows, bool)
     same = np.ones(grid.n_rows, bool)
     for name, cells in sorted(named, key=lambda pair: pair[1].values is not None):
