@@ -7,6 +7,7 @@ from sklearn.covariance import GraphicalLassoCV, graphical_lasso
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from likely import GraphicalLasso, InputError
+from likely.graphs import _solver
 
 
 @parametrize_with_checks([GraphicalLasso()])
@@ -31,6 +32,16 @@ def test_matches_scikit_learn(rng, d, alpha):
     np.testing.assert_allclose(GraphicalLasso(alpha).fit(X).precision_, expected, atol=1e-3)
 
 
+def test_few_columns_need_no_compiled_code(rng, monkeypatch):
+    X = chain(rng, 300, 24, 0.9)
+    monkeypatch.setattr(_solver, "_NEWTON_COLUMNS", 0)
+    compiled = GraphicalLasso(0.03).fit(X)
+    monkeypatch.undo()
+    monkeypatch.delattr(_solver, "_solve_connected")
+    assert GraphicalLasso().fit(X).converged_
+    np.testing.assert_allclose(GraphicalLasso(0.03).fit(X).precision_, compiled.precision_, atol=5e-3)
+
+
 def test_two_identical_columns(rng):
     X = standardised(rng.normal(size=(50, 1)).repeat(2, axis=1))
     np.testing.assert_allclose(
@@ -40,7 +51,9 @@ def test_two_identical_columns(rng):
 
 @pytest.mark.parametrize("alpha", ["auto", 0.1, 0.001])
 @pytest.mark.parametrize("case", ["wide", "collinear", "copied"])
-def test_is_optimal_on_singular_input_of_any_scale(rng, alpha, case):
+@pytest.mark.parametrize("newton_steps", [_solver._NEWTON_STEPS, 0])
+def test_is_optimal_on_singular_input_of_any_scale(rng, alpha, case, newton_steps, monkeypatch):
+    monkeypatch.setattr(_solver, "_NEWTON_STEPS", newton_steps)
     X = {
         "wide": rng.normal(size=(5, 20)),
         "collinear": chain(rng, 200, 20, 0.9999),

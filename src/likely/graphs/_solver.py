@@ -15,6 +15,7 @@ from likely.compute import checkpoint, row_blocks
 
 _MOST_SWEEPS = 500
 _SMALL = 32  # columns, up to which finding the components costs more than it saves
+_NEWTON_COLUMNS, _NEWTON_STEPS = 24, 30  # within these, a whole path takes far less time than loading Numba
 
 
 class Solution(NamedTuple):
@@ -38,6 +39,8 @@ def solve(S: np.ndarray, alpha: float, start: Solution, gap: float) -> Solution:
     """
     # On the line from S to the last covariance, this point is both feasible and positive definite.
     W = S + min(1.0, alpha / start.alpha) * (start.W - S)
+    if len(S) <= _NEWTON_COLUMNS and (solution := _solve_by_newton(S, W, alpha, gap)):
+        return solution
     B = -start.precision / np.diagonal(start.precision)[:, None]
     np.fill_diagonal(B, 0)
     labels = np.zeros(len(S), int)
@@ -52,6 +55,45 @@ def solve(S: np.ndarray, alpha: float, start: Solution, gap: float) -> Solution:
         precision[block], covariance[block] = parts[-1].precision, parts[-1].W
     log_det, n_iter = sum(part.log_det for part in parts), max(part.n_iter for part in parts)
     return Solution(alpha, precision, covariance, log_det, n_iter, all(part.converged for part in parts))
+
+
+def _solve_by_newton(S: np.ndarray, W: np.ndarray, alpha: float, gap: float) -> Solution | None:
+    """Projected Newton steps on the dual: maximise log det W within alpha of S. None if they stall.
+
+    The edges are the entries of W that press on their bounds. A step finds the precision P with only those
+    edges for which W P W equals W on them and on the diagonal, and goes to 2 W - W P W.
+    """
+    d, precision, log_det_W = len(S), np.linalg.inv(W), _log_det(W)
+    is_diagonal, is_upper = np.eye(d, dtype=bool), ~np.tri(d, k=-1, dtype=bool)
+    reach = alpha * ~is_diagonal
+    for n_iter in range(1, _NEWTON_STEPS + 1):
+        is_held = is_diagonal | ((W - S) * np.sign(precision) > (1 - 1e-6) * alpha)
+        i, j = np.nonzero(is_held & is_upper)
+        W_i, W_j = W[i], W[j]
+        hessian = W_i.take(i, axis=1) * W_j.take(j, axis=1) + W_i.take(j, axis=1) * W_j.take(i, axis=1)
+        _, entries, failed = linalg.lapack.dposv(hessian.T, W[i, j], overwrite_a=True)
+        if failed:
+            return None
+        half = np.zeros((d, d))
+        half[i, j] = entries
+        P, step = half + half.T, W @ half @ W
+        step = np.where(is_held, 0, W - step - step.T)
+        for share in 0.5 ** np.arange(20):
+            moved = S + (W - S + share * step).clip(-reach, reach)
+            if (reached := _log_det(moved)) > log_det_W - 1e-10:
+                break
+        else:
+            return None
+        W, log_det_W, log_det = moved, reached, _log_det(P)
+        if _duality_gap(S, alpha, P, log_det + log_det_W) <= gap * d:
+            return Solution(alpha, P, W, log_det, n_iter, True)
+        precision = np.linalg.inv(W)
+    return None
+
+
+def _duality_gap(S: np.ndarray, alpha: float, precision: np.ndarray, log_dets: float) -> float:
+    """`log_dets` is the sum of the precision's and the covariance's."""
+    return np.vdot(S, precision) + alpha * (np.abs(precision).sum() - np.trace(precision)) - log_dets - len(S)
 
 
 def _solve_connected(S: np.ndarray, W: np.ndarray, B: np.ndarray, alpha: float, gap: float) -> Solution:
@@ -69,8 +111,7 @@ def _solve_connected(S: np.ndarray, W: np.ndarray, B: np.ndarray, alpha: float, 
         precision = (np.eye(d) - B) / (1 - np.einsum("ij,ij->i", B, W))[:, None]
         precision = (precision + precision.T) / 2
         log_det = _log_det(precision)
-        penalty = alpha * (np.abs(precision).sum() - np.trace(precision))
-        if np.vdot(S, precision) + penalty - log_det - _log_det(W) - d <= gap * d:
+        if _duality_gap(S, alpha, precision, log_det + _log_det(W)) <= gap * d:
             return Solution(alpha, precision, W, log_det, n_iter, True)
         goal = min(goal, change) / 3
     # Unlike the regressions, W is positive definite at every step.
