@@ -8,6 +8,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import normalized_mutual_info_score
 
 from likely import LSA, InputError, Topics
+from likely.factors import _spectrum
 from likely.factors._lda import Tokens, _Chain, topic_shares
 
 TEXTS = [
@@ -103,6 +104,19 @@ def test_lsa_is_a_truncated_svd_of_tf_idf(rng):
     theirs, ours = TruncatedSVD(4, algorithm="arpack", random_state=0).fit(weights), LSA(4).fit(counts)
     np.testing.assert_allclose(ours.transform(counts), theirs.transform(weights), atol=1e-8)
     np.testing.assert_allclose(ours.singular_values_, theirs.singular_values_)
+
+
+@pytest.mark.parametrize(("n", "n_words", "n_copies"), [(500, 300, 1), (300, 600, 1), (20, 400, 15)])
+def test_lsa_in_float32_has_the_exact_axes(rng, monkeypatch, n, n_words, n_copies):
+    counts = corpus(rng, n, 4, n_words)[0].repeat(n_copies, axis=0)
+    exact = LSA(10).fit(counts)
+    monkeypatch.setattr(_spectrum, "_LARGEST_DIRECT", 0)
+    if n_copies == 1:  # copies leave too low a rank for blocks
+        monkeypatch.delattr(_spectrum, "eigsh")
+    rough = LSA(10).fit(counts)
+    np.testing.assert_allclose(rough.singular_values_, exact.singular_values_, rtol=1e-4)
+    np.testing.assert_allclose(rough.components_[:4], exact.components_[:4], atol=1e-5)
+    np.testing.assert_allclose(rough.components_ @ rough.components_.T, np.eye(10), atol=1e-4)
 
 
 def test_lsa_finds_documents_that_share_no_word_with_the_query(reloaded):

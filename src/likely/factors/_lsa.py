@@ -19,6 +19,7 @@ class LSA(DocumentModel):
 
     A count c of a word that m of n documents have weighs log(1 + c) (1 + log((1 + n) / (1 + m))), and each
     document is scaled to length 1. The model keeps every document's scores, to search them.
+    With over 1,500 documents and words, the axes are found by iterating in float32.
 
     Parameters
     ----------

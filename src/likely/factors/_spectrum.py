@@ -9,6 +9,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 
 from likely.compute import Moments, Rows, checkpoint, map_reduce, moments, require_memory, row_blocks
 from likely.errors import InputError
+from likely.factors._lanczos import rough_eigenpairs
 
 _EPS = float(np.finfo(np.float64).eps)
 _CHUNK_ROWS = 8192  # enough for the product to outweigh the merging of its d x d result
@@ -30,7 +31,10 @@ class Spectrum(NamedTuple):
 
 
 def spectrum_of(X: Any, most: int | None, *, centre: bool = True) -> Spectrum:
-    """The spectrum of a dense or CSR matrix. If it is large, only the `most` leading values are found."""
+    """The spectrum of a dense or CSR matrix. If it is large, only the `most` leading values are found.
+
+    Without `centre` it must be sparse, and its cells at most 1 in size: those values may then have five digits.
+    """
     n, d = X.shape
     if most is not None and min(n, d) > max(_LARGEST_DIRECT, (4 if sparse.issparse(X) else 40) * most):
         return _leading(X, most, centre)
@@ -187,8 +191,9 @@ def _leading(X: Any, k: int, centre: bool) -> Spectrum:
 
     side = min(n, d)
     product = (lambda v: back(forward(v))) if n >= d else (lambda u: forward(back(u)))
-    start = np.random.default_rng(0).normal(size=side)
-    values, vectors = eigsh(LinearOperator((side, side), product, dtype=float), k, v0=start, tol=1e-6)
+    operator = LinearOperator((side, side), product, dtype=float)
+    found = None if centre else rough_eigenpairs(X if n >= d else X.T, k)
+    values, vectors = found or eigsh(operator, k, v0=np.random.default_rng(0).normal(size=side), tol=1e-6)
     real = np.flatnonzero(values > side * _EPS * values[-1])[::-1]
     values, vectors = values[real], vectors[:, real]
     axes = (vectors if n >= d else back(vectors / np.sqrt(values))).T
