@@ -47,6 +47,14 @@ def test_the_true_k_with_a_fifth_of_the_cells_blank(rng, n_columns, n_clusters):
     assert adjusted_rand_score(labels, model.predict(X)) > 0.9
 
 
+def test_thin_clusters_far_apart_with_blanks_have_the_density_of_near_ones(rng):
+    X = rng.normal(size=(200, 2)) @ rng.normal(size=(2, 12))
+    X[rng.random(X.shape) < 0.2] = np.nan
+    near, far = (X + gap * (np.arange(200) % 2)[:, None] for gap in (100, 10_000))
+    model = Mixture(2, covariance="full")
+    assert model.fit(far).score(far) == pytest.approx(model.fit(near).score(near), abs=2)
+
+
 def test_many_rows_show_a_cluster_that_a_few_thousand_do_not(rng):
     X = rng.normal(size=(100_000, 1)) + 1.5 * (np.arange(100_000) % 2)[:, None]
     assert Mixture(max_components=5).fit(X[:3000]).n_components_ == 1

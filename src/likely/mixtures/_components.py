@@ -61,6 +61,9 @@ class Space(NamedTuple):
         _, precision, logdet = covariances or Covariances.of(values)
         if self.products:
             precision = precision if precision.ndim == 3 else precision[:, None] * np.eye(self.d)
+            precision = (
+                precision + precision.mT
+            ) / 2  # far from the origin, an inverse's rounding would show
             first, second = upper_triangle(self.d)
             slope = np.einsum("kij,kj->ki", precision, means)
             curve = precision[:, first, second] * np.where(first == second, -0.5, -1.0)
