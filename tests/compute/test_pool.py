@@ -1,6 +1,7 @@
 import multiprocessing
 import threading
 import time
+import weakref
 
 import numpy as np
 import pytest
@@ -109,3 +110,10 @@ def test_progress_reaches_the_watcher_from_the_pool():
 def test_a_bad_thread_count_is_refused(n_jobs):
     with pytest.raises(InputError, match="number of threads"), threads(n_jobs):
         pass
+
+
+def test_a_pass_lets_go_of_its_first_chunks():
+    with threads(1):
+        seen = parallel_iter(weakref.ref, (np.zeros(1) for _ in range(5)))
+        first, second, _ = next(seen), next(seen), next(seen)
+        assert first() is second() is None

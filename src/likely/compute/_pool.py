@@ -125,15 +125,17 @@ def parallel_iter(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]
     Inside the pool, with one thread or with one item, the work runs inline.
     """
     remaining = iter(items)
-    head = list(islice(remaining, 2))
+    head = deque(islice(remaining, 2))
     width = n_threads() if len(head) > 1 else 1
+    items = chain((head.popleft() for _ in range(len(head))), remaining)  # which lets go of the first chunks
     if width == 1:
-        for item in chain(head, remaining):
+        for item in items:
             checkpoint()
             yield function(item)
+            del item  # before the next is read
     else:
         with _blas.at_most(1):
-            yield from _on_pool(function, chain(head, remaining), width)
+            yield from _on_pool(function, items, width)
 
 
 def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:

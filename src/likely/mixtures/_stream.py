@@ -42,7 +42,7 @@ def sample_of(stream: Stream) -> tuple[Any, int]:
     Further rows hold each category's every value, and each measurement's extremes.
     """
     columns, kinds = stream.sample.drawn()[0], stream.summary
-    n_sampled = len(columns[0])
+    n_sampled, stream.sample = len(columns[0]), None  # it holds up to twice the rows that were drawn
     if n_sampled < stream.n_rows:
         n_more = max(map(len, kinds.values))
         columns = [
@@ -68,7 +68,7 @@ def _blocks(schema: Schema | None, space: Space, chunk: Any) -> Blocks:
 def _see(named: Named, seed: int, chunk: Any) -> Seen:
     table = read_table(chunk) if is_table(chunk) else None
     if table is None:
-        columns, declared = list(np.ascontiguousarray(numbers_of(chunk).T)), []
+        columns, declared = list(numbers_of(chunk).T), []
     else:
         cells = table.columns
         columns = [each.words.strings() if each.values is None else each.values for each in cells.values()]
