@@ -6,6 +6,7 @@ import pytest
 from scipy.interpolate import CubicSpline
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.cluster import kmeans_plusplus
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import PolynomialFeatures
@@ -13,6 +14,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from likely.errors import InputError
 from likely.linear import LinearRegressor, Polynomial, RadialBasis, Splines
+from likely.linear._basis_radial import _seeds
 
 CONDITIONED = [Polynomial(3, standardize=True), Splines(), RadialBasis(n_centers=15)]
 each_basis = pytest.mark.parametrize("basis", CONDITIONED, ids=lambda basis: type(basis).__name__)
@@ -153,3 +155,9 @@ def test_a_linear_model_fits_a_curve_through_each_basis(basis, rng):
     with config_context(transform_output="pandas"):
         model = LinearRegressor(basis=basis).fit(x, np.sin(6 * x[:, 0]) + rng.normal(0, 0.1, 200))
         np.testing.assert_allclose(model.predict(grid), np.sin(6 * grid[:, 0]), atol=0.08)
+
+
+def test_centres_are_those_of_scikit_learns_seeding(rng):
+    z, counts = rng.normal(size=(300, 4)), rng.integers(1, 4, 300).astype(float)
+    expected = kmeans_plusplus(z, 25, sample_weight=counts, random_state=3)[1]
+    assert _seeds(z, counts, 25, np.random.RandomState(3)) == expected.tolist()

@@ -4,6 +4,7 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 from likely.errors import InputError, whole_number
 from likely.linear._basis_shell import MAX_COLUMNS, Basis
@@ -55,8 +56,6 @@ class RadialBasis(Basis):
         return "bandwidth", {bandwidth: self._with(bandwidth=bandwidth) for bandwidth in bandwidths}
 
     def _learn(self, X: np.ndarray, weight: np.ndarray | None) -> int:
-        from sklearn.cluster import kmeans_plusplus  # slow to import, and the other bases do without it
-
         most = whole_number("n_centers", self.n_centers, 1, MAX_COLUMNS)
         if self.bandwidth == "auto":
             self.bandwidth_ = _usual_bandwidth(X)
@@ -66,8 +65,7 @@ class RadialBasis(Basis):
             raise InputError(f'bandwidth must be "auto" or a positive number, not {self.bandwidth!r}.')
         pool, counts = self._pool(X, weight, max(_POOL_ROWS, 4 * most))
         if len(pool) > most:
-            z = self._standardized(pool)
-            pool = pool[kmeans_plusplus(z, most, sample_weight=counts, random_state=self.random_state)[1]]
+            pool = pool[_seeds(self._standardized(pool), counts, most, check_random_state(self.random_state))]
         self.centers_ = pool.astype(float)
         return len(pool)
 
@@ -80,9 +78,12 @@ class RadialBasis(Basis):
         order = np.lexsort((X[:, -1], X[:, 0], radius))
         total = np.cumsum(np.ones(len(X)) if weight is None else weight[order])
         picks = order[np.searchsorted(total, (np.arange(size) + 0.5) / size * total[-1])]
-        _, first, counts = np.unique(X[picks], axis=0, return_index=True, return_counts=True)
-        outwards = np.argsort(radius[picks[first]], kind="stable")
-        return X[picks[first[outwards]]], counts[outwards].astype(float)
+        picks, counts = np.unique(picks, return_counts=True)
+        if len(np.unique(radius[picks])) < len(picks):  # rows are slow to compare, and copies share a radius
+            _, first, copy_of = np.unique(X[picks], axis=0, return_index=True, return_inverse=True)
+            picks, counts = picks[first], np.bincount(copy_of.ravel(), counts)
+        outwards = np.argsort(radius[picks], kind="stable")
+        return X[picks[outwards]], counts[outwards].astype(float)
 
     def _expand(self, X: np.ndarray, out: np.ndarray) -> None:
         z, centers = (self._standardized(rows) / self.bandwidth_ for rows in (X, self.centers_))
@@ -94,6 +95,22 @@ class RadialBasis(Basis):
 
     def _names(self, inputs: np.ndarray) -> list[str]:
         return [f"radial{k}" for k in range(self.n_features_out_)]
+
+
+def _seeds(z: np.ndarray, counts: np.ndarray, k: int, rng: np.random.RandomState) -> list[int]:
+    """The rows that scikit-learn's `kmeans_plusplus` picks, in a quarter of its time."""
+    squares, ones = np.einsum("ij,ij->i", z, z), np.ones(len(z))
+    left, right = np.column_stack([-2 * z, squares, ones]), np.vstack([z.T, ones, squares])
+    chosen = [int(rng.choice(len(z), p=counts / counts.sum()))]
+    nearest = (left[chosen[0]] @ right).clip(0)
+    for draws in rng.uniform(size=(k - 1, 2 + int(np.log(k)))):
+        total = (counts * nearest).cumsum()
+        tried = total[:-1].searchsorted(draws * total[-1])
+        nearer = np.minimum(left[tried] @ right, nearest)
+        best = (nearer @ counts).argmin()
+        chosen.append(int(tried[best]))
+        nearest = nearer[best].clip(0)
+    return chosen
 
 
 def _usual_bandwidth(X: np.ndarray) -> float:

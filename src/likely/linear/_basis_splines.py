@@ -1,5 +1,6 @@
 """Additive penalised splines, in the form where a ridge penalty is a smoothness penalty."""
 
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -132,10 +133,9 @@ def _place_knots(values: np.ndarray, mass: np.ndarray, count: int) -> np.ndarray
     inner = values[1:-1]
     if len(values) > count:
         inner = _at_levels(inner, np.sqrt(mass[1:-1]), np.arange(1, count - 1) / (count - 1))
-    knots = np.r_[values[0], inner]
+    knots = np.concatenate([values[:1], inner, values[-1:]])
     # Values that differ only by rounding are one knot.
-    apart = np.diff(knots, append=values[-1]) > 1e-9 * (values[-1] - values[0])
-    return np.r_[knots[apart], values[-1]]
+    return knots[np.append(knots[1:] - knots[:-1] > 1e-9 * (values[-1] - values[0]), True)]
 
 
 def _ramps(z: np.ndarray, knots: np.ndarray) -> np.ndarray:
@@ -165,31 +165,35 @@ def _pieces(knots: np.ndarray, sample: np.ndarray) -> np.ndarray:
     prior is not a straight line over `sample` is split into uncorrelated curves, each scaled by its
     prior standard deviation.
     """
-    count = len(knots)
-    padded = np.r_[[knots[0]] * 3, knots, [knots[-1]] * 3]
+    count, walk = len(knots), _walk(len(knots))
+    padded = knots.take(np.arange(-3, count + 3), mode="clip")
     centres = (padded[1:-3] + padded[2:-2] + padded[3:-1]) / 3  # the coefficients of the line z
-    walk = np.maximum(np.arange(count)[:, None] - np.arange(count - 1), 0.0)
-    walk[:, 0] = (walk[:, 0] - (count - 1) / 2) * np.sqrt(count) / 4
-    # Give the walk no trend of its own, so that neither end is special.
-    walk[:, 1:] = _residual(walk[:, 1:], np.c_[np.ones(count), np.arange(count)])
     # A natural spline has no curvature at its ends, which fixes the first and last coefficient.
     gaps = np.diff(centres)
     first = walk[0] + (walk[0] - walk[1]) * gaps[0] / gaps[1]
     last = walk[-1] + (walk[-1] - walk[-2]) * gaps[-1] / gaps[-2]
     coef = np.vstack([first, walk, last])
 
-    points = np.r_[sample, knots]  # the knots keep rare values from going unseen
-    design, line = BSpline(padded, np.eye(count + 2), 3)(points), np.c_[np.ones(count + 2), centres]
+    points = np.concatenate([sample, knots])  # the knots keep rare values from going unseen
+    design = BSpline.construct_fast(padded, np.eye(count + 2), 3)(points)
+    line = np.column_stack([np.ones(count + 2), centres])
     coef -= line @ np.linalg.lstsq(design @ line, design @ coef)[0]
     _, size, turn = np.linalg.svd(design @ coef, full_matrices=False)
     curves = coef @ turn[: count - 2].T * (_CURVE_SD * np.sqrt(len(points)) / np.linalg.norm(size))
     curves *= np.where(curves[-1] < 0, -1, 1)
 
-    spline = BSpline(padded, np.c_[_LINE_SD * centres, curves], 3)
+    spline = BSpline.construct_fast(padded, np.column_stack([_LINE_SD * centres, curves]), 3)
     widths = np.diff(knots)[:, None]
     taylor = [spline(knots[:-1], nu) * widths**nu / factorial for nu, factorial in ((1, 1), (2, 2), (3, 6))]
     return np.vstack([*taylor, spline(knots[[0, -1]], 1), spline(knots[0])])
 
 
-def _residual(columns: np.ndarray, against: np.ndarray) -> np.ndarray:
-    return columns - against @ np.linalg.lstsq(against, columns)[0]
+@cache
+def _walk(count: int) -> np.ndarray:
+    """(count, count - 1): the effect of each step of an integrated random walk."""
+    walk = np.maximum(np.arange(count)[:, None] - np.arange(count - 1), 0.0)
+    walk[:, 0] = (walk[:, 0] - (count - 1) / 2) * np.sqrt(count) / 4
+    # Give the walk no trend of its own, so that neither end is special.
+    trend = np.column_stack([np.ones(count), np.arange(count)])
+    walk[:, 1:] -= trend @ np.linalg.lstsq(trend, walk[:, 1:])[0]
+    return walk

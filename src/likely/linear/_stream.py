@@ -63,9 +63,8 @@ class Reader:
         chunk = Chunk(canonical(X), y, np.ones(len(y)) if weight is None else weight, offset)
         if weight is not None and not weight.all():
             chunk = Chunk(*take_rows(chunk, weight > 0))
-        return chunk, estimator.feature_names_in_.tolist() if hasattr(
-            estimator, "feature_names_in_"
-        ) else None
+        names = getattr(estimator, "feature_names_in_", None)
+        return chunk, None if names is None else names.tolist()
 
 
 class _Found(NamedTuple):

@@ -151,9 +151,8 @@ class CategoricalColumns(Columns):
 
 def _sums_of_logs(F: Any, count: np.ndarray, alphas: np.ndarray) -> np.ndarray:
     """For each of `alphas` (m, 1), each row's sum of its entries times log(count + alpha), (m, n)."""
-    if (most := count.max(initial=0)) < len(count) and np.array_equal(
-        whole := count.astype(F.indices.dtype), count
-    ):
+    most = count.max(initial=0)
+    if most < len(count) and np.array_equal(whole := count.astype(F.indices.dtype), count):
         # Whole counts recur, so their logs come from a table.
         by_count = sparse.csr_array((F.data, whole, F.indptr), (F.shape[0], int(most) + 1))
         return forward(by_count, np.log(np.arange(most + 1) + alphas))

@@ -133,11 +133,8 @@ class LeftOut:
 
     def _path(self, index: int, smoothings: Sequence[float]) -> Iterator[np.ndarray]:
         """For each smoothing, the log likelihoods (K, n) of the columns in `groups[index]`."""
-        group, tally, (features, codes, _, share) = (
-            self.groups[index],
-            self.statistics.tallies[index],
-            self.held,
-        )
+        group, tally = self.groups[index], self.statistics.tallies[index]
+        features, codes, _, share = self.held
         own_cells = codes * len(codes) + np.arange(len(codes))
         own_scores = group.left_out(tally, features[index], codes, share, smoothings)
         for smoothing, own in zip(smoothings, own_scores, strict=True):
