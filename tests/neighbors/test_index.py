@@ -325,7 +325,7 @@ def test_bad_values_are_refused_by_position(store, value, message):
         (lambda index: index.query(np.ones((1, 3)), 1), "3 features, but NeighborIndex is expecting 4"),
         (lambda index: index.query(np.ones((1, 4)), 5), "k is 5, but the number of rows to search is 4"),
         (lambda index: index.graph(4), "other rows to search is 3"),
-        (lambda index: index.query(np.ones((1, 4)), 0), "at least 1"),
+        (lambda index: index.query(np.ones((1, 4)), 0), "from 1 up"),
         (lambda index: index.query(np.ones((1, 4)), 1.5), "whole number"),
         (lambda index: index.query(np.ones((1, 4)), 1, radius=1), "not both"),
         (lambda index: index.query(np.ones((1, 4)), radius=np.nan), "radius must be"),

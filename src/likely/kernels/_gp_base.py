@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from likely.compute import n_threads, require_memory
-from likely.errors import InputError
+from likely.errors import InputError, whole_or_auto
 from likely.kernels._covariance import Kernel
 from likely.kernels._posterior import CHUNK_ROWS, ExactPosterior, Posterior
 from likely.kernels._rows import centre_and_spread
-from likely.kernels._settings import number_or_auto, require_one_of
+from likely.kernels._settings import require_one_of
 from likely.kernels._shapes import Matern
 from likely.selection import Curve
 
@@ -41,11 +41,9 @@ class GaussianProcess:
 
         It refuses sizes that would not fit in memory.
         """
-        asked = (
-            n_rows if self.n_inducing is None else number_or_auto("n_inducing", self.n_inducing, whole=True)
-        )
+        asked = n_rows if self.n_inducing is None else whole_or_auto("n_inducing", self.n_inducing)
         n_points = min(asked or default[0], n_rows)
-        block_rows = min(number_or_auto("search_rows", self.search_rows, whole=True) or default[1], n_rows)
+        block_rows = min(whole_or_auto("search_rows", self.search_rows) or default[1], n_rows)
         if n_points == n_rows:
             job, cells = f"An exact Gaussian process on {n_rows:,} rows", _exact_cells(n_rows, n_functions)
         else:

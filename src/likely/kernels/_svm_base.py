@@ -10,7 +10,7 @@ from sklearn.utils.extmath import row_norms
 from sklearn.utils.validation import check_is_fitted
 
 from likely.compute import Rows, available_memory, map_rows, n_threads, require_memory, threads
-from likely.errors import InputError
+from likely.errors import InputError, whole_or_auto
 from likely.kernels._cost import SEARCH_ROWS
 from likely.kernels._machines import LinearMachines, Machines, in_format_of, map_chunks
 from likely.kernels._rows import centre_and_spread
@@ -112,7 +112,7 @@ class SupportVectorMachine:
         return Setting(C or first_C, gamma or 1 / variance, epsilon)
 
     def _search_rows(self) -> int:
-        return max(10, number_or_auto("search_rows", self.search_rows, whole=True) or SEARCH_ROWS)
+        return max(10, whole_or_auto("search_rows", self.search_rows) or SEARCH_ROWS)
 
     def _cache_bytes(self) -> float:
         given = number_or_auto("cache_mb", self.cache_mb)

@@ -166,9 +166,8 @@ class SparseEuclidean(Blocked):
         factors = -2 * Q
         scores = safe_sparse_dot(factors, self.rare_by_column, dense_output=True)
         common = np.column_stack([factors[:, self.is_common].toarray(), np.ones(Q.shape[0])])
-        for rows in row_blocks(
-            scores.shape[1], 2**17 // len(scores)
-        ):  # a second array of scores is slow to get
+        # A second whole array of scores would be slow to get.
+        for rows in row_blocks(scores.shape[1], 2**17 // len(scores)):
             scores[:, rows] += common @ self.common[:, rows]
         norms = Q.power(2).sum(axis=1)
         return Scores(scores, norms, 3 * self.slack * norms, self.slack)
@@ -205,11 +204,8 @@ class Manhattan(Blocked):
 
 def least(values: np.ndarray, rows: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """The k least values in each line, and their rows; equal values go by row number."""
-    order, starts = (
-        np.argsort(values, axis=1)[:, : k + 1],
-        np.arange(0, values.size, values.shape[1])[:, None],
-    )
-    order = order + starts
+    starts = np.arange(0, values.size, values.shape[1])[:, None]
+    order = np.argsort(values, axis=1)[:, : k + 1] + starts
     ranked = values.take(order)
     ties = np.flatnonzero((ranked[:, 1:] == ranked[:, :-1]) & (ranked[:, 1:] < np.inf))
     if len(ties):  # lexsort is several times slower than argsort

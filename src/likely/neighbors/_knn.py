@@ -11,10 +11,7 @@ from likely.neighbors._knn_base import KNN, first_least
 from likely.neighbors._metric import ARRAY_OPTIONS
 from likely.neighbors._points import has_classmates
 from likely.neighbors._shares import ShareCalibration, indicators
-from likely.neighbors._votes import (
-    Nearest,
-    Neighborhoods,
-)
+from likely.neighbors._votes import Nearest, Neighborhoods
 
 _SPREAD_NEIGHBORS = 10
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from likely.compute import Rows, map_reduce, parallel_map
-from likely.errors import InputError
+from likely.errors import InputError, whole_number
 
 METRICS = ("euclidean", "cosine", "manhattan")
 # For `check_array`. Finiteness is left to `checked_magnitude`, which says where the fault is.
@@ -16,9 +16,7 @@ FAINT = 1e-140  # the squares of smaller values lose digits, or underflow
 
 
 def check_count(name: str, value: Any, n_rows: int, which: str = "rows") -> int:
-    if not isinstance(value, int | np.integer) or isinstance(value, bool) or value < 1:
-        raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
-    if value > n_rows:
+    if whole_number(name, value) > n_rows:
         raise InputError(
             f"{name} is {value}, but the number of {which} to search is {n_rows} (n_samples = {n_rows}). "
             "Ask for fewer neighbours, or give more rows."
