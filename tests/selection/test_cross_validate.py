@@ -43,7 +43,7 @@ def test_weights_reach_a_pipeline_and_the_score(rng):
 
 def test_a_fold_of_no_weight_has_no_score_and_masks_are_folds(rng):
     X, first = rng.normal(size=(40, 2)), np.arange(40) < 10
-    folds = [(~first, first), (np.arange(20), np.arange(20, 40))]
+    folds = [(~first, first), (tuple(range(20)), np.arange(20, 40))]
     result = likely.cross_validate(Ridge(), X, X[:, 0], cv=folds, sample_weight=~first)
     assert np.isnan(result.fold_scores["squared_error"][0])
     assert result["squared_error"] == pytest.approx(result.fold_scores["squared_error"][1])

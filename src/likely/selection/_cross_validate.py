@@ -108,7 +108,7 @@ def _split(
         )
     else:
         pairs, numbers = cv.split(X, y, groups) if hasattr(cv, "split") else cv, np.arange(len(y))
-        folds = [Fold(numbers[train], numbers[test]) for train, test in pairs]
+        folds = [Fold(numbers[np.asarray(train)], numbers[np.asarray(test)]) for train, test in pairs]
     given_y = given_y if hasattr(given_y, "shape") else y
     return _Rows(X, given_y, y, check_weights(sample_weight, len(y)), groups, folds)
 
