@@ -62,6 +62,24 @@ def arrays(name: str, seed: int = 0) -> tuple[np.ndarray, ...]:
     return (*pairs[0], *pairs[1])
 
 
+def texts(name: str) -> tuple[np.ndarray, ...]:
+    """The same for a table of documents, with a seeded 70/30 split."""
+    frame, target = table(name)
+    parts = (frame.iloc[rows] for rows in split_rows(len(frame)))
+    return tuple(part[column].to_numpy(object) for part in parts for column in ("text", target))
+
+
+def vectorised(name: str, words) -> tuple:
+    """Those documents as matrices, by a vectoriser that learns from the training ones."""
+    train, y, test, y_test = texts(name)
+    return words.fit_transform(train), y, words.transform(test), y_test
+
+
+def standardised(train: np.ndarray, test: np.ndarray) -> list[np.ndarray]:
+    """Both, by the columns of `train`."""
+    return [(X - train.mean(axis=0)) / train.std(axis=0) for X in (train, test)]
+
+
 def mnist() -> tuple[np.ndarray, ...]:
     """X_train, y_train, X_test, y_test, with pixels as float32 from 0 to 1."""
 

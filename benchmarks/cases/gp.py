@@ -8,7 +8,8 @@ from functools import partial
 import numpy as np
 
 from benchmarks.case import Case
-from benchmarks.data import arrays
+from benchmarks.data import arrays, standardised
+from benchmarks.scores import loss_and_error, regression_scores
 
 STOP = 1e-5  # relative change in the evidence; the peers' defaults go on for longer to no purpose
 FIRST_NOISE = 0.1
@@ -39,11 +40,11 @@ def likely_regression(data, rbf=False):
     return GPRegressor(RBF() if rbf else "auto").fit(*data[:2]).predict_dist(data[2])
 
 
-def standardised(peer):
+def in_standard_units(peer):
     def run(data):
         X, y, X_test, _ = data
-        centre, spread = X.mean(axis=0), X.std(axis=0)
-        mean, sd = peer((X - centre) / spread, (y - y.mean()) / y.std(), (X_test - centre) / spread)
+        X, X_test = standardised(X, X_test)
+        mean, sd = peer(X, (y - y.mean()) / y.std(), X_test)
         return y.mean() + y.std() * mean, y.std() * sd
 
     return run
@@ -56,7 +57,7 @@ def relaxed_lbfgs(objective, start, bounds):
     return found.x, found.fun
 
 
-@standardised
+@in_standard_units
 def sklearn_regression(X, y, X_test):
     from sklearn.gaussian_process import GaussianProcessRegressor
     from sklearn.gaussian_process.kernels import RBF, WhiteKernel
@@ -67,7 +68,7 @@ def sklearn_regression(X, y, X_test):
     )
 
 
-@standardised
+@in_standard_units
 def gpy_regression(X, y, X_test):
     import GPy
 
@@ -78,7 +79,7 @@ def gpy_regression(X, y, X_test):
     return mean[:, 0], np.sqrt(variance[:, 0])
 
 
-@standardised
+@in_standard_units
 def gpytorch_regression(X, y, X_test):
     """Cholesky in float32 with L-BFGS, which is faster at these sizes than conjugate gradients with Adam."""
     import gpytorch
@@ -115,19 +116,6 @@ def gpytorch_regression(X, y, X_test):
             return dist.mean.numpy(), dist.stddev.numpy()
 
 
-def regression_scores(data, result):
-    """A peer gives the means and standard deviations of normal distributions."""
-    from scipy import stats
-
-    y, dist = data[3], stats.norm(*result) if isinstance(result, tuple) else result
-    low, high = dist.interval(0.9)
-    return {
-        "nll": -np.mean(dist.logpdf(y)),
-        "rmse": np.sqrt(np.mean((y - dist.mean()) ** 2)),
-        "coverage_90": np.mean((low <= y) & (y <= high)),
-    }
-
-
 def likely_classification(data):
     from likely import GPClassifier
 
@@ -143,14 +131,6 @@ def sklearn_classification(data):
 
     model = GaussianProcessClassifier(1.0 * RBF(data[0].shape[1] ** 0.5), optimizer=relaxed_lbfgs)
     return make_pipeline(StandardScaler(), model).fit(*data[:2]).predict_proba(data[2])
-
-
-def class_scores(data, proba):
-    codes = np.searchsorted(np.unique(data[1]), data[3])
-    return {
-        "log_loss": -np.mean(np.log(np.maximum(proba[np.arange(len(codes)), codes], 1e-7))),
-        "error": np.mean(proba.argmax(axis=1) != codes),
-    }
 
 
 OURS = {"likely": likely_regression}
@@ -170,6 +150,8 @@ CASES = [
     Case("gp/protein", partial(sample, "protein"), OURS, regression_scores, first_rows),
     Case("gp/rows-100000", partial(friedman, 100_000), OURS, regression_scores, first_rows),
     Case("gp/rows-1000000", partial(friedman, 1_000_000), OURS, regression_scores, first_rows),
-    Case("gp/class-spambase", partial(sample, "spambase", 1500), CLASSIFICATION, class_scores, first_rows),
-    Case("gp/class-satellite", partial(sample, "satellite", 1000), CLASSIFICATION, class_scores, first_rows),
+    Case("gp/class-spambase", partial(sample, "spambase", 1500), CLASSIFICATION, loss_and_error, first_rows),
+    Case(
+        "gp/class-satellite", partial(sample, "satellite", 1000), CLASSIFICATION, loss_and_error, first_rows
+    ),
 ]

@@ -5,23 +5,19 @@ from functools import partial
 import numpy as np
 
 from benchmarks.case import Case
-from benchmarks.data import arrays, data_path, split_rows, threads
-
-
-def _standardised(train, test):
-    return [(X - train.mean(axis=0)) / train.std(axis=0) for X in (train, test)]
+from benchmarks.data import arrays, data_path, split_rows, standardised, threads
 
 
 def _sachs():
     X = np.log(np.loadtxt(data_path("graphs/sachs.csv.gz"), delimiter=",", skiprows=1))
     train, test = split_rows(len(X))
     # scikit-learn cuts its folds in order, and the file is sorted by condition.
-    return _standardised(X[np.random.default_rng(0).permutation(train)], X[test])
+    return standardised(X[np.random.default_rng(0).permutation(train)], X[test])
 
 
 def _satellite():
     train, _, test, _ = arrays("satellite")
-    return _standardised(np.random.default_rng(0).permutation(train), test)
+    return standardised(np.random.default_rng(0).permutation(train), test)
 
 
 def _simulated(n, d):
@@ -31,7 +27,7 @@ def _simulated(n, d):
         d, alpha=1 - 3 / d, smallest_coef=0.3, largest_coef=0.7, random_state=0
     )
     X = np.random.default_rng(0).multivariate_normal(np.zeros(d), np.linalg.inv(precision), n + 2000)
-    return _standardised(X[:n], X[n:])
+    return standardised(X[:n], X[n:])
 
 
 def _ours(data):

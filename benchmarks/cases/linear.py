@@ -55,14 +55,12 @@ def bikes():
 
 def messages(numbers=False):
     """Character n-grams of the SMS messages, as TF-IDF."""
-    import pandas as pd
     from sklearn.feature_extraction.text import TfidfVectorizer
 
-    frame = pd.read_csv(data.data_path("text/sms_spam.csv"))
-    y = (frame.pop("label") == "spam").to_numpy(float if numbers else int)
-    text, y, test_text, y_test, _ = split(frame.iloc[:, 0].to_numpy(), y)
     words = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4), sublinear_tf=True, min_df=2)
-    return Split(words.fit_transform(text), y, words.transform(test_text), y_test, scaled=True)
+    X, y, X_test, y_test = data.vectorised("sms_spam", words)
+    y, y_test = ((labels == "spam").astype(float if numbers else int) for labels in (y, y_test))
+    return Split(X, y, X_test, y_test, scaled=True)
 
 
 def simulated(n, d, kind, n_used=None, density=None):

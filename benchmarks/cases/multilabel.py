@@ -16,8 +16,8 @@ def standard_split(name):
     frame = pd.read_csv(data.data_path(entry["file"]))
     train = (frame["split"] == "train").to_numpy()
     X, Y = frame.drop(columns=["split", *entry["target"]]).to_numpy(float), frame[entry["target"]].to_numpy()
-    X = (X - X[train].mean(axis=0)) / X[train].std(axis=0)
-    return X[train], Y[train], X[~train], Y[~train]
+    X, X_test = data.standardised(X[train], X[~train])
+    return X, Y[train], X_test, Y[~train]
 
 
 def many_labels(n_rows=2000, n_columns=30, n_labels=100):

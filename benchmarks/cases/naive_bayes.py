@@ -6,20 +6,13 @@ import numpy as np
 
 from benchmarks import data
 from benchmarks.case import Case
+from benchmarks.scores import loss_and_accuracy
 
 
-def word_counts(name, column):
+def word_counts(name):
     from sklearn.feature_extraction.text import CountVectorizer
 
-    frame, target = data.table(name)
-    train, test = (frame.iloc[rows] for rows in data.split_rows(len(frame)))
-    words = CountVectorizer(dtype=float).fit(train[column])
-    return (
-        words.transform(train[column]),
-        train[target].to_numpy(),
-        words.transform(test[column]),
-        test[target].to_numpy(),
-    )
+    return data.vectorised(name, CountVectorizer(dtype=float))
 
 
 def million_rows(n_rows=1_000_000, n_columns=20):
@@ -62,12 +55,6 @@ def scikit_learn(split, *, kind, method, search=False):
     )
 
 
-def score(split, proba):
-    y = split[3]
-    right = np.maximum(proba[np.arange(len(y)), y], 1e-15)
-    return {"log_loss": -np.log(right).mean(), "accuracy": np.mean(proba.argmax(axis=1) == y)}
-
-
 def some_rows(split):
     rows = np.random.default_rng(0).permutation(len(split[1]))[:600]
     return split[0][rows], split[1][rows], *(part[:100] for part in split[2:])
@@ -81,7 +68,9 @@ def against_scikit_learn(name, load, kind, repeats=3):
         "sklearn isotonic": partial(peer, method="isotonic"),
         "sklearn searched": partial(peer, method="temperature", search=True),
     }
-    return Case(f"naive_bayes/{name}", partial(coded, load), contenders, score, some_rows, repeats)
+    return Case(
+        f"naive_bayes/{name}", partial(coded, load), contenders, loss_and_accuracy, some_rows, repeats
+    )
 
 
 def few_labels(split, *, em, n_labelled=20, n_draws=20):
@@ -101,15 +90,15 @@ def few_labels(split, *, em, n_labelled=20, n_draws=20):
 
 
 def mean_score(split, results):
-    scores = [score(split, proba) for proba in results]
+    scores = [loss_and_accuracy(split, proba) for proba in results]
     return {name: np.mean([each[name] for each in scores]) for name in scores[0]}
 
 
 news = partial(data.arrays, "20news_w100")
 CASES = [
     against_scikit_learn("20news", news, "BernoulliNB"),
-    against_scikit_learn("sms_spam", partial(word_counts, "sms_spam", "text"), "MultinomialNB"),
-    against_scikit_learn("reviews", partial(word_counts, "movie_review_polarity", "text"), "MultinomialNB"),
+    against_scikit_learn("sms_spam", partial(word_counts, "sms_spam"), "MultinomialNB"),
+    against_scikit_learn("reviews", partial(word_counts, "movie_review_polarity"), "MultinomialNB"),
     against_scikit_learn("satellite", partial(data.arrays, "satellite"), "GaussianNB"),
     against_scikit_learn("million_rows", million_rows, "GaussianNB", repeats=1),
     Case(

@@ -6,7 +6,8 @@ import numpy as np
 
 from benchmarks import data
 from benchmarks.case import Case
-from benchmarks.cases.gp import class_scores, friedman, regression_scores
+from benchmarks.cases.gp import friedman
+from benchmarks.scores import loss_and_error, regression_scores
 
 TABLES = ("adult", "letter", "satellite", "spambase")
 
@@ -59,7 +60,7 @@ def class_case(name, load, *, scale):
         "likely ensemble": likely_classifier,
         "sklearn": partial(sklearn_classifier, scale=scale),
     }
-    return Case(f"neural/{name}", load, contenders, class_scores, few_rows)
+    return Case(f"neural/{name}", load, contenders, loss_and_error, few_rows)
 
 
 def likely_regressor(task, **settings):

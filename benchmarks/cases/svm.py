@@ -5,8 +5,9 @@ from functools import partial
 import numpy as np
 
 from benchmarks.case import Case
-from benchmarks.cases.gp import class_scores, first_rows, regression_scores, sample
-from benchmarks.data import arrays, mnist, split_rows, table, threads
+from benchmarks.cases.gp import first_rows, sample
+from benchmarks.data import arrays, mnist, standardised, table, threads, vectorised
+from benchmarks.scores import loss_and_error, regression_scores
 
 
 def images(n_rows):
@@ -14,9 +15,9 @@ def images(n_rows):
     return X[:n_rows], y[:n_rows], X_test, y_test
 
 
-def standardised(name):
+def scaled(name):
     X, y, X_test, y_test = sample(name)
-    X, X_test = (((rows - X.mean(axis=0)) / X.std(axis=0)).astype(np.float32) for rows in (X, X_test))
+    X, X_test = (rows.astype(np.float32) for rows in standardised(X, X_test))
     return X, y, X_test, y_test
 
 
@@ -36,11 +37,7 @@ def reviews():
     """TF-IDF of the words in film reviews, as a sparse matrix."""
     from sklearn.feature_extraction.text import TfidfVectorizer
 
-    frame, target = table("movie_review_polarity")
-    y = frame.pop(target).to_numpy(str)
-    text, (train, test) = frame.iloc[:, -1].to_numpy(str), split_rows(len(y))
-    words = TfidfVectorizer(sublinear_tf=True).fit(text[train])
-    return words.transform(text[train]), y[train], words.transform(text[test]), y[test]
+    return vectorised("movie_review_polarity", TfidfVectorizer(sublinear_tf=True))
 
 
 def few_rows(data):
@@ -130,13 +127,13 @@ NUMBERS = {
 }
 
 CASES = [
-    Case("svm/given-images", partial(images, 10_000), at_given(10.0), class_scores, few_rows),
-    Case("svm/given-adult", partial(adult, 15_000), at_given(1.0), class_scores, few_rows),
-    Case("svm/given-letter", partial(standardised, "letter"), at_given(10.0), class_scores, few_rows),
-    Case("svm/search-spambase", partial(standardised, "spambase"), SEARCHES, class_scores, few_rows),
-    Case("svm/search-satellite", partial(standardised, "satellite"), SEARCHES, class_scores, few_rows),
-    Case("svm/text", reviews, TEXT, class_scores, few_rows),
-    Case("svm/regression", partial(standardised, "kin8nm"), NUMBERS, regression_scores, first_rows),
-    Case("svm/usps", partial(arrays, "zip"), OURS, class_scores, few_rows),
-    Case("svm/mnist", mnist, OURS, class_scores, few_rows),
+    Case("svm/given-images", partial(images, 10_000), at_given(10.0), loss_and_error, few_rows),
+    Case("svm/given-adult", partial(adult, 15_000), at_given(1.0), loss_and_error, few_rows),
+    Case("svm/given-letter", partial(scaled, "letter"), at_given(10.0), loss_and_error, few_rows),
+    Case("svm/search-spambase", partial(scaled, "spambase"), SEARCHES, loss_and_error, few_rows),
+    Case("svm/search-satellite", partial(scaled, "satellite"), SEARCHES, loss_and_error, few_rows),
+    Case("svm/text", reviews, TEXT, loss_and_error, few_rows),
+    Case("svm/regression", partial(scaled, "kin8nm"), NUMBERS, regression_scores, first_rows),
+    Case("svm/usps", partial(arrays, "zip"), OURS, loss_and_error, few_rows),
+    Case("svm/mnist", mnist, OURS, loss_and_error, few_rows),
 ]

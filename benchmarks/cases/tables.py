@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.case import Case
-from benchmarks.data import data_path, split_rows, threads
+from benchmarks.data import texts, threads
+from benchmarks.scores import loss_and_accuracy
 
 LEVELS = np.array(["north", "south", "east", "west", "central", "overseas"], object)
 ENCODINGS = 20  # of one frame, since one is too quick to time
@@ -162,22 +163,13 @@ def encoding(name, *shape):
     )
 
 
-def documents(name):
-    import pandas as pd
-
-    frame = pd.read_csv(data_path(name), keep_default_na=False)
-    texts, y = frame["text"].to_numpy(object), np.unique(frame["label"], return_inverse=True)[1]
-    train, test = split_rows(len(frame))
-    return texts[train], y[train], texts[test], y[test]
-
-
 def likely_text(data):
     from likely import LogisticClassifier
     from likely.tables import TextEncoder, infer_schema
 
-    texts, y, later, _ = data
-    schema = infer_schema({"text": texts})
-    features = schema.read({"text": texts})
+    earlier, y, later, _ = data
+    schema = infer_schema({"text": earlier})
+    features = schema.read({"text": earlier})
     encoder = TextEncoder().fit(features, y)
     model = LogisticClassifier(standardize=False).fit(encoder.transform(features), y)
     return model.predict_proba(encoder.transform(schema.read({"text": later})))
@@ -188,28 +180,20 @@ def tfidf_text(data):
     from sklearn.linear_model import LogisticRegression
     from sklearn.model_selection import GridSearchCV
 
-    texts, y, later, _ = data
+    earlier, y, later, _ = data
     vectoriser = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
     search = GridSearchCV(
         LogisticRegression(), {"C": np.logspace(1, 5, 5)}, scoring="neg_log_loss", n_jobs=threads()
     )
-    return search.fit(vectoriser.fit_transform(texts), y).predict_proba(vectoriser.transform(later))
+    return search.fit(vectoriser.fit_transform(earlier), y).predict_proba(vectoriser.transform(later))
 
 
-def text_scores(data, proba):
-    y = data[3]
-    return {
-        "log loss": -np.log(proba[np.arange(len(y)), y]).mean(),
-        "accuracy": (proba.argmax(axis=1) == y).mean(),
-    }
-
-
-def classifying(name, file):
+def classifying(name, table):
     return Case(
         f"tables/{name}",
-        partial(documents, file),
+        partial(texts, table),
         {"likely": likely_text, "tuned TF-IDF": tfidf_text},
-        text_scores,
+        loss_and_accuracy,
         warm_up=lambda data: tuple(part[::10] for part in data),
     )
 
@@ -230,6 +214,6 @@ CASES = [
     encoding("encode_row", 1, 6, 8),
     encoding("encode_20k", 20_000, 6, 8),
     encoding("encode_wide", 25, 2300, 0),
-    classifying("text_sms", "text/sms_spam.csv"),
-    classifying("text_reviews", "text/movie_review_polarity.csv.gz"),
+    classifying("text_sms", "sms_spam"),
+    classifying("text_reviews", "movie_review_polarity"),
 ]

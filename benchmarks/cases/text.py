@@ -11,6 +11,7 @@ import numpy as np
 
 from benchmarks import data
 from benchmarks.case import Case
+from benchmarks.scores import loss_and_accuracy
 
 
 class Split(NamedTuple):
@@ -57,11 +58,7 @@ def tuned_logistic(s, kind):
 
 
 def score(s, proba):
-    codes = np.searchsorted(np.unique(s.train[s.target]), s.test[s.target])
-    return {
-        "log_loss": -np.log(proba[np.arange(len(codes)), codes]).mean(),
-        "accuracy": (proba.argmax(axis=1) == codes).mean(),
-    }
+    return loss_and_accuracy((s.train, s.train[s.target], s.test, s.test[s.target]), proba)
 
 
 CASES = [
