@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from likely.compute import checkpoint, map_rows, progress, row_blocks
 from likely.images._convnet import STRIDE, ConvNet
@@ -39,14 +40,14 @@ def _merged(windows: Boxes) -> Boxes:
     order = np.argsort(-windows.scores, kind="stable")
     edges, weights = windows.edges[order], np.logaddexp(0, windows.scores[order].astype(float)) ** 2
     taken = np.zeros(len(edges), bool)
-    by_top = np.argsort(edges[:, 0])
-    tops = edges[by_top, 0]
-    found = []
-    for best, (top, _, bottom, _) in enumerate(edges.tolist()):
+    centres, reach = (edges[:, :2] + edges[:, 2:]) / 2, (edges[:, 2:] - edges[:, :2]).max(axis=1) / 2
+    tree, found = KDTree(centres, balanced_tree=False), []
+    for best in range(len(edges)):
         if taken[best]:
             continue
         checkpoint()
-        near = by_top[slice(*np.searchsorted(tops, [2 * top - bottom, bottom]))]
+        # A window that shares over half of itself with this one has its centre inside it.
+        near = np.array(tree.query_ball_point(centres[best], reach[best], p=np.inf))
         near = near[~taken[near]]
         group = near[overlap(edges[best], edges[near]) > _SAME_PLACE]
         taken[group] = True
@@ -65,9 +66,8 @@ def _distinct(boxes: Boxes) -> Boxes:
         if kept[best]:
             checkpoint()
             rest = slice(best + 1, None)
-            kept[rest] &= _shared(edges[best], edges[rest]) < _SAME_OBJECT * np.minimum(
-                areas[best], areas[rest]
-            )
+            smaller = np.minimum(areas[best], areas[rest])
+            kept[rest] &= _shared(edges[best], edges[rest]) < _SAME_OBJECT * smaller
     return Boxes(edges[kept], boxes.scores[order][kept])
 
 
