@@ -39,34 +39,37 @@ def small_splits():
 def fit_each(splits):
     import likely
 
-    models = [likely.AutoRegressor().fit(X, y) for X, y, _, _ in splits]
-    return [
-        (model.assessment_, model.predict_dist(split[2])) for model, split in zip(models, splits, strict=True)
-    ]
+    results = []
+    for X, y, X_test, _ in splits:
+        model = likely.AutoRegressor().fit(X, y)
+        is_new = model.prediction_columns(X_test).columns["note"] != "a copy of a training row"
+        results.append((model.assessment_, model.predict_dist(X_test), is_new))
+    return results
 
 
 def score(splits, results):
-    """`on_spikes` is the share of test values that got a point mass. The last two compare `held_out_` with the test."""
+    """`on_spikes` is the share of test values that got a point mass.
+
+    The last three are for the rows that the model does not take for copies, which are what `held_out_` speaks of.
+    """
     from likely.distributions import mean_and_error, score_table
 
     rows = []
-    for (*_, y), (held_out, dist) in zip(splits, results, strict=True):
+    for (*_, y), (held_out, dist, is_new) in zip(splits, results, strict=True):
         scores = score_table(dist, y)
-        crps, error = mean_and_error(scores["crps"])
+        crps, error = mean_and_error(scores["crps"][is_new])
         gap = (held_out.scores["crps"] - crps) / np.hypot(held_out.errors["crps"], error)
-        spikes = dist.cdf(y) - dist.cdf(np.nextafter(y, -np.inf)) > 1e-6
         rows.append(
-            [
-                scores["log_loss"].mean(),
-                scores["coverage"].mean(),
-                spikes.mean(),
-                held_out.scores["crps"] / crps,
-                abs(gap) < 2,
-            ]
+            {
+                "nll": scores["log_loss"].mean(),
+                "coverage": scores["coverage"].mean(),
+                "on_spikes": np.mean(dist.cdf(y) - dist.cdf(np.nextafter(y, -np.inf)) > 1e-6),
+                "nll_of_new": scores["log_loss"][is_new].mean(),
+                "estimate_over_test": held_out.scores["crps"] / crps,
+                "within_two_errors": abs(gap) < 2,
+            }
         )
-    means = np.mean(rows, axis=0)
-    names = ["nll", "coverage", "on_spikes", "estimate_over_test", "within_two_errors"]
-    return {**dict(zip(names, means, strict=True)), "splits": len(rows)}
+    return {name: np.mean([row[name] for row in rows]) for name in rows[0]} | {"splits": len(rows)}
 
 
 CASES = [

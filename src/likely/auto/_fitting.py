@@ -107,9 +107,8 @@ def _remember_recurring(data: Dataset, stacks: Stacks) -> None:
         return
     for target, stack in zip(data.targets, stacks.each, strict=True):
         head = stack.model.head
-        has_pile = (
-            isinstance(head, NumberHead) and head.shape.piles
-        )  # whose chance no mean can move to 0 or 1
+        # No mean can move the chance of a pile to 0 or 1.
+        has_pile = isinstance(head, NumberHead) and head.size is None and head.shape.piles
         if stack.model.assessment.beats_base_rate and len(stack.rows) == len(target.y) and not has_pile:
             held_out = stack.held_out[np.argsort(stack.rows)]
             stack.model.recurring = Recurring.fit(data.features, target.y, held_out, target.values)
