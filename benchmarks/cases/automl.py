@@ -4,7 +4,7 @@ The loss is log loss for classes, and for numbers the mean pinball loss over the
 table of the index was left out of tuning the stack: those cases are named `automl/unseen-...`. AutoGluon needs an
 environment of its own and minutes a table, so its results are kept in automl.json:
 
-    python -m benchmarks 'automl/unseen-*' --threads 1 --keep benchmarks/automl.json --only likely
+    python -m benchmarks automl --threads 1 --keep benchmarks/automl.json --only likely
 """
 
 import os
