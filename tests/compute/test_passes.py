@@ -86,7 +86,7 @@ def test_weights_in_quantiles_are_copies(rng):
 def test_patterns_of_blanks_are_those_of_numpy(rng):
     blank = np.asfortranarray(rng.random((200, 11)) < 0.1)
     _, first, which = np.unique(blank, axis=0, return_index=True, return_inverse=True)
-    np.testing.assert_equal(distinct_patterns(blank), (first, which))
+    np.testing.assert_equal(distinct_patterns(blank), (first, which.ravel()))
 
 
 def test_cholesky_adds_jitter_only_where_needed():
