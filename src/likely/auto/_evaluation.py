@@ -11,7 +11,7 @@ import numpy as np
 from likely.auto._assessment import Assessment, assess, assess_jointly
 from likely.auto._predictions import as_loss, cost_inputs, decision
 from likely.auto._target_model import TargetModel
-from likely.distributions import Categorical, CostTable, Distribution, score_table
+from likely.distributions import Categorical, CostTable, Decision, Distribution, score_table
 from likely.errors import InputError, counted
 from likely.tables import Table, read_labels
 
@@ -66,16 +66,15 @@ def evaluation_of(
     by_group = {name: _assessments(rows, targets, members)[0] for name, members in by.items()}
     paid, n_abstained, pairs = None, 0, list(zip(rows.marginals, rows.answers, strict=True))
     if costs is not None or abstain is not None:
-        each = [_realised_costs(dist, y, rows.table, costs, abstain) for dist, y in pairs]
+        decisions, each = zip(
+            *(_realised_costs(dist, y, rows.table, costs, abstain) for dist, y in pairs), strict=True
+        )
+        n_abstained = sum(int(chosen.abstained.sum()) for chosen in decisions)
         means = [
             {name: float(np.average(cost, weights=rows.weight)) for name, cost in part.items()}
             for part in each
         ]
         paid = {name: sum(part.get(name, math.nan) for part in means) for name in means[0]}
-    if abstain is not None:
-        n_abstained = sum(
-            int(decision(dist, rows.table, costs, abstain).abstained.sum()) for dist in rows.marginals
-        )
     trade = _trade(*pairs[0], rows.table, costs, rows.weight) if len(targets) == 1 else None
     return Evaluation(assessment, by_target, by_group, paid, trade, n_abstained)
 
@@ -97,8 +96,9 @@ def _assessments(
 
 
 def _trade(dist: Distribution, y: np.ndarray, table: Table, costs: Any, weight: np.ndarray | None) -> Trade:
-    surest_first = np.argsort(decision(dist, table, costs, None).expected_loss, kind="stable")
-    paid = _realised_costs(dist, y, table, costs, None)["model"][surest_first]
+    chosen, realised = _realised_costs(dist, y, table, costs, None)
+    surest_first = np.argsort(chosen.expected_loss, kind="stable")
+    paid = realised["model"][surest_first]
     weight = np.ones(len(y)) if weight is None else weight[surest_first]
     answered = np.cumsum(weight)
     last = np.searchsorted(answered, (1 - _ABSTAINED) * answered[-1] * (1 - 1e-12))
@@ -145,8 +145,8 @@ def unseen_notices(unseen: Counter[Any]) -> list[str]:
 
 def _realised_costs(
     dist: Distribution, y: np.ndarray, table: Table, costs: Any, abstain: float | None
-) -> dict[str, np.ndarray]:
-    """Each row's cost under the model's decision, and under each fixed action."""
+) -> tuple[Decision, dict[str, np.ndarray]]:
+    """The model's decision; and each row's cost under that, and under each fixed action."""
     loss = as_loss(dist, costs)
     if costs is not None and not isinstance(loss, CostTable):
         raise InputError("Only a cost table, for classes, can be evaluated. Leave out --costs.")
@@ -166,4 +166,4 @@ def _realised_costs(
         fixed = {f"always {action}": by_action[:, j] for action, j in place.items()}
     if abstain is not None:
         paid, fixed["always abstain"] = np.where(chosen.abstained, abstain, paid), np.full(len(y), abstain)
-    return {"model": paid, **fixed}
+    return chosen, {"model": paid, **fixed}
