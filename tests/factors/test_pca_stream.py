@@ -11,7 +11,6 @@ from sklearn import decomposition
 from likely import PCA
 from likely.compute import _chunks, _stream
 from likely.errors import InputError
-from likely.factors import _pca_stream
 
 CUTS = [0, 1, 700, 700, 2100]  # chunks of no rows, one row and many
 
@@ -79,7 +78,7 @@ def test_gaps_are_fitted_over_all_rows_by_functions_that_can_be_sent(X, monkeypa
         return reduce(merge, map(function, map(read, chunks.source)))
 
     monkeypatch.setattr(_stream, "map_reduce", sent)
-    monkeypatch.setattr(_pca_stream, "_MOST_SAMPLED", 300)
+    monkeypatch.setattr("likely.compute._sample._MOST_SAMPLED", 300)
     assert_alike(PCA().fit_stream(np.split(X, CUTS)), held, 1e-3)  # closer than 300 rows alone could come
 
 

@@ -9,14 +9,14 @@ from numpy.testing import assert_allclose
 from likely import Mixture, scan_table
 from likely.compute import _chunks
 from likely.errors import InputError
-from likely.mixtures import _em, _stream
+from likely.mixtures import _em
 
 N = 6000
 
 
 @pytest.fixture
 def small_sample(monkeypatch):
-    monkeypatch.setattr(_stream, "_MOST_SAMPLED", 400)
+    monkeypatch.setattr("likely.compute._sample._MOST_SAMPLED", 400)
 
 
 @pytest.fixture(scope="module")

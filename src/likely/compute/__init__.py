@@ -21,7 +21,7 @@ from likely.compute._patterns import distinct_patterns
 from likely.compute._pool import n_threads, parallel_iter, parallel_map, threads
 from likely.compute._progress import progress, progress_between, watching
 from likely.compute._remote import sending
-from likely.compute._sample import RowSample, joined, positions_in, take_rows
+from likely.compute._sample import RowSample, joined, positions_in, room_for, take_rows
 from likely.compute._stopping import (
     OutOfTime,
     checkpoint,
@@ -71,6 +71,7 @@ __all__ = [
     "progress_between",
     "require_memory",
     "require_same_rows",
+    "room_for",
     "row_blocks",
     "row_counts",
     "sending",

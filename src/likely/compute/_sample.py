@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 _SEED_ROWS = 16
+_SAMPLE_CELLS, _FEWEST_SAMPLED, _MOST_SAMPLED = 1 << 22, 2000, 50_000
 
 
 class _Piece(NamedTuple):
@@ -107,6 +108,11 @@ class RowSample(NamedTuple):
             keys[rows], strata[rows], sizes[rows], [joined(parts) for parts in zip(*taken, strict=True)]
         )
         return self._replace(pieces=[kept], limits=limits, size=int(kept.sizes.sum()))
+
+
+def room_for(n_columns: int) -> int:
+    """The rows of a sample of this width that a model can start from."""
+    return int(np.clip(_SAMPLE_CELLS // n_columns, _FEWEST_SAMPLED, _MOST_SAMPLED))
 
 
 def positions_in(labels: np.ndarray, values: np.ndarray) -> np.ndarray:

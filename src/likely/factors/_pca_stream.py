@@ -6,12 +6,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
-from likely.compute import RowSample, Seen, n_threads, require_memory
+from likely.compute import RowSample, Seen, n_threads, require_memory, room_for
 from likely.distributions import validated
 from likely.factors._shell import FLOATS, holds_gaps
 from likely.factors._spectrum import Scatter
-
-_SAMPLE_CELLS, _FEWEST_SAMPLED, _MOST_SAMPLED = 1 << 22, 2000, 50_000
 
 
 class Summary(NamedTuple):
@@ -41,7 +39,7 @@ def dense_rows(chunk: Any) -> tuple[np.ndarray]:
 
 def sample_of(chunk: Any) -> RowSample:
     (X,) = dense_rows(chunk)
-    return RowSample.of([X], int(np.clip(_SAMPLE_CELLS // X.shape[1], _FEWEST_SAMPLED, _MOST_SAMPLED)))
+    return RowSample.of([X], room_for(X.shape[1]))
 
 
 def _validated(chunk: Any) -> tuple[Any, list[str] | None]:

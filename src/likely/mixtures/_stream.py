@@ -7,14 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from likely.compute import Mapped, RowSample, Seen, Stream, joined
+from likely.compute import Mapped, RowSample, Seen, Stream, joined, room_for
 from likely.mixtures._blocks import Blocks
 from likely.mixtures._components import Space
 from likely.mixtures._encoding import MOST_LEVELS
 from likely.mixtures._shell import is_table, numbers_of
 from likely.tables import Schema, Table, read_table
-
-_SAMPLE_CELLS, _FEWEST_SAMPLED, _MOST_SAMPLED = 1 << 22, 2000, 50_000
 
 Named = Callable[[int, Table | None], list[int]]  # from a chunk's width and table, the categories' positions
 
@@ -76,9 +74,7 @@ def _see(named: Named, seed: int, chunk: Any) -> Seen:
     positions = named(len(columns), table)
     values = [_telling(column, j in positions) for j, column in enumerate(columns)]
     kinds = _Kinds(values, positions, declared, table is not None and table.named)
-    sample = RowSample.of(
-        columns, int(np.clip(_SAMPLE_CELLS // len(columns), _FEWEST_SAMPLED, _MOST_SAMPLED)), seed
-    )
+    sample = RowSample.of(columns, room_for(len(columns)), seed)
     return Seen(len(columns[0]), len(columns), None if table is None else table.names, kinds, sample)
 
 
